@@ -1,0 +1,18 @@
+"""Find a template in an image at any position, rotation, scale and shear, with local deformation."""
+
+from typing import Any
+
+from .model.pose import Pose
+from .model.priors import Prior
+from .model.template import Template
+from .options import Options
+
+__all__ = ["Options", "Pose", "Prior", "Template", "match_layers"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "match_layers":  # on first use, so that scripts never import napari
+        from .gui.console import match_layers
+
+        return match_layers
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,123 @@
+"""The motion models: which of a pose's parameters are free, and the ranges that they must keep to."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .geometry import Geometry
+from .pose import Pose, rotation_matrix, wrap_angle
+from .types import Array, Pair
+
+# For each model, the entries of Pose.parameters that each free parameter drives.
+_FREE = {
+    "translation": ([0], [1]),
+    "rigid": ([0], [1], [2]),
+    "similarity": ([0], [1], [2], [3, 4]),
+    "affine": ([0], [1], [2], [3], [4], [5]),
+    "perspective": ([0], [1], [2], [3], [4], [5], [6], [7]),
+}
+MODELS = tuple(_FREE)
+
+
+@dataclass(frozen=True)
+class Motion:
+    """A family of poses: a model, within ranges. Make one with ``Motion.of``."""
+
+    model: str
+    rotation_range: Pair
+    scale_range: Pair
+    max_stretch: float
+
+    @classmethod
+    def of(cls, model: str, rotation_range: Pair, scale_range: Pair, max_stretch: float) -> Motion:
+        """Return the family, with the ranges narrowed to what the model can reach, and the reverse."""
+        if model == "affine" and (max_stretch == 1 or scale_range[0] == scale_range[1]):
+            model = "similarity"
+        freedom = len(_FREE[model])
+        return cls(
+            model,
+            rotation_range if freedom > 2 else (0.0, 0.0),
+            scale_range if freedom > 3 else (1.0, 1.0),
+            min(max_stretch, scale_range[1] / scale_range[0]) if freedom > 4 else 1.0,
+        )
+
+    @property
+    def freedom(self) -> int:
+        """The number of free parameters."""
+        return len(_FREE[self.model])
+
+    @property
+    def turns_freely(self) -> bool:
+        """Whether every rotation is allowed."""
+        return self.rotation_range[1] - self.rotation_range[0] >= 360
+
+    @cached_property
+    def basis(self) -> Array:
+        """The (8, freedom) matrix from a step in the free parameters to one in ``Pose.parameters``."""
+        basis = np.zeros((8, self.freedom))
+        for column, entries in enumerate(_FREE[self.model]):
+            basis[entries, column] = 1
+        return basis
+
+    def descent(self, pose: Pose, geometry: Geometry, offsets: Array, gradient: Array) -> Array:
+        """Return the (freedom, N) products of the image gradient with the map's Jacobian."""
+        rows = np.empty((max(self.freedom, 6), offsets.shape[1]), gradient.dtype)
+        rows[:2] = gradient
+        if self.model == "perspective":
+            offsets = offsets / (1 + np.array(pose.perspective) @ offsets)
+            rows[6:] = -offsets * np.sum(gradient * (geometry.linear(pose) @ offsets), 0)
+        by_entry = (gradient[:, None] * offsets[None]).reshape(4, -1)
+        jacobian = (pose.linear_jacobian * geometry.pixel_ratio).reshape(4, 4)
+        rows[2:6] = jacobian.astype(rows.dtype) @ by_entry
+        return rows if self.freedom >= 6 else self.basis[:6].T.astype(rows.dtype) @ rows
+
+    def excess(self, pose: Pose) -> Array:
+        """Return how far the pose is past each limit, in radians or log scale. Inside is negative."""
+        large, small = _principal_scales(pose)
+        low, high = self.rotation_range
+        turn = 0.0 if self.turns_freely else wrap_angle(pose.rotation - (low + high) / 2)
+        return np.array(
+            [
+                math.radians(turn - (high - low) / 2),
+                math.radians(-turn - (high - low) / 2),
+                math.log(large / self.scale_range[1]),
+                math.log(self.scale_range[0] / small),
+                math.log(large / small / self.max_stretch),
+            ]
+        )
+
+    def nearest(self, pose: Pose) -> Pose:
+        """Return a pose of this family close to the given one: itself, if it is one."""
+        if self.freedom < 6:
+            (a, b), (c, d) = pose.linear * [1, -1 if pose.mirrored else 1]
+            size = min(max(math.sqrt(a * d - b * c), self.scale_range[0]), self.scale_range[1])
+            rotation = math.degrees(math.atan2(c - b, a + d))
+            pose = replace(pose, rotation=rotation, scale=(size, size), shear=0.0)
+        elif self.excess(pose)[2:].max() > 0:
+            left, scales, right = np.linalg.svd(pose.linear)
+            relax = max(1.0, math.sqrt(scales[0] / scales[1] / self.max_stretch))
+            scales = np.clip(scales * [1 / relax, relax], *self.scale_range)
+            inside = Pose.from_linear(left * scales @ right)
+            pose = replace(pose, rotation=inside.rotation, scale=inside.scale, shear=inside.shear)
+        if self.turns_freely:
+            return pose
+        low, high = self.rotation_range
+        turn = wrap_angle(pose.rotation - (low + high) / 2) + (low + high) / 2
+        return replace(pose, rotation=wrap_angle(min(max(turn, low), high)))
+
+
+def _principal_scales(pose: Pose) -> Pair:
+    down, across = pose.scale
+    slant = across * math.tan(math.radians(pose.shear))
+    mean, spread = math.hypot(down + across, slant) / 2, math.hypot(down - across, slant) / 2
+    return mean + spread, mean - spread
+
+
+def stretch_matrix(ratio: float, degrees: float) -> Array:
+    """Return the area-preserving map that lengthens one direction ``ratio`` times more than the other."""
+    turn = rotation_matrix(degrees)
+    return turn * [ratio**0.5, ratio**-0.5] @ turn.T

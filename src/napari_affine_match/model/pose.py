@@ -1,0 +1,160 @@
+"""Where an object lies: the parameters of the paper's equation (3), with rotation last."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol, Self
+
+import numpy as np
+
+from .types import Array, Pair
+
+if TYPE_CHECKING:
+    from .priors import Penalty, Prior
+
+PARAMETERS = ("row", "col", "rotation", "scale_row", "scale_col", "shear")
+"""The affine parameters, in the order of the table and of the covariance."""
+
+
+class Deformation(Protocol):
+    """A local displacement ``D``, as the fit needs it.
+
+    Offsets are template pixels from the template's center and displacements are image pixels.
+    Both are (2, N) arrays: rows, then columns.
+    """
+
+    @property
+    def parameters(self) -> Array:
+        """The free parameters, as one vector."""
+
+    def with_parameters(self, values: Array) -> Self:
+        """Return the same kind of deformation with other parameters."""
+
+    def displacement(self, offsets: Array) -> Array:
+        """Return ``D`` at each offset."""
+
+    def descent(self, offsets: Array, gradient: Array) -> Array:
+        """Return the (parameters, N) products of the image gradient with ``D``'s Jacobian."""
+
+    def penalty(self, prior: Prior) -> Penalty:
+        """Return the negative log prior and its derivatives."""
+
+    def folds(self, linear: Array) -> bool:
+        """Tell whether ``linear @ offset + D(offset)`` could fold over."""
+
+
+def rotation_matrix(degrees: float) -> Array:
+    """Return the (row, col) matrix that turns counter-clockwise on screen."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.array([[cos, -sin], [sin, cos]])
+
+
+def wrap_angle(degrees: float) -> float:
+    """Return the same angle in (-180, 180]."""
+    return 180.0 - (180.0 - degrees) % 360.0
+
+
+@dataclass(frozen=True)
+class Pose:
+    """The map ``W(p) = A (p - c) + D(p) + center``, with ``A = Rotate @ Shear @ Scale``.
+
+    Attributes
+    ----------
+    center
+        Where the template's center ``c`` lies, in image pixels (row, col). The paper's ``d``.
+    rotation
+        Degrees, counter-clockwise on screen.
+    scale
+        Along the template's rows and columns. Always positive.
+    shear
+        Degrees. napari's ``shear`` is its tangent.
+    mirrored
+        Whether the template's columns are reversed first.
+    deformation
+        ``D``, or None.
+    perspective
+        ``v``, per template pixel: ``A (p - c)`` is divided by ``1 + v . (p - c)``.
+    """
+
+    center: Pair = (0.0, 0.0)
+    rotation: float = 0.0
+    scale: Pair = (1.0, 1.0)
+    shear: float = 0.0
+    mirrored: bool = False
+    deformation: Deformation | None = None
+    perspective: Pair = (0.0, 0.0)
+
+    @classmethod
+    def from_linear(cls, linear: Array, center: Pair | Array = (0.0, 0.0)) -> Pose:
+        """Decompose an invertible 2 x 2 matrix ``A``."""
+        (a, b), (c, d) = np.asarray(linear, float).tolist()
+        determinant = a * d - b * c
+        if not (math.isfinite(determinant) and determinant):
+            raise ValueError(f"linear must be invertible, but its determinant is {determinant}.")
+        scale_row = math.hypot(a, c)
+        return cls(
+            center=(float(center[0]), float(center[1])),
+            rotation=wrap_angle(math.degrees(math.atan2(c, a))),
+            scale=(scale_row, abs(determinant) / scale_row),
+            shear=math.degrees(math.atan((a * b + c * d) / determinant)),
+            mirrored=determinant < 0,
+        )
+
+    @property
+    def linear(self) -> Array:
+        """The 2 x 2 matrix ``A``."""
+        across = -self.scale[1] if self.mirrored else self.scale[1]
+        sheared = np.array([[self.scale[0], across * math.tan(math.radians(self.shear))], [0.0, across]])
+        return rotation_matrix(self.rotation) @ sheared
+
+    @property
+    def linear_jacobian(self) -> Array:
+        """The (4, 2, 2) derivatives of ``A`` by rotation, both scales and shear."""
+        (a, b), (c, d) = self.linear.tolist()
+        degree, (down, across) = math.radians(1), self.scale
+        slant = degree * (-across if self.mirrored else across) / math.cos(math.radians(self.shear)) ** 2
+        return np.array(
+            [
+                [[-c * degree, -d * degree], [a * degree, b * degree]],
+                [[a / down, 0.0], [c / down, 0.0]],
+                [[0.0, b / across], [0.0, d / across]],
+                [[0.0, slant * a / down], [0.0, slant * c / down]],
+            ]
+        )
+
+    @property
+    def parameters(self) -> Array:
+        """The six ``PARAMETERS``, then the two of ``perspective``."""
+        return np.array([*self.center, self.rotation, *self.scale, self.shear, *self.perspective], float)
+
+    def with_parameters(self, values: Array) -> Pose:
+        """Return this pose with other ``parameters``."""
+        row, col, rotation, scale_row, scale_col, shear, tilt_row, tilt_col = values.tolist()
+        return replace(
+            self,
+            center=(row, col),
+            rotation=wrap_angle(rotation),
+            scale=(scale_row, scale_col),
+            shear=shear,
+            perspective=(tilt_row, tilt_col),
+        )
+
+    def shifted(self, offset: Pair | Array) -> Pose:
+        """Return this pose moved by ``offset`` image pixels."""
+        return replace(self, center=(float(self.center[0] + offset[0]), float(self.center[1] + offset[1])))
+
+    def __repr__(self) -> str:
+        parts = [
+            f"center=({self.center[0]:.2f}, {self.center[1]:.2f})",
+            f"rotation={self.rotation:.2f}",
+            f"scale=({self.scale[0]:.4f}, {self.scale[1]:.4f})",
+            f"shear={self.shear:.2f}",
+        ]
+        if self.mirrored:
+            parts.append("mirrored=True")
+        if self.deformation is not None:
+            parts.append(f"deformation={self.deformation!r}")
+        if any(self.perspective):
+            parts.append(f"perspective=({self.perspective[0]:.3g}, {self.perspective[1]:.3g})")
+        return f"Pose({', '.join(parts)})"

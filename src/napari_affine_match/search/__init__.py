@@ -1,0 +1,1 @@
+"""Finding the posterior's minima: propose, screen, fit, then weigh the evidence."""
