@@ -5,9 +5,11 @@ from typing import Any
 from .model.pose import Pose
 from .model.priors import Prior
 from .model.template import Template
+from .model.wave import Wave
 from .options import Options
+from .results import Match, Matches
 
-__all__ = ["Options", "Pose", "Prior", "Template", "match_layers"]
+__all__ = ["Match", "Matches", "Options", "Pose", "Prior", "Template", "Wave", "match_layers"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +46,7 @@ class Geometry:
 
     def homography(self, pose: Pose) -> Array:
         """Return the 3 x 3 projective map, without deformation."""
-        tilt = [*pose.perspective, -self.middle @ pose.perspective]
+        tilt = np.append(pose.perspective, -self.middle @ pose.perspective)
         return self.matrix(pose) + np.outer([*pose.center, 1.0], tilt)
 
     def place(self, pose: Pose, offsets: Array) -> Array:
@@ -59,6 +59,43 @@ class Geometry:
         points += np.array(pose.center)[:, None]
         return points
 
+    def unplace(self, pose: Pose, points: Array) -> Array:
+        """Undo ``place``. A point beyond a perspective's horizon gives NaN."""
+        if pose.deformation is not None:
+            return self._unbend(pose, points)
+        offsets = np.linalg.inv(self.linear(pose)) @ (points - np.array(pose.center)[:, None])
+        if any(pose.perspective):
+            depth = 1 - np.array(pose.perspective) @ offsets
+            offsets /= np.where(depth > 0, depth, np.nan)
+        return offsets
+
+    def jacobian(self, pose: Pose, offsets: Array) -> Array:
+        """Return the (2, 2, N) derivatives of ``place``: by image axis, then by template axis."""
+        here = self.place(pose, offsets)
+        return (
+            np.stack([self.place(pose, offsets + step[:, None]) - here for step in np.eye(2) * _STEP], 1)
+            / _STEP
+        )
+
+    def _unbend(self, pose: Pose, points: Array) -> Array:
+        """Solve ``place(offsets) = points`` by Newton's method, halving any step that overshoots."""
+        offsets = self.unplace(replace(pose, deformation=None), points)
+        miss = points - self.place(pose, offsets)
+        stride = np.ones(points.shape[1])
+        for _ in range(_MAX_STEPS):
+            (left,) = np.nonzero(np.abs(miss).max(0) > _TOLERANCE)
+            if not left.size:
+                break
+            (a, b), (c, d) = self.jacobian(pose, offsets[:, left])
+            down, across = miss[:, left]
+            step = np.array([d * down - b * across, a * across - c * down]) / (a * d - b * c)
+            trial = offsets[:, left] + stride[left] * step
+            trial_miss = points[:, left] - self.place(pose, trial)
+            closer = np.hypot(*trial_miss) < np.hypot(down, across)
+            offsets[:, left[closer]], miss[:, left[closer]] = trial[:, closer], trial_miss[:, closer]
+            stride[left] = np.where(closer, 1.0, stride[left] / 2)
+        return offsets
+
     def bounds(self, pose: Pose) -> tuple[Array, Array]:
         """Return the least and the greatest (row, col) that the template's area reaches."""
         bent = pose.deformation is not None
@@ -66,5 +103,8 @@ class Geometry:
         return points.min(1), points.max(1)
 
 
+_STEP = 1e-3  # template pixels, for finite differences
+_TOLERANCE = 1e-6  # image pixels
+_MAX_STEPS = 50
 _CORNERS = np.array([[-0.5, -0.5, 0.5, 0.5], [-0.5, 0.5, -0.5, 0.5]])
 _LATTICE = np.indices((33, 33)).reshape(2, -1) / 32 - 0.5

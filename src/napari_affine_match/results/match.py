@@ -1,0 +1,246 @@
+"""One found object: where it lies, how sure that is, and how to move pictures and points through it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..model.geometry import Geometry
+from ..model.pose import PARAMETERS, Pose
+from ..model.template import Template
+from ..model.types import Array, Pair
+from ..model.wave import Wave
+from ..options import Options
+from .drawing import draw_warped, footprint, template_blur, template_outline, template_picture
+from .resampling import Picture, antialiasing, draw_mapped
+
+UNDETERMINED_STD = 1e3
+"""A standard deviation of this or more means that the image does not determine the parameter."""
+
+MEASURES = (*PARAMETERS, *(f"{name}_std" for name in PARAMETERS), "probability", "score", "visible_fraction")
+"""The numbers that every row of the table has."""
+
+_WAVE = [f"wave_{name}_{axis}" for name in ("amplitude", "wavenumber", "center") for axis in ("row", "col")]
+_SPLINE_REACH = 8  # pixels read round the object, past which a cubic spline's weights are negligible
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Match:
+    """A template found in an image.
+
+    Attributes
+    ----------
+    pose
+        Where the object lies.
+    covariance
+        6 x 6, for row, col, rotation, scale_row, scale_col and shear. Zero for what the model fixes.
+    probability
+        That the template, or something closely like it, is here.
+    score
+        How alike the visible part looks, 0 to 1.
+    visible_fraction
+        The share of the template that is in view and not covered.
+    ambiguous
+        Whether another place or pose explains the image about as well.
+    inverted
+        Whether the object's contrast is the reverse of the template's.
+    modes
+        The coefficients of a learned template's modes, in standard deviations.
+    frame
+        The image's index, when several were searched.
+    world, world_units
+        ``pose.center`` in a viewer's world coordinates, and their units, when the image was a layer.
+    template, options, geometry, image_shape
+        What was sought, how, with which pixel sizes, and in an image of which (rows, cols).
+    """
+
+    pose: Pose
+    geometry: Geometry
+    template: Template
+    options: Options
+    image_shape: tuple[int, int]
+    covariance: Array
+    probability: float
+    score: float
+    visible_fraction: float
+    ambiguous: bool
+    inverted: bool = False
+    modes: tuple[float, ...] = ()
+    frame: int | None = None
+    world: Pair | None = None
+    world_units: tuple[str, str] | None = None
+
+    @property
+    def matrix(self) -> Array:
+        """The 3 x 3 map from template pixels to image pixels, in (row, col), without the deformation."""
+        return self.geometry.matrix(self.pose)
+
+    @property
+    def homography(self) -> Array:
+        """Like ``matrix``, with the perspective, to which ``matrix`` is tangent at the template's center."""
+        return self.geometry.homography(self.pose)
+
+    @property
+    def std(self) -> dict[str, float]:
+        """The standard deviation of each of the six affine parameters."""
+        return dict(zip(PARAMETERS, np.sqrt(np.abs(np.diagonal(self.covariance))).tolist(), strict=True))
+
+    @property
+    def undetermined(self) -> tuple[str, ...]:
+        """The names of the parameters that the image does not determine, such as a disc's rotation."""
+        return tuple(name for name, std in self.std.items() if not std < UNDETERMINED_STD - 1e-6)
+
+    def map(self, points: Any) -> Array:
+        """Take (N, 2) template points to image points, deformation included."""
+        points = _points(points)
+        offsets = (points.reshape(-1, 2) - self.geometry.middle).T
+        return self.geometry.place(self.pose, offsets).T.reshape(points.shape)
+
+    def unmap(self, points: Any) -> Array:
+        """Take (N, 2) image points to template points: the inverse of ``map``."""
+        points = _points(points)
+        offsets = self.geometry.unplace(self.pose, points.reshape(-1, 2).T)
+        return (offsets.T + self.geometry.middle).reshape(points.shape)
+
+    def outline(self) -> Array:
+        """Return (N, 2) image points round the object, from the template's top left along its top."""
+        return self.map(template_outline(self.template, self.pose.deformation is not None))
+
+    def warp(self, values: Any = None, *, order: int = 3) -> Array:
+        """Draw the template on the image's grid, with NaN elsewhere and any channels last.
+
+        Parameters
+        ----------
+        values
+            Something else on the template's grid to draw, such as its labels or another channel.
+        order
+            3 is cubic and 1 linear. 0, for labels, keeps the values and their type, with 0 elsewhere.
+        """
+        picture, restore = self._picture(values, order)
+        canvas = picture.blank_canvas(self.image_shape)
+        down, across = footprint(self.geometry, self.pose, (0, 0), self.image_shape)
+        draw_warped(canvas[down, across], picture, self.geometry, self.pose, (down.start, across.start))
+        return restore(canvas)
+
+    def warp_region(self, values: Any = None, *, order: int = 3) -> tuple[Array, tuple[int, int]]:
+        """Return only the object's bounding box of ``warp``, and that box's first (row, col) in the image."""
+        picture, restore = self._picture(values, order)
+        down, across = footprint(self.geometry, self.pose, (0, 0), self.image_shape)
+        canvas = picture.blank_canvas((down.stop - down.start, across.stop - across.start))
+        draw_warped(canvas, picture, self.geometry, self.pose, (down.start, across.start))
+        return restore(canvas), (down.start, across.start)
+
+    def rectify(self, image: Any, *, order: int = 3) -> Array:
+        """Draw the object on the template's grid, with NaN where it is off the image.
+
+        Parameters
+        ----------
+        image
+            The searched image, or another on its grid, with any further axes before or after its rows and
+            columns. Of a lazy array, only the part round the object is read.
+        order
+            3 is cubic and 1 linear. 0, for labels, keeps the values and their type, with 0 off the image.
+        """
+        geometry = self.geometry
+        blur = antialiasing(geometry.linear(self.pose))
+        box = footprint(geometry, self.pose, (0, 0), self.image_shape, margin=_SPLINE_REACH + 3 * max(blur))
+        region, restore = _planes("image", image, self.image_shape, box)
+        pose = self.pose.shifted((-box[0].start, -box[1].start))
+        picture = Picture(region, order, blur)
+        canvas = picture.blank_canvas(geometry.template_shape)
+        if region.size:
+            rows, cols = (np.arange(size) - (size - 1) / 2 for size in geometry.template_shape)
+            bent = pose.deformation is not None
+            draw_mapped(canvas, picture, rows, cols, lambda offsets: geometry.place(pose, offsets), bent)
+        return restore(canvas)
+
+    def shifted(self, offset: Pair | Array, image_shape: tuple[int, int]) -> Match:
+        """Return this match as seen in a larger image, in which the searched one starts at ``offset``."""
+        return replace(self, pose=self.pose.shifted(offset), image_shape=image_shape)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return this match's row of the table."""
+        pose, options = self.pose, self.options
+        numbers = [
+            *pose.parameters[:6],
+            *self.std.values(),
+            self.probability,
+            self.score,
+            self.visible_fraction,
+        ]
+        row: dict[str, Any] = dict(zip(MEASURES, map(float, numbers), strict=True))
+        row["ambiguous"] = bool(self.ambiguous)
+        if self.frame is not None:
+            row["frame"] = int(self.frame)
+        if options.allow_mirror or pose.mirrored:
+            row["mirrored"] = bool(pose.mirrored)
+        if options.allow_inverted or self.inverted:
+            row["inverted"] = bool(self.inverted)
+        if self.world is not None:
+            row["world_row"], row["world_col"] = map(float, self.world)
+        if options.model == "perspective":
+            row["perspective_row"], row["perspective_col"] = map(float, pose.perspective)
+        if isinstance(pose.deformation, Wave):
+            row.update(zip(_WAVE, pose.deformation.parameters.tolist(), strict=True))
+        elif options.deformation == "wave":
+            row.update(dict.fromkeys(_WAVE, 0.0))
+        row.update({f"mode_{number}": float(value) for number, value in enumerate(self.modes, 1)})
+        return row
+
+    def to_skimage(self) -> Any:
+        """Return scikit-image's transform from template to image, in (x, y), without the deformation."""
+        from skimage.transform import AffineTransform, ProjectiveTransform
+
+        kind = ProjectiveTransform if any(self.pose.perspective) else AffineTransform
+        return kind(matrix=self.homography[np.ix_([1, 0, 2], [1, 0, 2])])
+
+    def _picture(self, values: Any, order: int) -> tuple[Picture, Any]:
+        blur = template_blur(self.geometry, self.pose)
+        if values is not None:
+            planes, restore = _planes("values", values, self.geometry.template_shape, np.s_[:, :])
+            return Picture(planes, order, blur), restore
+        channels = self.template.mean.shape[2:]
+        picture = template_picture(self.template, order, blur)
+        return picture, lambda canvas: canvas.reshape(*canvas.shape[:2], *channels)
+
+    def __repr__(self) -> str:
+        parts = [] if self.frame is None else [f"frame={self.frame}"]
+        parts += [repr(self.pose)[len("Pose(") : -1], f"probability={self.probability:.3f}"]
+        parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
+        parts += [f"{name}=True" for name in ("ambiguous", "inverted") if getattr(self, name)]
+        if self.undetermined:
+            parts.append(f"undetermined={self.undetermined}")
+        return f"Match({', '.join(parts)})"
+
+
+def _points(points: Any) -> Array:
+    points = np.asarray(points, float)
+    if points.shape[-1:] != (2,):
+        raise ValueError(
+            f"points has shape {points.shape}, but must be (N, 2): one (row, col) for each point."
+        )
+    return points
+
+
+def _planes(name: str, array: Any, shape: tuple[int, int], box: tuple[slice, slice]) -> tuple[Array, Any]:
+    """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
+    array = array if hasattr(array, "shape") else np.asarray(array)
+    sizes = tuple(array.shape)
+    first = next((axis for axis in range(len(sizes)) if sizes[axis : axis + 2] == tuple(shape)), None)
+    if first is None:
+        raise ValueError(f"{name} has shape {sizes}, but must have the rows and columns {tuple(shape)}.")
+    region = np.asanyarray(array[(slice(None),) * first + box])
+    if region.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {region.dtype}, but must hold real numbers.")
+    if np.ma.is_masked(region):
+        region = np.where(np.ma.getmaskarray(region), np.nan, region)
+    region = np.moveaxis(np.asarray(region), (first, first + 1), (0, 1))
+    others = region.shape[2:]
+
+    def restore(canvas: Array) -> Array:
+        return np.moveaxis(canvas.reshape(*canvas.shape[:2], *others), (0, 1), (first, first + 1))
+
+    return region.reshape(*region.shape[:2], math.prod(others)), restore

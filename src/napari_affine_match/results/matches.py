@@ -1,0 +1,118 @@
+"""Many found objects, as a sequence, a table, one picture or a file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+
+from ..model.storage import Location
+from ..model.types import Array, Pair
+from .drawing import draw_warped, footprint, template_blur, template_picture
+from .files import read_results, write_csv, write_results
+from .match import MEASURES, Match
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LISTED = 5  # matches shown by repr
+
+
+class Matches(Sequence[Match]):
+    """A sequence of ``Match``: best first within an image, and images in order.
+
+    Index it with a number, a slice, a list of numbers, or one boolean for each match, as in
+    ``matches[matches.table.score > 0.8]``.
+
+    Attributes
+    ----------
+    failures
+        ``{frame: reason}`` for the images that could not be searched.
+    """
+
+    def __init__(self, found: Iterable[Match] = (), failures: Mapping[int, str] | None = None) -> None:
+        self._found = tuple(found)
+        self.failures = dict(failures or {})
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __iter__(self) -> Iterator[Match]:
+        return iter(self._found)
+
+    @overload
+    def __getitem__(self, index: int) -> Match: ...
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | Array) -> Matches: ...
+    def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Match | Matches:
+        if isinstance(index, int | np.integer):
+            return self._found[index]
+        return Matches([self._found[number] for number in np.arange(len(self))[index]], self.failures)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A new DataFrame with one row for each match."""
+        import pandas as pd
+
+        if not self:
+            return pd.DataFrame(columns=[*MEASURES, "ambiguous"], dtype=float).astype({"ambiguous": bool})
+        return pd.DataFrame([found.to_dict() for found in self])
+
+    def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:
+        """Draw every warped template into one region of the image's grid, the best on top.
+
+        Parameters
+        ----------
+        origin, shape, step
+            The result has ``shape``, and its pixel ``i`` shows the image point ``origin + step * i``.
+
+        Returns
+        -------
+        float32, with any channels last, and NaN where there is no object.
+        """
+        if not step > 0:
+            raise ValueError(f"step is {step!r}, but must be a positive number of image pixels.")
+        channels = self[0].template.mean.shape[2:] if self else ()
+        canvas = np.full((*shape, *channels), np.nan, np.float32)
+        blur = None
+        for found in reversed(self._found):
+            down, across = footprint(found.geometry, found.pose, origin, shape, step)
+            if not canvas[down, across].size:
+                continue
+            # The best match's blur serves all, so that the template is prepared once.
+            blur = blur or template_blur(self[0].geometry, self[0].pose, step)
+            corner = (origin[0] + step * down.start, origin[1] + step * across.start)
+            picture = template_picture(found.template, 1, blur)
+            draw_warped(
+                np.atleast_3d(canvas)[down, across], picture, found.geometry, found.pose, corner, step
+            )
+        return canvas
+
+    def save(self, path: Location) -> None:
+        """Write everything to a ``.json`` path, or the table to a ``.csv`` path.
+
+        A failed or interrupted save leaves any old file whole.
+        """
+        suffix = Path(path).suffix.lower()
+        if suffix == ".csv":
+            write_csv(self.table, path)
+        elif suffix == ".json":
+            write_results(path, self, self.failures)
+        else:
+            raise ValueError(
+                f"path is {str(path)!r}, but must end in .json (everything) or .csv (the table)."
+            )
+
+    @classmethod
+    def load(cls, path: Location) -> Matches:
+        """Read a ``.json`` file that ``save`` wrote."""
+        return cls(*read_results(path))
+
+    def __repr__(self) -> str:
+        lines = [f"Matches: {len(self)} found" + (f", {len(self.failures)} failed" if self.failures else "")]
+        lines += [f"  {found!r}" for found in self._found[:_LISTED]]
+        if len(self) > _LISTED:
+            lines.append(f"  and {len(self) - _LISTED} more: see .table")
+        return "\n".join(lines)
