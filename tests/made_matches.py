@@ -1,10 +1,34 @@
-"""Matches built by hand at a known pose, for tests that need no search."""
+"""Poses, fields and matches built by hand, for tests that need no search."""
 
 import numpy as np
+from hypothesis import settings
+from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_affine_match import Match, Options, Template
+from napari_affine_match import Elastic, Match, Options, Pose, Template
 from napari_affine_match.model.geometry import Geometry
+
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+
+
+def poses(**fields):
+    """A Hypothesis strategy."""
+    center, scale = st.floats(-1e4, 1e4), st.floats(0.2, 5)
+    affine = st.tuples(center, center), st.floats(-180, 180), st.tuples(scale, scale), st.floats(-70, 70)
+    return st.builds(Pose, *affine, st.booleans(), **fields)
+
+
+def differences(function, values, step=1e-6):
+    """Central finite differences, with one row for each value."""
+    return np.array(
+        [(function(values + e) - function(values - e)) / (2 * step) for e in np.eye(len(values)) * step]
+    )
+
+
+def elastic(seed=0):
+    """A field on a 40 x 56 template, drawn from its own prior."""
+    field = Elastic(np.zeros((2, 5, 6)), (40, 56), 15.0, 12.0)
+    return field.with_parameters(np.random.default_rng(seed).normal(0, field.prior_std))
 
 
 def texture(shape, seed=0, blur=2.0):

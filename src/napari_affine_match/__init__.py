@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .model.elastic import Elastic
 from .model.pose import Pose
 from .model.priors import Prior
 from .model.template import Template
@@ -9,7 +10,7 @@ from .model.wave import Wave
 from .options import Options
 from .results import Match, Matches
 
-__all__ = ["Match", "Matches", "Options", "Pose", "Prior", "Template", "Wave", "match_layers"]
+__all__ = ["Elastic", "Match", "Matches", "Options", "Pose", "Prior", "Template", "Wave", "match_layers"]
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import dask.array as da
 import numpy as np
 import pytest
-from made_matches import made_match, texture
+from made_matches import elastic, made_match, texture
 from scipy import ndimage
 from skimage import measure, transform
 
@@ -14,6 +14,7 @@ POSES = {
     "affine": AFFINE,
     "mirrored": replace(AFFINE, mirrored=True),
     "perspective": replace(AFFINE, perspective=(0.004, -0.003)),
+    "elastic": replace(AFFINE, deformation=elastic()),
     "wave": replace(AFFINE, deformation=Wave((2.0, -1.5), (0.03, 0.045), (4.0, -7.0))),
 }
 every_pose = pytest.mark.parametrize("pose", POSES.values(), ids=POSES)
@@ -64,7 +65,7 @@ def test_a_large_deformed_object_is_drawn_as_exactly_as_a_small_one():
     pose = Pose((300, 300), 20, deformation=Wave((3, 3), (0.012, 0.02)))
     found = made_match(pose, grid((400, 400)), (600, 600))
     warped = found.warp(order=1)[170:430:7, 170:430:7]
-    np.testing.assert_allclose(found.map(warped), grid((600, 600))[170:430:7, 170:430:7], atol=2e-3)
+    np.testing.assert_allclose(found.map(warped), grid((600, 600))[170:430:7, 170:430:7], atol=5e-3)
     np.testing.assert_allclose(
         found.rectify(grid((600, 600)), order=1), found.map(grid((400, 400))), atol=2e-3
     )

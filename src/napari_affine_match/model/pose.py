@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -55,6 +55,15 @@ def wrap_angle(degrees: float) -> float:
     return 180.0 - (180.0 - degrees) % 360.0
 
 
+class PaperPose(NamedTuple):
+    """An affine pose as the paper writes it: ``A = S R U``, with pairs in (x, y) and angles in degrees."""
+
+    translation: Pair = (0.0, 0.0)
+    rotation: float = 0.0
+    scale: Pair = (1.0, 1.0)
+    shear: float = 0.0
+
+
 @dataclass(frozen=True)
 class Pose:
     """The map ``W(p) = A (p - c) + D(p) + center``, with ``A = Rotate @ Shear @ Scale``.
@@ -100,6 +109,38 @@ class Pose:
             shear=math.degrees(math.atan((a * b + c * d) / determinant)),
             mirrored=determinant < 0,
         )
+
+    @classmethod
+    def from_paper(
+        cls,
+        translation: Pair = (0.0, 0.0),
+        rotation: float = 0.0,
+        scale: Pair = (1.0, 1.0),
+        shear: float = 0.0,
+    ) -> Pose:
+        """Convert from the paper's order: shear along x, rotate, scale, then translate. Pairs are (x, y)."""
+        linear = np.diag(scale) @ rotation_matrix(rotation) @ [[1, math.tan(math.radians(shear))], [0, 1]]
+        return cls.from_linear(linear[::-1, ::-1], (translation[1], translation[0]))
+
+    def to_paper(self) -> PaperPose:
+        """Convert the affine part to the paper's order. Of its two forms, this gives the less stretched.
+
+        Raises
+        ------
+        ValueError
+            If the pose has no such form: ``S R U`` reaches ``[[a, b], [c, e]]`` only if ``2 |a c| <= det A``.
+        """
+        (a, b), (c, e) = self.linear[::-1, ::-1].tolist()
+        determinant = a * e - b * c
+        if 2 * abs(a * c) > determinant * (1 + 1e-12):
+            raise ValueError(f"{self!r} has no form in the paper's order, S R U. Use its matrix instead.")
+        # The scales satisfy s_x s_y = det A and (a / s_x)^2 + (c / s_y)^2 = 1, a quadratic in s_x^2.
+        root = math.sqrt(2 / (1 + math.sqrt(max(0.0, 1 - (2 * a * c / determinant) ** 2))))
+        scale_x = abs(a) * root if abs(a) >= abs(c) else determinant / (abs(c) * root)
+        scale_y = determinant / scale_x
+        cos, sin = a / scale_x, c / scale_y
+        shear = math.degrees(math.atan(cos * b / scale_x + sin * e / scale_y))
+        return PaperPose(self.center[::-1], math.degrees(math.atan2(sin, cos)), (scale_x, scale_y), shear)
 
     @property
     def linear(self) -> Array:

@@ -40,7 +40,8 @@ class Prior:
     wavenumber_std
         ``w`` of equation (4), in cycles per template pixel. Smaller favors longer waves.
     stiffness
-        How much an elastic deformation resists bending. None lets the evidence choose.
+        How much an elastic deformation resists: parts are expected to stretch or slide by
+        ``1 / stiffness``, so 20 means 5%. None lets the evidence choose.
     """
 
     scale_precision: float = 10.0

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..model.elastic import Elastic
 from ..model.geometry import Geometry
 from ..model.pose import Deformation, Pose
 from ..model.storage import Location, read_document, write_atomically, write_document
@@ -152,6 +153,13 @@ def _deformation_record(deformation: Deformation | None) -> dict[str, Any] | Non
 def _deformation(record: dict[str, Any]) -> Deformation:
     if record["kind"] == "wave":
         return Wave(_pair(record, "amplitude"), _pair(record, "wavenumber"), _pair(record, "center"))
+    if record["kind"] == "elastic":
+        _, down, across = np.shape(record["coefficients"])
+        rows, cols = _pair(record, "template_shape", low=0)
+        stiffness, length = (float(_numbers(record, name, low=0)) for name in ("stiffness", "length"))
+        return Elastic(
+            _numbers(record, "coefficients", (2, down, across)), (int(rows), int(cols)), stiffness, length
+        )
     raise ValueError(f"{record['kind']!r} is not a kind of deformation")
 
 
