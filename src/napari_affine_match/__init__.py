@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from .inputs import Multiscale
+from .matching import match, match_all
 from .model.elastic import Elastic
 from .model.pose import Pose
 from .model.priors import Prior
@@ -10,7 +12,20 @@ from .model.wave import Wave
 from .options import Options
 from .results import Match, Matches
 
-__all__ = ["Elastic", "Match", "Matches", "Options", "Pose", "Prior", "Template", "Wave", "match_layers"]
+__all__ = [
+    "Elastic",
+    "Match",
+    "Matches",
+    "Multiscale",
+    "Options",
+    "Pose",
+    "Prior",
+    "Template",
+    "Wave",
+    "match",
+    "match_all",
+    "match_layers",
+]
 
 
 def __getattr__(name: str) -> Any:

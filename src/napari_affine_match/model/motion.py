@@ -75,20 +75,18 @@ class Motion:
         rows[2:6] = jacobian.astype(rows.dtype) @ by_entry
         return rows if self.freedom >= 6 else self.basis[:6].T.astype(rows.dtype) @ rows
 
-    def excess(self, pose: Pose) -> Array:
-        """Return how far the pose is past each limit, in radians or log scale. Inside is negative."""
-        large, small = _principal_scales(pose)
-        low, high = self.rotation_range
-        turn = 0.0 if self.turns_freely else wrap_angle(pose.rotation - (low + high) / 2)
-        return np.array(
-            [
-                math.radians(turn - (high - low) / 2),
-                math.radians(-turn - (high - low) / 2),
-                math.log(large / self.scale_range[1]),
-                math.log(self.scale_range[0] / small),
-                math.log(large / small / self.max_stretch),
-            ]
-        )
+    def excess(self, linear: Array) -> Array:
+        """Return how far each (..., 2, 2) ``A`` is past each of five limits. Inside is negative.
+
+        The limits are stacked first: both ends of the rotation, in radians, then both ends of the
+        scale and the stretch, in logs.
+        """
+        large, small = principal_scales(linear)
+        low, high = math.radians(self.rotation_range[0]), math.radians(self.rotation_range[1])
+        turn = np.arctan2(linear[..., 1, 0], linear[..., 0, 0]) - (low + high) / 2
+        turn = ((turn + math.pi) % math.tau - math.pi) * (not self.turns_freely)
+        sizes = [large / self.scale_range[1], self.scale_range[0] / small, large / small / self.max_stretch]
+        return np.array([turn - (high - low) / 2, -turn - (high - low) / 2, *np.log(sizes)])
 
     def nearest(self, pose: Pose) -> Pose:
         """Return a pose of this family close to the given one: itself, if it is one."""
@@ -97,7 +95,7 @@ class Motion:
             size = min(max(math.sqrt(a * d - b * c), self.scale_range[0]), self.scale_range[1])
             rotation = math.degrees(math.atan2(c - b, a + d))
             pose = replace(pose, rotation=rotation, scale=(size, size), shear=0.0)
-        elif self.excess(pose)[2:].max() > 0:
+        elif self.excess(pose.linear)[2:].max() > 0:
             left, scales, right = np.linalg.svd(pose.linear)
             relax = max(1.0, math.sqrt(scales[0] / scales[1] / self.max_stretch))
             scales = np.clip(scales * [1 / relax, relax], *self.scale_range)
@@ -110,11 +108,11 @@ class Motion:
         return replace(pose, rotation=wrap_angle(min(max(turn, low), high)))
 
 
-def _principal_scales(pose: Pose) -> Pair:
-    down, across = pose.scale
-    slant = across * math.tan(math.radians(pose.shear))
-    mean, spread = math.hypot(down + across, slant) / 2, math.hypot(down - across, slant) / 2
-    return mean + spread, mean - spread
+def principal_scales(linear: Array) -> tuple[Array, Array]:
+    """Return the larger and the smaller singular value of each (..., 2, 2) matrix."""
+    a, b, c, d = linear[..., 0, 0], linear[..., 0, 1], linear[..., 1, 0], linear[..., 1, 1]
+    direct, mirrored = np.hypot(a + d, c - b) / 2, np.hypot(a - d, c + b) / 2
+    return direct + mirrored, np.abs(direct - mirrored) + 1e-12
 
 
 def stretch_matrix(ratio: float, degrees: float) -> Array:

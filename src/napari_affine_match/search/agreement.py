@@ -1,0 +1,77 @@
+"""How well two patches agree in their finest detail, place by place.
+
+Patches are padded and flattened (see ``flatten``), so that each pass is one long vector loop.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy import float32, uintp
+
+from ..model.types import Array
+from .threads import kernel
+
+PAD = 2
+WORK_ROWS = 9
+"""The scratch rows that ``agreement`` needs. It leaves the local correlation in the first."""
+
+# Template detail weaker than this share of its average counts for less: it may be only noise.
+_FAINT = 0.05
+
+
+def flatten(planes: Array) -> Array:
+    """Pad the last two axes with zeros and flatten them. The stride is then their width plus ``PAD``."""
+    *leading, height, width = planes.shape
+    padded = np.zeros((*leading, height + 2 * PAD + 2, width + PAD), float32)
+    padded[..., PAD + 1 : -PAD - 1, :width] = planes
+    return padded.reshape(*leading, -1)
+
+
+@kernel
+def window(work: Array, row: int, stride: int) -> None:
+    """Replace one row of the scratch array by its weighted sums over 5 x 5, using the last row."""
+    start, one, line = uintp((PAD + 1) * stride), uintp(1), uintp(stride)
+    count, at, spare = work.shape[1] - 2 * (PAD + 1) * stride, uintp(row), uintp(WORK_ROWS - 1)
+    for source, target, step in ((at, spare, one), (spare, at, line)):
+        for n in range(count):
+            i = start + uintp(n)
+            near = work[source, i - step] + work[source, i + step]
+            far = work[source, i - step - step] + work[source, i + step + step]
+            work[target, i] = float32(0.3) * work[source, i] + float32(0.24) * near + float32(0.11) * far
+
+
+@kernel
+def agreement(template: Array, patch: Array, support: Array, seen: Array, stride: int, work: Array) -> float:
+    """Return the mean Fisher z of local, high-passed correlation. Unseen places count as zero."""
+    size = patch.size
+    for i in range(size):
+        work[0, i], work[1, i], work[2, i] = seen[i], seen[i] * template[i], seen[i] * patch[i]
+    for row in range(3):
+        window(work, row, stride)
+    total, count = float32(0), float32(1e-6)
+    for i in range(size):
+        share = float32(1) / (work[0, i] + float32(1e-6))
+        ours, theirs = template[i] - work[1, i] * share, patch[i] - work[2, i] * share
+        work[3, i], work[4, i], work[5, i] = (
+            seen[i] * ours * ours,
+            seen[i] * theirs * theirs,
+            seen[i] * ours * theirs,
+        )
+        total += work[3, i]
+        count += seen[i]
+    for row in range(3, 6):
+        window(work, row, stride)
+    faint, total, weights, area = (
+        float32(_FAINT) * total / count + float32(1e-12),
+        float32(0),
+        float32(1e-6),
+        float32(0),
+    )
+    for i in range(size):
+        r = work[5, i] / np.sqrt(work[3, i] * work[4, i] + float32(1e-24))
+        weight = seen[i] * work[3, i] / (work[3, i] + faint)
+        work[0, i], work[1, i] = r, weight
+        total += weight * r / (float32(1) - float32(0.5) * r * r)  # atanh, but finite at 1
+        weights += weight
+        area += support[i]
+    return float(total / weights * count / area)

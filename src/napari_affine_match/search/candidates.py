@@ -1,0 +1,44 @@
+"""Rough poses in bulk, as proposing makes them and screening refines them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..model.types import Array
+
+CANDIDATE = np.dtype(
+    [
+        ("linear", float, (2, 2)),  # template pixels to image pixels
+        ("center", float, 2),
+        ("sign", float),  # -1 for reversed contrast
+        ("anchor", float, 2),  # the offset in the template near which the pose is known to be good
+        ("reach", float),  # and how near, in template pixels; 0 for everywhere
+        ("merit", float),  # at the latest stage
+        ("total", float),  # summed over the stages of screening
+    ]
+)
+
+
+def best_first(candidates: Array, key: str = "total", count: int | None = None) -> Array:
+    """Sort candidates, keeping at most ``count``."""
+    return candidates[np.argsort(-candidates[key], kind="stable")[:count]]
+
+
+def distinct(candidates: Array, shape: tuple[int, int], tolerance: float) -> Array:
+    """Drop each candidate that differs from an earlier one by less than ``tolerance`` of its size."""
+    if len(candidates) < 2:
+        return candidates
+    # Distance between these vectors is the root mean square distance between corresponding pixels.
+    spread = (candidates["linear"] * np.array(shape) / 12**0.5).reshape(-1, 4)
+    limit = tolerance * 6**0.5 * np.sqrt((spread**2).sum(1))
+    place = np.column_stack([candidates["center"], spread, candidates["sign"] * limit.max()])
+    order = np.argsort(place[:, 0], kind="stable")
+    place, limit = place[order], limit[order]
+    # Only neighbors in this order can be close, so a large image needs no table of all pairs.
+    counts = np.searchsorted(place[:, 0], place[:, 0] + limit, "right") - np.arange(len(order)) - 1
+    first = np.repeat(np.arange(len(order)), counts)
+    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
+    close = ((place[first] - place[second]) ** 2).sum(1) < limit[first] ** 2
+    keep = np.ones(len(order), bool)
+    keep[np.maximum(order[first[close]], order[second[close]])] = False
+    return candidates[keep]

@@ -1,0 +1,63 @@
+"""One pose with its verdict: what the search hands back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..model.pose import Pose
+from ..model.types import Array
+from .evidence import log_evidence
+from .fit import Fit, fit
+from .likeness import Likeness, measure
+from .prepared import Prepared
+from .source import Source
+from .uncertainty import uncertainty
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A fitted pose. It holds no pixels, so that any number can be kept or sent between processes.
+
+    Attributes
+    ----------
+    evidence
+        The log of how much better the template explains this place than background does.
+    odds
+        The log odds that it is there: ``evidence``, charged for the size of the search.
+    """
+
+    pose: Pose
+    inverted: bool
+    modes: tuple[float, ...]
+    covariance: Array
+    likeness: Likeness
+    evidence: float
+    odds: float = 0.0
+    ambiguous: bool = False
+
+    @classmethod
+    def of(cls, fitted: Fit, charge: float = 0.0) -> Finding:
+        """Judge a fit. ``charge`` is the evidence that its deformation could have gained by chance."""
+        likeness = measure(fitted)
+        modes, evidence = tuple(fitted.modes.tolist()), log_evidence(likeness) - charge
+        return cls(fitted.pose, fitted.sign < 0, modes, uncertainty(fitted), likeness, evidence)
+
+    @property
+    def probability(self) -> float:
+        """That the template, or something closely like it, is here."""
+        return 1 / (1 + math.exp(min(-self.odds, 700)))
+
+
+def examine(
+    source: Source,
+    prepared: Prepared,
+    start: Pose,
+    sign: float = 1.0,
+    tick: Callable[[], None] = lambda: None,
+) -> Finding:
+    """Fit and judge the object near a pose."""
+    fitted = fit(source, prepared, start, sign, tick=tick)
+    # DEFORM: when prepared.options.deformation is set, deform the fit here and pass its charge.
+    return Finding.of(fitted)

@@ -1,0 +1,91 @@
+"""Running compiled kernels on all cores."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from numba import njit
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+# Never parallel=True: Numba's fallback threading layer aborts when two threads enter it at once.
+kernel: Callable[[Callable[..., Any]], Any] = njit(
+    cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True
+)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool a process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(max(CORES - 1, 1), f"affine-match-{process}")
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply a function to each item, on all cores. Put the longest jobs first.
+
+    The caller works too and never waits for a job that has not started, so calls may nest or come
+    from many threads. An exception stops the remaining jobs.
+    """
+    results: list[Any] = [None] * len(items)
+    waiting = list(enumerate(items))[::-1]
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index, item = waiting.pop()
+                except IndexError:
+                    return
+                results[index] = function(item)
+        finally:
+            waiting.clear()
+
+    others = [_pool(os.getpid()).submit(work) for _ in range(min(CORES, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return results
+
+
+class _Blas:
+    """Keeps BLAS to one thread while any search runs, so that it does not fight the pool."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._searches = 0
+        self._libraries: Any = None
+        self._limit: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._libraries is None:
+                import scipy.linalg.cython_blas  # noqa: F401 (the BLAS that the kernels call)
+
+                self._libraries = ThreadpoolController().select(user_api="blas")
+            if not self._searches:
+                self._limit = self._libraries.limit(limits=1)
+            self._searches += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._searches -= 1
+                if not self._searches:
+                    self._limit.restore_original_limits()
+
+
+single_threaded_blas = _Blas()
