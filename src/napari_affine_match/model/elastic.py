@@ -62,7 +62,7 @@ class Elastic:
     def on_grid(self, rows: Array, cols: Array) -> Array:
         """Return ``D`` as (2, rows, cols), far more quickly than point by point."""
         down, across = self._cosines(rows, cols)
-        return down.T @ self.coefficients @ across
+        return down.T @ self.coefficients.astype(down.dtype) @ across
 
     def descent(self, offsets: Array, gradient: Array) -> Array:
         """Return the (parameters, N) products of the image gradient with the field's Jacobian."""

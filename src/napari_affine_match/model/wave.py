@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .motion import principal_scales
 from .priors import Penalty, Prior, gaussian
 from .types import Array, Pair
 
@@ -62,11 +63,9 @@ class Wave:
         return Penalty(normal.value, gradient, curvature)
 
     def folds(self, linear: Array) -> bool:
-        """Tell whether the wave's steepest slope could cancel ``linear`` in some direction."""
-        slope = math.tau * np.multiply(self.amplitude, self.wavenumber)
-        # D's Jacobian is (slope * sines) times a unit vector, and the sines lie in a square.
-        undone = np.linalg.solve(linear, np.column_stack([slope, slope * [1, -1]]))
-        return bool(_length(undone).max() >= 1)
+        """Tell whether the wave's steepest slope reaches the smaller singular value of ``linear``."""
+        slope = math.tau * math.hypot(*np.multiply(self.amplitude, self.wavenumber))
+        return bool(slope >= principal_scales(linear)[1])
 
     def _columns(self, offsets: Array) -> Array:
         return self.parameters.reshape(3, 2, 1).astype(np.result_type(offsets, np.float32))

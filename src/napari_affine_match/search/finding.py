@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ..model.pose import Pose
 from ..model.types import Array
+from .deform import deform
 from .evidence import log_evidence
 from .fit import Fit, fit
 from .likeness import Likeness, measure
@@ -58,6 +59,4 @@ def examine(
     tick: Callable[[], None] = lambda: None,
 ) -> Finding:
     """Fit and judge the object near a pose."""
-    fitted = fit(source, prepared, start, sign, tick=tick)
-    # DEFORM: when prepared.options.deformation is set, deform the fit here and pass its charge.
-    return Finding.of(fitted)
+    return Finding.of(*deform(source, fit(source, prepared, start, sign, tick=tick), tick))

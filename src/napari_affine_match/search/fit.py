@@ -12,11 +12,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..model.elastic import Elastic
 from ..model.losses import huber_weight
-from ..model.pose import Pose
+from ..model.pose import Deformation, Pose
 from ..model.priors import Penalty, affine_penalty
 from ..model.types import Array
 from .appearance import Appearance, blurred
+from .field import Field
 from .filters import gradient
 from .grid import Crop, Grid, grid_for
 from .prepared import Prepared
@@ -26,6 +28,7 @@ from .visibility import Visibility, correlation_area
 
 _HUBER_WIDTH = 2.0  # tau, in standard deviations of the residuals: 98% efficient on Gaussian noise
 _SETTLED = 0.6  # stop at a step of this many standard deviations: what is left is a small part of that
+_CLEAR = 0.8  # a first weighting that keeps this share of the pixels needs no second
 _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
 
@@ -56,6 +59,8 @@ class Fit:
         The last regression, which holds the data term's curvature.
     covariance
         Of its unknowns, priors included, from the curvature alone. ``uncertainty`` gives the one to report.
+    field
+        An elastic deformation's part of that regression, which ``normal`` has eliminated.
     """
 
     prepared: Prepared
@@ -75,14 +80,23 @@ class Fit:
     to_image: Array
     normal: Normal
     covariance: Array
+    field: Field | None
 
     @property
     def gradient(self) -> Array:
         """The (colors, 2, points) image gradient, as the template predicts it."""
-        slopes = self.appearance.slopes
-        return np.array(
-            [gain * in_image(self.to_image, slopes[:, k]) for k, gain in enumerate(self.gains.tolist())]
-        )
+        return _gradient(self.to_image, self.appearance, self.gains)
+
+
+def _gradient(to_image: Array, appearance: Appearance, gains: Array) -> Array:
+    return np.array(
+        [gain * in_image(to_image, appearance.slopes[:, k]) for k, gain in enumerate(gains.tolist())]
+    )
+
+
+def _listed(pose: Pose) -> Deformation | None:
+    """Return the deformation if its parameters are among the regression's unknowns. ``Field`` has the others."""
+    return None if isinstance(pose.deformation, Elastic) else pose.deformation
 
 
 def in_image(to_image: Array, slopes: Array) -> Array:
@@ -94,16 +108,16 @@ def descent(prepared: Prepared, grid: Grid, pose: Pose, slopes: Array) -> Array:
     """Return how the patch changes with each free parameter, given its (2, points) image gradient."""
     offsets = grid.offsets.astype(np.float32)
     rows = prepared.options.motion.descent(pose, prepared.geometry, offsets, slopes)
-    return rows if pose.deformation is None else np.vstack([rows, pose.deformation.descent(offsets, slopes)])
+    return rows if (local := _listed(pose)) is None else np.vstack([rows, local.descent(offsets, slopes)])
 
 
 def penalty(prepared: Prepared, pose: Pose) -> Penalty:
     """Return the negative log prior, with derivatives by the motion's then the deformation's parameters."""
     motion, affine = prepared.options.motion, affine_penalty(pose, prepared.options.prior)
     slope, bend = affine.gradient @ motion.basis, motion.basis.T @ affine.curvature @ motion.basis
-    if pose.deformation is None:
+    if (deformation := _listed(pose)) is None:
         return Penalty(affine.value, slope, bend)
-    local = pose.deformation.penalty(prepared.options.prior)
+    local = deformation.penalty(prepared.options.prior)
     curvature = np.zeros((len(slope) + len(local.gradient),) * 2)
     curvature[: len(slope), : len(slope)], curvature[len(slope) :, len(slope) :] = bend, local.curvature
     return Penalty(affine.value + local.value, np.concatenate([slope, local.gradient]), curvature)
@@ -138,7 +152,7 @@ def fit(
         appearance = prepared.part(_sharp, grid)
     else:
         grid, crop, appearance = after.grid, after.crop, after.appearance
-    count = motion.freedom + (0 if pose.deformation is None else len(pose.deformation.parameters))
+    count = motion.freedom + (0 if (local := _listed(pose)) is None else len(local.parameters))
     layout = Layout(count, len(appearance.modes), colors)
     rows = np.empty((colors, layout.rows + 1, grid.offsets.shape[1]), np.float32)
     filled, pace, last = None, 1.0, None
@@ -170,6 +184,10 @@ def fit(
             rows[color, :count] = descent(prepared, grid, pose, slopes)
         robust = (weight * huber_weight(residual, threshold)).reshape(colors, -1)
         normal = Normal.of(layout, rows, robust, gains, correlation_area(residual[0], weight))
+        field, before = None, amounts
+        if isinstance(pose.deformation, Elastic):
+            field = Field.of(pose.deformation, grid, normal, gains, _gradient(to_image, appearance, gains))
+            normal = field.eliminated_from(normal)
         change, amounts, size, covariance = solve(
             prepared, pose, appearance, amounts, normal, penalty(prepared, pose)
         )
@@ -178,6 +196,11 @@ def fit(
 
         # The template's gradient is only nearly the image's, so learn the step's length from the last.
         curvature = normal.curvature[:count, :count]
+        if field is not None:
+            elastic, change, curvature = field.completed(
+                change, amounts - before, curvature, prepared.options.prior
+            )
+            pose, size = replace(pose, deformation=elastic), float(change @ curvature @ change) / 10
         if last is not None:
             repeat = (change @ curvature @ last) / (last @ curvature @ last + 1e-30)
             pace = min(max(pace / max(1 - repeat, 0.5), 0.3), 1.8)
@@ -194,7 +217,7 @@ def fit(
     modes = appearance.coefficients + amounts[layout.modes]
     return Fit(
         prepared, grid, crop, pose, sign, appearance, modes, patch, residual, seen,
-        visibility, weight, gains, threshold, to_image, normal, covariance,
+        visibility, weight, gains, threshold, to_image, normal, covariance, field,
     )  # fmt: skip
 
 
@@ -231,7 +254,7 @@ def _first_amounts(
         weight = Visibility.of(
             grid, _residual(layout, rows, amounts, patch), seen, appearance.texture, gain, before
         ).weight
-        if weight.sum() > (0.72 if before is seen else 0.97) * before.sum():
+        if weight.sum() > (_CLEAR if before is seen else 0.98) * before.sum():
             break
     return amounts, weight
 
