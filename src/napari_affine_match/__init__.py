@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from .batch import match_each
 from .inputs import Multiscale
+from .inspection import inspect_match
 from .matching import match, match_all
 from .model.elastic import Elastic
 from .model.pose import Pose
@@ -11,6 +13,7 @@ from .model.template import Template
 from .model.wave import Wave
 from .options import Options
 from .results import Match, Matches
+from .tracking import follow, stabilize, track
 
 __all__ = [
     "Elastic",
@@ -22,9 +25,14 @@ __all__ = [
     "Prior",
     "Template",
     "Wave",
+    "follow",
+    "inspect_match",
     "match",
     "match_all",
+    "match_each",
     "match_layers",
+    "stabilize",
+    "track",
 ]
 
 

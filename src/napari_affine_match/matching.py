@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .cuts import check_count, passes
 from .inputs import pair, prepare, read_image, read_template
 from .options import Options
+from .progress import Progress
 from .results import Match, Matches
-from .search.driver import search
 from .search.finding import Finding
 from .search.prepared import Prepared
 from .search.selection import select_all, select_best
+from .search.simplex import simplex
 from .search.source import Source
-
-Progress = Callable[[float], None]
+from .tiles import search_image
 
 
 def match(
@@ -94,18 +95,26 @@ def match_all(
 
 def find(source: Source, prepared: Prepared, every: bool, progress: Progress | None = None) -> list[Match]:
     """Search one checked image for a prepared template."""
+    return as_matches(prepared, select(source, prepared, every, progress), source.shape)
+
+
+def select(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
+    """Return the findings that ``find`` makes its matches of: with their odds, and before any cut."""
     source, report = pair(source, prepared), progress or (lambda _: None)
-    # SIMPLEX: when prepared.options.method is "simplex", get the findings from the paper's search here.
-    # TILES: search a big image tile by tile here.
-    findings = search(source, prepared, source.whole, every, report)
+    if prepared.options.method == "simplex":
+        findings = simplex(source, prepared, every, report)
+    else:
+        findings = search_image(source, prepared, every, progress)
     selected = (select_all if every else select_best)(prepared, findings, source.shape)
     report(1.0)
-    return as_matches(prepared, selected, source.shape)
+    return selected
 
 
 def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
     """Turn the selected findings that pass the options' cuts into matches."""
     options = prepared.options
+    kept = [found for found in findings if passes(options, found)][: options.max_matches]
+    check_count(len(kept))
     return [
         Match(
             pose=found.pose,
@@ -121,9 +130,8 @@ def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int
             inverted=found.inverted,
             modes=found.modes,
         )
-        for found in findings
-        if found.probability >= options.min_probability and found.likeness.score >= (options.min_score or 0)
-    ][: options.max_matches]
+        for found in kept
+    ]
 
 
 def warm_up() -> None:

@@ -13,7 +13,7 @@ from .types import Array
 
 _SPAN = 1.4  # of the cosines, in templates: more frees the edges, less resolves finer bends
 _SMOOTHNESS = 6.0  # Matern's nu: higher suits gentle warps, lower allows a kink
-_FOLD_SAMPLES = 4  # for each cosine, at which folding is checked
+_FOLD_SAMPLES = 5  # for each cosine, at which folding is checked
 _LEAST_AREA = 0.1  # share of its affine area that every part keeps: the margin for folds between samples
 
 
@@ -69,6 +69,11 @@ class Elastic:
         down, across = self._cosines(*offsets)
         return (gradient[:, None, None] * (down[:, None] * across)).reshape(-1, offsets.shape[1])
 
+    def plus(self, rows: Array, cols: Array, extra: Array) -> Elastic:
+        """Return this field with a smooth one added, which is given as (2, rows, cols)."""
+        down, across = (np.linalg.pinv(each.T, 1e-3) for each in self._cosines(rows, cols))
+        return replace(self, coefficients=self.coefficients + down @ extra @ across.T)
+
     def project(self, rows: Array, cols: Array, forces: Array) -> Array:
         """Sum (..., 2, rows, cols) values against each term, giving (..., parameters)."""
         down, across = self._cosines(rows, cols)
@@ -105,9 +110,7 @@ class Elastic:
             np.linspace(-size / 2, size / 2, _FOLD_SAMPLES * terms)
             for size, terms in zip(self.template_shape, self.coefficients.shape[1:], strict=True)
         )
-        slopes = [
-            self.on_grid(rows + r, cols + c) - self.on_grid(rows - r, cols - c) for r, c in np.eye(2) / 2
-        ]
+        slopes = np.gradient(self.on_grid(rows, cols), rows[1] - rows[0], cols[1] - cols[0], axis=(1, 2))
         (a, b), (c, d) = np.stack(slopes, 1) + linear[..., None, None]
         return bool(np.min((a * d - b * c) / np.linalg.det(linear)) < _LEAST_AREA)
 
@@ -119,14 +122,12 @@ class Elastic:
     def _cosines(self, rows: Array, cols: Array) -> list[Array]:
         """Return each axis's (terms, points) cosines. Past their span they stay level."""
         cosines = []
-        for offsets, size, terms in zip(
-            (rows, cols), self.template_shape, self.coefficients.shape[1:], strict=True
+        for offsets, size, frequencies in zip(
+            (rows, cols), self.template_shape, self._frequencies, strict=True
         ):
-            values = np.ones((max(terms, 2), len(offsets)), np.result_type(offsets, np.float32))
-            values[1] = np.cos(math.pi * np.clip(offsets / (_SPAN * size) + 0.5, 0, 1))
-            for term in range(2, terms):  # Chebyshev's recurrence is much quicker than more cosines
-                values[term] = 2 * values[1] * values[term - 1] - values[term - 2]
-            cosines.append(values[:terms])
+            kind = np.result_type(offsets, np.float32)
+            along = np.minimum(np.maximum(offsets + _SPAN * size / 2, 0), _SPAN * size)
+            cosines.append(np.cos(frequencies.astype(kind)[:, None] * along))
         return cosines
 
     def __repr__(self) -> str:

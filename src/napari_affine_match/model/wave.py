@@ -35,10 +35,15 @@ class Wave:
         """The amplitudes, the wavenumbers and the center."""
         return np.array([*self.amplitude, *self.wavenumber, *self.center], float)
 
-    def with_parameters(self, values: Array) -> Wave:
-        """Return the wave with these parameters. A wavenumber's sign has no effect, so it is dropped."""
+    @staticmethod
+    def of(values: Array) -> Wave:
+        """Return the wave with these ``parameters``. A wavenumber's sign has no effect, so it is dropped."""
         down, across, k_down, k_across, row, col = values.tolist()
         return Wave((down, across), (abs(k_down), abs(k_across)), (row, col))
+
+    def with_parameters(self, values: Array) -> Wave:
+        """Return a wave with other parameters."""
+        return Wave.of(values)
 
     def displacement(self, offsets: Array) -> Array:
         """Equation (2) at (2, N) offsets."""

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.elastic import Elastic
+from .field import axes
 from .fit import Fit, fit
 from .source import Source
 from .stages import improvement, regridded
@@ -20,7 +21,7 @@ _LEAST_IMPROVEMENT = 0.03  # share of the residual; interpolation error alone ca
 
 
 def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
-    """Return the fit with a field and the field's Occam factor, or ``plain`` if the evidence is against one."""
+    """Return the fit with a field and its Occam factor, or ``plain`` if the evidence is against one."""
     prepared, given = plain.prepared, plain.prepared.options.prior.stiffness
     shape = prepared.geometry.template_shape
     elastic = Elastic(np.zeros((2, 1, 1)), shape, given or _FIRST_STIFFNESS, _FIRST_LENGTH * max(shape))
@@ -39,4 +40,35 @@ def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[F
     independent = float(best.weight.sum()) / best.normal.area
     if given is None and (gained < _LEAST_IMPROVEMENT or gained * independent / 2 < best.field.occam):
         return plain, 0.0
-    return best, best.field.occam
+    return _with_mean_pose(best), best.field.occam
+
+
+def _with_mean_pose(bent: Fit) -> Fit:
+    """Move into the pose all of the field that the pose can express, leaving the map as it is.
+
+    The data fix only their sum. After this the pose is the least-squares fit to the whole map.
+    """
+    geometry, motion, field = bent.prepared.geometry, bent.prepared.options.motion, bent.field
+    elastic, pose = bent.pose.deformation, replace(bent.pose, deformation=None)
+    assert field is not None and isinstance(elastic, Elastic)
+    (rows, cols), offsets = axes(bent.grid), bent.grid.offsets
+    jacobian = np.stack(
+        [
+            motion.descent(pose, geometry, offsets, np.broadcast_to(axis[:, None], offsets.shape))
+            for axis in np.eye(2)
+        ],
+        1,
+    )
+    weighted = jacobian * bent.grid.support.ravel()
+    gram = np.tensordot(weighted, jacobian, ([1, 2], [1, 2]))
+    share = np.linalg.solve(gram, elastic.project(rows, cols, weighted.reshape(-1, 2, *bent.grid.shape)))
+    mean = motion.nearest(pose.with_parameters(pose.parameters + motion.basis @ share @ elastic.parameters))
+    moved = (geometry.place(pose, offsets) - geometry.place(mean, offsets)).reshape(2, *bent.grid.shape)
+
+    own = share @ field.root.T
+    follows = np.eye(motion.freedom, len(bent.covariance)) - own @ field.coupling
+    covariance = bent.covariance.copy()
+    covariance[: motion.freedom, : motion.freedom] = follows @ covariance @ follows.T + own @ own.T
+    return replace(
+        bent, pose=replace(mean, deformation=elastic.plus(rows, cols, moved)), covariance=covariance
+    )

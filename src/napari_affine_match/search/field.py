@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..model.elastic import Elastic
+from ..model.geometry import Geometry
+from ..model.pose import Pose
 from ..model.priors import Prior
 from ..model.types import Array
 from .grid import Grid
@@ -120,6 +122,14 @@ class Field:
         return float(
             np.sum((self.elastic.parameters / spread) ** 2) / 2 - np.log(self.root.diagonal() / spread).sum()
         )
+
+
+def placed(geometry: Geometry, grid: Grid, pose: Pose) -> Array:
+    """Return ``geometry.place`` of a grid's offsets, by the quick route for an elastic field."""
+    if not isinstance(pose.deformation, Elastic):
+        return geometry.place(pose, grid.offsets)
+    field = pose.deformation.on_grid(*axes(grid)).reshape(2, -1)
+    return geometry.place(replace(pose, deformation=None), grid.offsets) + field
 
 
 def axes(grid: Grid) -> tuple[Array, Array]:

@@ -18,7 +18,7 @@ from ..model.pose import Deformation, Pose
 from ..model.priors import Penalty, affine_penalty
 from ..model.types import Array
 from .appearance import Appearance, blurred
-from .field import Field
+from .field import Field, placed
 from .filters import gradient
 from .grid import Crop, Grid, grid_for
 from .prepared import Prepared
@@ -95,7 +95,7 @@ def _gradient(to_image: Array, appearance: Appearance, gains: Array) -> Array:
 
 
 def _listed(pose: Pose) -> Deformation | None:
-    """Return the deformation if its parameters are among the regression's unknowns. ``Field`` has the others."""
+    """Return the deformation if its parameters are among the regression's unknowns, not in a ``Field``."""
     return None if isinstance(pose.deformation, Elastic) else pose.deformation
 
 
@@ -160,7 +160,7 @@ def fit(
 
     for step in range(max(steps, 1)):
         tick()
-        points = geometry.place(pose, grid.offsets)
+        points = placed(geometry, grid, pose)
         patch, seen = crop.patch(grid, points, slice(colors))
         patch = blurred(patch if sign > 0 else -patch, appearance.softening)
         if filled is not appearance:

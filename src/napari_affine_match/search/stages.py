@@ -42,7 +42,7 @@ def _energy(fit: Fit) -> Array:
 
 
 def improvement(before: Fit, after: Fit) -> float:
-    """Return the mean log ratio of two fits' local residual variance, on one grid. A cover counts for nothing."""
+    """Return the mean log ratio of two fits' local squared residuals, to which a cover adds nothing."""
     seen = np.minimum(before.seen, after.seen)
     floor = 0.1 * after.normal.variance
     ratio = (_energy(before) + floor) / (_energy(after) + floor)

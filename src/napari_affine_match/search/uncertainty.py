@@ -37,6 +37,8 @@ def uncertainty(fit: Fit) -> Array:
 def _sandwich(fit: Fit, freedom: int) -> Array:
     """Sum each block of pixels' pull on the estimate, and take their spread as the data's share."""
     normal, response = fit.normal, fit.covariance[:freedom]
+    if fit.field is not None:  # the field takes up what neighboring residuals share
+        return _INFLATION**2 * response[:, :freedom]
     pulls = normal.pulls(response, fit.gains).reshape(freedom, *fit.grid.shape)
     size = max(_BLOCK, round(1.5 * normal.area**0.5))
     rows, cols = (

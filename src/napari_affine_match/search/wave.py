@@ -72,7 +72,7 @@ def fit_wave(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit,
     if gained < _LEAST_IMPROVEMENT or gained * independent / 2 < _OCCAM:
         return plain, 0.0
     assert best.pose.deformation is not None
-    wave = Wave((0, 0), (0, 0)).with_parameters(best.pose.deformation.parameters)
+    wave = Wave.of(best.pose.deformation.parameters)
     return replace(best, pose=replace(best.pose, deformation=wave)), _OCCAM
 
 

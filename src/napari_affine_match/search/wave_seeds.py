@@ -136,7 +136,7 @@ def _cycles(cells: int) -> Array:
 
 @lru_cache(4)
 def _rings(shape: tuple[int, int], cells: int) -> tuple[Array, Array, list[int]]:
-    """Return the spectra of each wavenumber's rings and squared rings, and the shape that they are padded to."""
+    """Return the spectra of each wavenumber's rings and squared rings, and their padded shape."""
     from scipy import fft
 
     padded = [fft.next_fast_len(2 * (size + round(_OUTSIDE * cells)), True) for size in shape]

@@ -1,0 +1,227 @@
+"""The paper's own search (section 4): exhaustive translation, then Nelder and Mead's simplex.
+
+It minimizes equation (10) on raw intensities, in the paper's order ``S R U``. It is a reference: it
+needs the object to be about upright, and as bright as the template.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.losses import data_term, smooth_huber
+from ..model.pose import Pose
+from ..model.priors import affine_penalty
+from ..model.types import Array
+from ..model.wave import Wave
+from .filters import sample, spline_coefficients
+from .finding import Finding
+from .fit import fit
+from .prepared import Prepared
+from .selection import search_size
+from .source import Source, opaque
+from .threads import parallel_map
+
+MAX_PIXELS = 4096 * 4096
+"""The largest image that the simplex method searches."""
+
+_ROUGH_POINTS, _FINE_POINTS = 400, 10_000  # template pixels summed over while searching, and at the end
+_STARTS = 8  # translations tried together: more survives a larger turn, in more time
+_HUBER_WIDTH = 0.3  # tau, in standard deviations of the template, when it is not given
+_IMPOSSIBLE = 1e300  # SciPy subtracts costs, so not infinity
+_WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
+
+
+def simplex(
+    source: Source, prepared: Prepared, every: bool, progress: Callable[[float], None]
+) -> list[Finding]:
+    """Return the best pose, or if ``every`` is set, poses from ever worse starts until a batch finds nothing."""
+    _check(source, prepared)
+    options = prepared.options
+    rough = _Posterior.of(source, prepared)
+    fine, rough = rough.thinned(_FINE_POINTS), rough.thinned(_ROUGH_POINTS)
+    findings: list[Finding] = []
+
+    def polished(guess: _Guess) -> Finding:
+        cost, guess = fine.minimum(guess, 0.1, partial(progress, 0.8))
+        if options.deformation == "wave":
+            wave = np.repeat([0, options.prior.wavenumber_std / 2, 0], 2)
+            bent_cost, bent = fine.minimum(
+                _Guess(np.r_[guess.values, wave], guess.mirrored), 0.3, partial(progress, 0.9)
+            )
+            guess = bent if bent_cost < _WAVE_WORTH * cost else guess
+        return Finding.of(fit(source, prepared, guess.pose, steps=0))
+
+    for mirrored in (False, True)[: 1 + options.allow_mirror]:
+        starts = rough.translations(options.motion.nearest(Pose(mirrored=mirrored)), progress)
+        while batch := list(islice(starts, _STARTS)):
+            minima = [rough.minimum(start, 1.0, partial(progress, 0.6)) for start in batch]
+            if not every:
+                findings.append(polished(min(minima, key=lambda minimum: minimum[0])[1]))
+                break
+            latest = [polished(guess) for _, guess in minima]
+            findings += latest
+            if max(found.evidence for found in latest) < search_size(prepared, source.shape):
+                break
+    return findings
+
+
+def _check(source: Source, prepared: Prepared) -> None:
+    options = prepared.options
+    for name, value in (("model", "perspective"), ("deformation", "elastic"), ("allow_inverted", True)):
+        if getattr(options, name) == value:
+            raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
+    if math.prod(source.shape) > MAX_PIXELS:
+        raise ValueError(
+            f"image has {math.prod(source.shape):,} pixels, but the simplex method's limit is {MAX_PIXELS:,}. "
+            "Crop it, or use method='pyramid'."
+        )
+
+
+class _Guess(NamedTuple):
+    """The paper's parameters: translation, rotation, scales and shear, then any wave's."""
+
+    values: Array
+    mirrored: bool
+
+    @property
+    def pose(self) -> Pose:
+        x, y, rotation, scale_x, scale_y, shear = self.values[:6].tolist()
+        wave = Wave.of(self.values[6:]) if len(self.values) > 6 else None
+        pose = Pose.from_paper((x, y), rotation, (scale_x, scale_y), shear)
+        return replace(pose, mirrored=self.mirrored, deformation=wave)
+
+
+@dataclass(frozen=True, eq=False)
+class _Posterior:
+    """Equation (10), with all intensities in units of ``tau``.
+
+    Attributes
+    ----------
+    image, coefficients
+        (channels, rows, cols), and its spline. Zero, which is its median, wherever it has no data.
+    offsets, values
+        (2, N) and (channels, N): the template's pixels.
+    weight
+        How many template pixels each of those stands for.
+    """
+
+    prepared: Prepared
+    image: Array
+    coefficients: Array
+    offsets: Array
+    values: Array
+    weight: float = 1.0
+
+    @classmethod
+    def of(cls, source: Source, prepared: Prepared) -> _Posterior:
+        template, image = prepared.template, np.asarray(source.levels[0], float)
+        image = (
+            image[..., None] if source.channel_axis is None else np.moveaxis(image, source.channel_axis, 2)
+        )
+        valid = np.isfinite(image).all(2) & (True if source.mask is None else np.asarray(source.mask, bool))
+        if source.alpha:
+            image, valid = image[..., :-1], valid & opaque(image[..., -1])
+        image, mean = np.where(valid[..., None], image, np.nan), np.atleast_3d(template.mean)
+        if image.shape[2] != mean.shape[2]:
+            image, mean = _grey(image), _grey(mean)
+        inside = np.isfinite(mean).all(2)
+        middle = np.median(image[valid], 0) if valid.any() else 0.0
+        threshold = prepared.options.huber_threshold or _HUBER_WIDTH * mean[inside].std(0, dtype=float).max()
+        planes = (
+            np.nan_to_num(np.moveaxis((image - middle) / threshold, 2, 0))
+            .clip(-1e12, 1e12)
+            .astype(np.float32, order="C")
+        )
+        offsets = (np.argwhere(inside) - prepared.geometry.middle).T
+        values = ((mean[inside] - middle) / threshold).T.astype(np.float32)
+        return cls(prepared, planes, spline_coefficients(planes, (0.0, 0.0)), offsets, values)
+
+    def thinned(self, most: int) -> _Posterior:
+        """Return the same sum over at most this many template pixels, scattered evenly."""
+        count = self.values.shape[1]
+        if count <= most:
+            return self
+        kept = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+        return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept], weight=count / most)
+
+    def translations(self, pose: Pose, progress: Callable[[float], None]) -> Iterator[_Guess]:
+        """Yield the pose at each local minimum of (8) over all whole-pixel translations, best first."""
+        from scipy.ndimage import minimum_filter
+
+        shifts = np.round(self.prepared.geometry.linear(pose) @ self.offsets).astype(int)
+        reach, (rows, cols) = int(np.abs(shifts).max()), self.image.shape[1:]
+        padded = np.pad(self.image, [(0, 0), (reach, reach), (reach, reach)])
+
+        def band(top: int) -> Array:
+            progress(0.5 * top / rows)
+            total = np.zeros((min(64, rows - top), cols), np.float32)
+            for (row, col), value in zip(
+                (shifts.T + [reach + top, reach]).tolist(), self.values.T, strict=True
+            ):
+                window = padded[:, row : row + len(total), col : col + cols]
+                total += smooth_huber(window - value[:, None, None], 1.0).sum(0)
+            return total
+
+        cost = np.vstack(parallel_map(band, range(0, rows, 64)))
+        minima = np.argwhere(cost == minimum_filter(cost, max(reach // 3, 3)))
+        upright = replace(pose, mirrored=False)
+        for center in minima[np.argsort(cost[tuple(minima.T)], kind="stable")]:
+            yield _Guess(np.hstack([*upright.shifted(center).to_paper()]), pose.mirrored)
+
+    def minimum(self, start: _Guess, reach: float, tick: Callable[[], None]) -> tuple[float, _Guess]:
+        """Run the simplex, twice since it can collapse early. ``reach`` scales its first steps."""
+        from scipy.linalg import block_diag
+        from scipy.optimize import minimize
+
+        options, size = self.prepared.options, max(self.prepared.geometry.template_shape)
+        steps = options.motion.basis[:6] * np.array([0.04 * size, 0.04 * size, 8, 0.1, 0.1, 6])[:, None]
+        if len(start.values) > 6:
+            wave_steps = [options.prior.amplitude_std, options.prior.wavenumber_std, size / 2]
+            steps = block_diag(steps, np.diag(np.repeat(wave_steps, 2)))
+
+        def cost(vector: Array) -> float:
+            tick()
+            return self.cost(_Guess(start.values + steps @ vector, start.mirrored))
+
+        vector = np.zeros(steps.shape[1])
+        for _ in range(2):
+            corners = vector + reach * np.eye(len(vector) + 1, len(vector))
+            settings = {
+                "initial_simplex": corners,
+                "xatol": 0.03 * reach,
+                "fatol": math.inf,
+                "adaptive": True,
+            }
+            result = minimize(cost, vector, method="Nelder-Mead", options=settings)
+            vector = result.x
+        return float(result.fun), _Guess(start.values + steps @ vector, start.mirrored)
+
+    def cost(self, guess: _Guess) -> float:
+        """Equation (10). Off the image, the template meets background, so leaving gains it nothing."""
+        geometry, prior = self.prepared.geometry, self.prepared.options.prior
+        _, _, _, scale_x, scale_y, shear = guess.values[:6].tolist()
+        if min(scale_x, scale_y) <= 0 or abs(shear) >= 90:
+            return _IMPOSSIBLE
+        pose = self.prepared.options.motion.nearest(guess.pose)
+        total = affine_penalty(Pose(scale=(scale_y, scale_x), shear=shear), prior).value
+        if pose.deformation is not None:
+            if pose.deformation.folds(geometry.linear(pose)):
+                return _IMPOSSIBLE
+            total += pose.deformation.penalty(prior).value
+        points = geometry.place(pose, self.offsets)
+        half = np.array(self.image.shape[1:])[:, None] / 2
+        patch = sample(self.coefficients, points) * (np.abs(points + 0.5 - half) <= half).all(0)
+        return total + data_term(patch - self.values, 1.0, self.weight)
+
+
+def _grey(picture: Array) -> Array:
+    from skimage.color import rgb2gray
+
+    return rgb2gray(picture)[..., None] if picture.shape[2] == 3 else picture.mean(2, keepdims=True)
