@@ -32,15 +32,26 @@ _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-
 
 
 def search(
-    source: Source, prepared: Prepared, box: Box, every: bool, progress: Callable[[float], None]
+    source: Source,
+    prepared: Prepared,
+    box: Box,
+    every: bool,
+    progress: Callable[[float], None],
+    hasty: bool = False,
 ) -> list[Finding]:
     """Return the fitted poses that could be the best, or if ``every`` is set, any object, in a region.
 
     They may overlap or repeat, and have no odds yet: ``selection`` does the rest.
+    A ``hasty`` search for the best stops after its first round.
     """
     with single_threaded_blas():
         region = _Region(source, prepared, box)
-        return region.every(progress) if every else region.best(progress)
+        return region.every(progress) if every else region.best(progress, hasty)
+
+
+def is_settled(prepared: Prepared, findings: list[Finding], shape: tuple[int, int]) -> bool:
+    """Tell whether looking harder at an image of this shape would not change its best match."""
+    return any(found.evidence > search_size(prepared, shape) + DECISIVE for found in findings)
 
 
 class _Region:
@@ -50,10 +61,9 @@ class _Region:
         self.room = math.prod(self.shape) * math.prod(prepared.geometry.image_spacing) / prepared.area
         self.template_shape = prepared.geometry.template_shape
 
-    def best(self, progress: Callable[[float], None]) -> list[Finding]:
+    def best(self, progress: Callable[[float], None], hasty: bool) -> list[Finding]:
         findings: list[Finding] = []
         tried = np.zeros(0, CANDIDATE)
-        enough = search_size(self.prepared, self.source.shape) + DECISIVE
         for look, done in ((GLANCE, 0.0), (STARE, 0.2), (PARTS, 0.4)):
             tick = partial(progress, done)
             keep = round(look.keep * max(self.room / _ORDINARY_IMAGE, 1) ** 0.7)
@@ -68,7 +78,7 @@ class _Region:
             new = distinct(np.concatenate([tried, found]), self.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
             findings += self.examine(new, partial(progress, done + 0.1))
-            if any(found.evidence > enough for found in findings):
+            if hasty or is_settled(self.prepared, findings, self.source.shape):
                 break
         return findings
 

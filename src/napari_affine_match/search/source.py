@@ -84,9 +84,14 @@ class Source:
         shapes = map(self._shape_of, self.levels)
         return [(step(self.shape[0], rows), step(self.shape[1], cols)) for rows, cols in shapes]
 
+    @property
+    def stored_steps(self) -> tuple[float, ...]:
+        """The size of each stored level's pixels, in those of the first."""
+        return tuple(max(step) for step in self._steps)
+
     def pyramid(self, box: Box) -> Pyramid:
         """Return the pyramid of a region, in the leading channel. Nothing is read yet."""
-        return Pyramid(partial(self.read, box, channels=1), tuple(max(step) for step in self._steps))
+        return Pyramid(partial(self.read, box, channels=1), self.stored_steps)
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
         """Read a region from the coarsest stored level that is at least as fine as ``step``."""

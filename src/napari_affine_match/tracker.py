@@ -1,0 +1,195 @@
+"""One object from frame to frame: near its last pose if it is there, and otherwise anywhere.
+
+The template is never updated and each pose is fitted to it afresh, so errors do not pile up.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .cuts import passes
+from .matching import select
+from .model.pose import Pose, rotation_matrix
+from .model.types import Array
+from .search.candidates import CANDIDATE
+from .search.finding import Finding, examine
+from .search.prepared import Prepared
+from .search.screen import screen
+from .search.selection import search_size
+from .search.source import Box, Source
+from .search.threads import single_threaded_blas
+
+Tick = Callable[[], None]
+
+# Starts round the expected pose, in object sizes and degrees. Wider apart, objects slip between them.
+_SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
+_TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
+_REACH = 0.5  # object sizes. A longer move could be a jump to a neighbor, so the whole image decides
+_AS_GOOD = 0.85  # of the best merit or evidence. Of poses this good, the nearest is the object
+_HOLDS = 0.5  # evidence that falls below this share of the last frame's is checked against the whole image
+_ALIKE = 0.6  # something with this share of the object's evidence could be taken for it
+_BEYOND_DOUBT = 1 - 1e-5  # a probability that a mere look-alike does not reach
+
+
+class Tracker:
+    """What is remembered of one object. A copy can go on in another direction.
+
+    A bystander is a look-alike that was in view at the same time as the object, and so is not it.
+    """
+
+    def __init__(self) -> None:
+        self._last: Finding | None = None
+        self._last_source: Source | None = None
+        self._before: Finding | None = None  # in the frame before the last, for the velocity
+        self._in_view = False
+        # The evidence to expect. The first sighting does not set it: the template may be those very pixels.
+        self._usual = 0.0
+        self._bystanders: list[Finding] = []
+        self._crowded = False
+
+    def step(self, source: Source, prepared: Prepared, tick: Tick) -> Finding | None:
+        """Return the object in the next frame, or None if it is not there."""
+        last = self._last
+        with single_threaded_blas():
+            found = None if last is None else self._continued(source, prepared, last, tick)
+            if last is None or found is None or found.evidence < _HOLDS * last.evidence or found.odds < 0:
+                other = self._recovered(source, prepared, tick)
+                if other is not None and (found is None or found.evidence < _AS_GOOD * other.evidence):
+                    found, self._in_view = other, False
+        if found is None:
+            self.skip()
+            return None
+        self._before, self._usual = last if self._in_view else None, 0.0 if last is None else found.evidence
+        self._last, self._last_source, self._in_view = found, source, True
+        self._bystanders, self._crowded = [], False
+        return found
+
+    def skip(self) -> None:
+        """Pass over a frame in which the object was not seen."""
+        self._before, self._in_view = None, False
+
+    def _continued(self, source: Source, prepared: Prepared, last: Finding, tick: Tick) -> Finding | None:
+        """Look where the object should be by now."""
+        found = _near(source, prepared, last, self._before, tick)
+        if found is None or not passes(prepared.options, found):
+            return None
+        if not self._in_view and not self._newcomers(prepared, [found], tick):
+            return None
+        return replace(found, ambiguous=last.ambiguous)
+
+    def _recovered(self, source: Source, prepared: Prepared, tick: Tick) -> Finding | None:
+        """Search the whole image for something that is like the object and is not a bystander."""
+        selected = select(source, prepared, self._crowded, lambda _: tick())
+        seen = [found for found in selected if passes(prepared.options, found)]
+        if self._last is None or not seen:
+            return seen[0] if seen else None
+        new = self._newcomers(prepared, seen, tick)
+        if not new:
+            if self._crowded or seen[0].evidence < _ALIKE * self._usual:
+                return None
+            self._crowded = True  # the best in the image is a twin, which could hide the object
+            return self._recovered(source, prepared, tick)
+        rivals = [found for found in new if found.evidence >= _AS_GOOD * new[0].evidence] or new[:1]
+        found = min(rivals, key=partial(_distance, prepared, self._last))
+        if found.ambiguous:  # a symmetric object keeps the turn that it had
+            moved = replace(self._last, pose=replace(self._last.pose, center=found.pose.center))
+            again = _near(source, prepared, moved, None, tick)
+            if again is not None and again.evidence >= _AS_GOOD * found.evidence:
+                found = replace(again, odds=found.odds, ambiguous=True)
+        return replace(found, ambiguous=found.ambiguous or len(rivals) > 1)
+
+    def _newcomers(self, prepared: Prepared, seen: list[Finding], tick: Tick) -> list[Finding]:
+        """Return those that could be the object, and bring the bystanders' places up to date."""
+        waiting, known, new = list(self._bystanders), [], []
+        for found in seen:
+            earlier = min(waiting, key=partial(_distance, prepared, found), default=None)
+            if earlier is not None and _same(prepared, earlier, found):
+                waiting.remove(earlier)
+                known.append(found)
+            elif self._stood_by(prepared, found, tick):
+                known.append(found)
+            else:
+                new.append(found)
+        self._bystanders = waiting + known
+        # Alone in the image, the object may come back fainter than it left.
+        return [
+            found
+            for found in new
+            if found.evidence >= _ALIKE * self._usual
+            or (found.probability >= _BEYOND_DOUBT and not self._bystanders)
+            or prepared.options.min_probability == 0
+        ]
+
+    def _stood_by(self, prepared: Prepared, found: Finding, tick: Tick) -> bool:
+        """Tell whether this was already there, beside the object, when that was last seen."""
+        if self._last is None or self._last_source is None:
+            return False
+        earlier = _near(self._last_source, prepared, found, None, tick)
+        return (
+            earlier is not None
+            and _same(prepared, earlier, found)
+            and _distance(prepared, self._last, earlier) > _REACH / 2
+        )
+
+
+def _same(prepared: Prepared, earlier: Finding, found: Finding) -> bool:
+    return _distance(prepared, earlier, found) < _REACH and earlier.evidence >= _ALIKE * found.evidence
+
+
+def _size(prepared: Prepared, pose: Pose) -> float:
+    """The side of a square with the object's area, in image pixels."""
+    return math.sqrt(prepared.area * math.prod(pose.scale) / math.prod(prepared.geometry.image_spacing))
+
+
+def _distance(prepared: Prepared, one: Finding, other: Finding) -> float:
+    """In sizes of the first."""
+    return math.dist(one.pose.center, other.pose.center) / _size(prepared, one.pose)
+
+
+def _near(
+    source: Source, prepared: Prepared, last: Finding, before: Finding | None, tick: Tick
+) -> Finding | None:
+    """Fit the best pose near the last one, or near where its movement since ``before`` leads."""
+    geometry, size = prepared.geometry, _size(prepared, last.pose)
+    starts = _starts(prepared, last, before)
+    expected = starts[0]
+    half = np.abs(expected["linear"]) @ geometry.template_shape / 2
+    box = Box.around(starts["center"].min(0) - half, starts["center"].max(0) + half, 0.2 * size, source.shape)
+    pyramid = source.pyramid(box)
+    found = screen(pyramid, prepared, starts, 14, 3, tick)
+    found = found[np.hypot(*(found["center"] - expected["center"]).T) < _REACH * size]
+    found = screen(pyramid, prepared, found[np.argsort(-found["merit"])[:8]], 24, 3, tick)
+    if not len(found):
+        return None
+    found = found[found["merit"] >= _AS_GOOD * found["merit"].max()]
+    moved = np.square(found["center"] - expected["center"]).sum(1)
+    moved += np.square((found["linear"] - expected["linear"]) * geometry.template_shape).sum((1, 2)) / 12
+    for best in screen(pyramid, prepared, found[[moved.argmin()]], 44, 2, tick):
+        start = geometry.pose(best["linear"], best["center"])
+        fitted = examine(source, prepared, start, float(best["sign"]), tick)
+        # Only this neighborhood was searched, so only it is charged for.
+        room = search_size(prepared, (box.bottom - box.top, box.right - box.left))
+        return replace(fitted, odds=fitted.evidence - room)
+    return None
+
+
+def _starts(prepared: Prepared, last: Finding, before: Finding | None) -> Array:
+    """Return the expected pose, the last one, then the expected one shifted and turned."""
+    geometry, linear, center = prepared.geometry, last.pose.linear, np.array(last.pose.center)
+    turns = _TURNS if prepared.options.motion.freedom > 2 else _TURNS[:0]
+    starts = np.zeros(2 + len(_SHIFTS) + len(turns), CANDIDATE)
+    if before is not None:
+        center = 2 * center - before.pose.center
+        if before.pose.mirrored == last.pose.mirrored:
+            linear = rotation_matrix(last.pose.rotation - before.pose.rotation) @ linear
+    starts["linear"], starts["center"], starts["sign"] = linear, center, -1 if last.inverted else 1
+    starts["linear"][1], starts["center"][1] = last.pose.linear, last.pose.center
+    starts["center"][2 : 2 + len(_SHIFTS)] += _SHIFTS * _size(prepared, last.pose)
+    starts["linear"][2 + len(_SHIFTS) :] = turns @ linear
+    starts["linear"] *= geometry.pixel_ratio
+    return starts
