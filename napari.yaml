@@ -30,12 +30,17 @@ contributions:
   widgets:
     - command: napari-affine-match.match
       display_name: Match template
+      tabify: true
     - command: napari-affine-match.inspect
       display_name: Inspect match
+      default_dock_area: bottom
+      tabify: true
     - command: napari-affine-match.track
       display_name: Track template
+      tabify: true
     - command: napari-affine-match.learn
       display_name: Learn template
+      tabify: true
   sample_data:
     - command: napari-affine-match.sample_tissue
       key: tissue

@@ -1,0 +1,69 @@
+"""The Match button, for the napari console."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..results import Matches
+from .board import Board, unwrapped
+from .query import read_query
+from .result import Findings
+
+
+def match_layers(
+    viewer: Any,
+    image_layer: Any,
+    template_layer: Any,
+    find: str = "best",
+    *,
+    progress: Callable[[float], None] | None = None,
+    **arguments: Any,
+) -> Matches:
+    """Do what the Match button does, and wait for it: search, then show overlay, outlines and table.
+
+    Parameters
+    ----------
+    viewer
+        The napari viewer. A ``ViewerModel`` gets the layers, but no table.
+    image_layer
+        The Image layer to search, or its name. A list of layers is matched as the channels of one image.
+        Of a stack, the plane on screen is searched.
+    template_layer
+        An Image layer (or a list, as above), or a Shapes or Labels layer that marks the template on an
+        image. Any selected shapes, or the selected label, are used; otherwise all.
+    find
+        "best", "all", or "track" to follow one object through a stack from the plane on screen.
+    progress
+        Called with the fraction done. Raising from it cancels the search.
+    **arguments
+        Any of the ``Options``, and:
+
+        all_planes
+            Search every plane along ``axis``, each on its own.
+        axis
+            The image layer's axis that frames are counted along. By default, its first slider.
+        channel_axis
+            An axis of the image layer whose planes are matched together, as channels.
+        drawn_on
+            The Image layer to cut a marked template from. By default, the one on screen under it.
+        mask, image_mask
+            The pixels of the template, and of the image, that count: a Shapes layer, a Labels layer or a
+            boolean array.
+        image_spacing, template_spacing
+            Pixel sizes to use in place of the layers' own.
+
+    Returns
+    -------
+    Matches
+        Empty if the template is not there.
+    """
+    viewer = unwrapped(viewer)
+    query = read_query(viewer, image_layer, template_layer, find, **arguments)
+    result = Board.of(viewer).show(Findings.of(query).filled(query.run(progress)))
+    if hasattr(viewer, "window"):
+        from .results_panel import show_table
+
+        show_table(viewer)
+    viewer.status = result.summary
+    return result.matches

@@ -1,0 +1,190 @@
+"""Small controls that the widgets share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import ComboBox
+from qtpy.QtCore import QEvent, Qt
+from qtpy.QtWidgets import (
+    QApplication,
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QCollapsible
+
+PLUGIN = "napari-affine-match"
+
+_WIDTH = 48  # characters that a side panel is wide, at least
+
+
+class Choice(ComboBox):
+    """A drop-down list whose items change, which keeps what the user chose for as long as it is offered."""
+
+    def __init__(self, label: str, tooltip: str) -> None:
+        self._items: list[tuple[str, Any]] = []
+        self._chosen = self._offering = False
+        super().__init__(choices=lambda _: self._items, label=label, name=label.lower(), tooltip=tooltip)
+        self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.native.setMinimumContentsLength(8)
+        self.native.activated.connect(self._note_choice)
+        self.changed.connect(self._note_choice)
+
+    def offer(self, items: Iterable[tuple[str, Any]], default: Any = None) -> None:
+        """Set the items. Select ``default``, or else the first, unless the user's choice is among them."""
+        items = list(items)
+        values, before = [value for _, value in items], self.value
+        self._chosen = self._chosen and before in values
+        wanted = before if self._chosen else default if default in values else next(iter(values), None)
+        with self.changed.blocked():
+            if items != self._items:
+                self._items = []
+                self.reset_choices()  # emptied first, since magicgui keeps old items in their old order
+                self._items = items
+                self.reset_choices()
+            if items:
+                self.native.setCurrentIndex(values.index(wanted))
+
+    def offer_layers(self, layers: Iterable[Any], default: Any = None, nothing: str | None = None) -> None:
+        """Offer layers by name, after an item for None if ``nothing`` names one."""
+        first = [] if nothing is None else [(nothing, None)]
+        self.offer([*first, *((layer.name, layer) for layer in layers)], default)
+
+    def _note_choice(self) -> None:
+        self._chosen = True
+
+
+class Form(QWidget):
+    """Labelled rows of magicgui controls, any of which can be hidden."""
+
+    def __init__(self, controls: Iterable[Any] = ()) -> None:
+        super().__init__()
+        self._layout = QFormLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setVerticalSpacing(4)
+        self._layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        self._rows: dict[int, tuple[QLabel, QWidget]] = {}
+        for control in controls:
+            self.add(control)
+
+    def add(self, control: Any, *beside: QWidget) -> None:
+        """Add a row. A check box carries its own text, and gets no label."""
+        label = QLabel("" if control.widget_type == "CheckBox" else control.label)
+        label.setToolTip(control.tooltip)
+        label.setBuddy(control.native)
+        field = row(control.native, *beside, stretch=0) if beside else control.native
+        self._layout.addRow(label, field)
+        self._rows[id(control)] = label, field
+
+    def show_row(self, control: Any, visible: bool) -> None:
+        """Show or hide a control with its label."""
+        label, field = self._rows[id(control)]
+        if hasattr(self._layout, "setRowVisible"):  # Qt 5 lacks it, and leaves a small gap
+            self._layout.setRowVisible(field, visible)
+        label.setVisible(visible)
+        field.setVisible(visible)
+
+
+def button(text: str, tooltip: str, action: Callable[[], Any] | None = None) -> QPushButton:
+    """Return a button that calls ``action``."""
+    made = QPushButton(text)
+    made.setToolTip(tooltip)
+    if action is not None:
+        made.clicked.connect(action)
+    return made
+
+
+def row(*widgets: QWidget, stretch: int | None = None) -> QWidget:
+    """Put widgets side by side. The one at ``stretch`` takes the spare room."""
+    made = QWidget()
+    layout = QHBoxLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for place, widget in enumerate(widgets):
+        layout.addWidget(widget, int(place == stretch))
+    return made
+
+
+def folded(title: str, tooltip: str, content: QWidget) -> QCollapsible:
+    """Return a section that starts closed."""
+    section = QCollapsible(title, collapsedIcon="▸", expandedIcon="▾")
+    section.setDuration(0)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(4, 0, 0, 4)
+    section.toggleButton().setToolTip(tooltip)
+    section.addWidget(content)
+    return section
+
+
+def fill_scrolling(panel: QWidget, widgets: Sequence[QWidget]) -> None:
+    """Stack widgets in a panel, which scrolls rather than push the window off a small screen."""
+    content = QWidget()
+    column = QVBoxLayout(content)
+    column.setContentsMargins(6, 4, 6, 4)
+    column.setSpacing(4)
+    for widget in widgets:
+        column.addWidget(widget)
+    column.addStretch()
+    area = QScrollArea()
+    area.setWidget(content)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    area.setMinimumWidth(_WIDTH * panel.fontMetrics().averageCharWidth())
+    layout = QVBoxLayout(panel)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.addWidget(area)
+    panel.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+
+
+def ask_to_save(parent: QWidget, title: str, name: str, kinds: dict[str, str]) -> Path | None:
+    """Ask where to save. ``kinds`` describes each suffix; the chosen one is added if none is typed."""
+    filters = {f"{description} (*{suffix})": suffix for suffix, description in kinds.items()}
+    while True:
+        typed, chosen = QFileDialog.getSaveFileName(parent, title, name, ";;".join(filters))
+        if not typed or Path(typed).suffix.lower() in kinds:
+            return Path(typed) if typed else None
+        name = typed + filters.get(chosen, next(iter(kinds)))
+        if not Path(name).exists():  # otherwise ask again, so that the dialog warns of overwriting
+            return Path(name)
+
+
+def ask_to_open(parent: QWidget, title: str) -> Path | None:
+    """Ask for a JSON file."""
+    typed, _ = QFileDialog.getOpenFileName(parent, title, "", "JSON (*.json)")
+    return Path(typed) if typed else None
+
+
+def open_widget(viewer: Any, name: str) -> Any:
+    """Bring one of this plugin's widgets to the front, and return it."""
+    with keeping_view(viewer):
+        dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+        dock.show()
+        dock.raise_()
+    return widget
+
+
+@contextmanager
+def keeping_view(viewer: Any) -> Iterator[None]:
+    """Zoom out after a dock is added, so that what was on the canvas is not cut off."""
+    before = np.array(viewer.canvas.size, float)
+    yield
+    QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+    shown = np.ptp(viewer.layers.extent.world[:, list(viewer.dims.displayed)[-2:]], axis=0)
+    room = np.array(viewer.canvas.size) / np.clip(shown * viewer.scene.camera.zoom, 1, np.maximum(before, 1))
+    if viewer.layers and 0 < room.min() < 1:
+        viewer.scene.camera.zoom *= room.min()

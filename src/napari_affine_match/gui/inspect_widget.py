@@ -1,0 +1,117 @@
+"""The "Inspect match" widget."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, SpinBox
+from qtpy.QtCore import QSize
+from qtpy.QtWidgets import QLabel, QVBoxLayout
+
+from ..inspection import Inspection, Surfaces, inspect_match
+from ..model.pose import PARAMETERS
+from .board import Board, unwrapped
+from .controls import row
+from .overlay import Entry
+from .plots import Plot, draw_inspection
+from .runner import Job, Panel
+from .templates import whole_image
+
+
+class InspectWidget(Panel):
+    """Shows what the selected match rests on, or the first if none is selected."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.viewer = unwrapped(napari_viewer)
+        self.board = Board.of(self.viewer)
+        self.inspection: Inspection | None = None
+        self._wanted: tuple[Any, ...] | None = None
+        self.number = SpinBox(min=1, max=1, tooltip="Which match to inspect, by its number in the table.")
+        self.first = ComboBox(choices=PARAMETERS, value="scale_row", tooltip="The parameter up the surfaces.")
+        self.second = ComboBox(
+            choices=PARAMETERS, value="scale_col", tooltip="The parameter across the surfaces."
+        )
+        self.wide = CheckBox(
+            text="Whole basin", tooltip="Span far from the estimate, rather than a few error bars."
+        )
+        self.plot = Plot(
+            self.viewer,
+            "A good match leaves a residual like noise. The surfaces are negative log probabilities, "
+            "brightest where most probable, with the estimate (+) and its 95% ellipse.",
+        )
+        self.plot.setMinimumHeight(190)
+        controls = [QLabel("Match"), self.number.native, QLabel("  Surfaces of"), self.first.native]
+        controls += [QLabel("against"), self.second.native, self.wide.native, self.runner]
+        self.runner.inline()
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 2, 4, 2)
+        layout.setSpacing(2)
+        layout.addWidget(row(*controls, stretch=len(controls) - 1))
+        layout.addWidget(self.plot, 1)
+        self.number.changed.connect(self._number_chosen)
+        for signal in (self.first.changed, self.second.changed, self.wide.changed):
+            signal.connect(self.refresh)
+        self.board.changed.connect(self.refresh)
+        self.board.selection_changed.connect(self.refresh)
+        self.refresh()
+
+    def sizeHint(self) -> QSize:
+        """Ask for one row of pictures."""
+        return QSize(1100, 230)
+
+    def refresh(self) -> None:
+        """Inspect the match that is selected now, unless that is done already."""
+        result = self.board.current
+        self.number.enabled = result is not None and len(result.shown) > 1
+        if result is None or not result.shown:
+            self._clear("Find a match first.")
+            return
+        number = (result.selected or result.shown)[0]
+        entry, names, wide = (
+            result.findings.entries[number],
+            (self.first.value, self.second.value),
+            self.wide.value,
+        )
+        with self.number.changed.blocked():
+            self.number.max, self.number.value = max(result.shown) + 1, number + 1
+        if self._wanted == (entry, names, wide):
+            return
+        self._clear("Choose two different parameters.")
+        if names[0] == names[1]:
+            return
+        self._wanted = entry, names, wide
+        plane, known = result.findings.image.at(entry.match.frame), self.inspection
+
+        def work(job: Job) -> tuple[Inspection, Surfaces]:
+            job.wait_for_kernels()
+            inspection = known
+            if inspection is None or inspection.match is not entry.match:
+                inspection = inspect_match(entry.match, whole_image(plane), channel_axis=-1)
+            return inspection, inspection.surfaces(*names, wide=wide, progress=job.progress)
+
+        self.runner.start(work, partial(self._show, entry), "Inspecting…")
+
+    def _show(self, entry: Entry, outcome: tuple[Inspection, Surfaces]) -> None:
+        self.inspection = outcome[0]
+        self.plot.show_figure(partial(draw_inspection, *outcome))
+        found = entry.match
+        self.runner.say(f"Probability {found.probability:.3f}, score {found.score:.3f}.")
+
+    def _clear(self, message: str) -> None:
+        self._wanted = None
+        self.runner.cancel()
+        self.runner.say(message)
+        self.plot.show_figure(None)
+
+    def _number_chosen(self, value: int) -> None:
+        result = self.board.current
+        if result is None or not result.shown:
+            return
+        now, wanted = (result.selected or result.shown)[0], value - 1
+        onward = [number for number in result.shown if (number - wanted) * (wanted - now) >= 0] or [now]
+        number = min(onward, key=lambda number: abs(number - wanted))  # steps over what is not on show
+        result.select([number])
+        result.look_at(number)
+        self.refresh()

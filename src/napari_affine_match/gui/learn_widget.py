@@ -1,0 +1,128 @@
+"""The "Learn template" widget."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from napari.layers import Image
+
+from ..model.template import Template
+from . import examples
+from .areas import is_area
+from .board import Board, unwrapped
+from .controls import Choice, Form, ask_to_open, ask_to_save, button, fill_scrolling, open_widget, row
+from .planes import LayerPlane
+from .runner import Job, Panel, explain
+from .templates import is_result, show_template
+from .wording import count
+
+_MATCHES, _SELECTION = "matches", "selection"
+
+
+class LearnWidget(Panel):
+    """Learns a template, and how its instances vary, from examples. It is shown as layers."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.viewer = unwrapped(napari_viewer)
+        self.board = Board.of(self.viewer)
+        self.examples = Choice(
+            "Examples",
+            "What to learn from: the matches on show, each shape or label of a layer, each plane of a stack "
+            "of crops, or the Image layers that are selected in the layer list.",
+        )
+        self.template = Choice("Learned", "The learned template that the buttons below use.")
+        self.run_button = button(
+            "Learn", "Align the examples, and learn their mean and variation.", self.learn
+        )
+        self.run_button.setStyleSheet("font-weight: bold")
+        self.find_button = button("Find all", "Find every instance of the learned template.", self.find_all)
+        self.save_button = button("Save…", "Save the learned template.", self.save)
+        self.open_button = button("Open…", "Open a saved template.", self.open)
+        buttons = row(self.find_button, self.save_button, self.open_button)
+        fill_scrolling(
+            self, [Form([self.examples]), self.run_button, self.runner, Form([self.template]), buttons]
+        )
+        self.runner.say("Choose the examples, and press Learn. Five or more work best.")
+        layers = self.viewer.layers.events
+        for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
+            event.connect(self.refresh)
+        self.runner.busy_changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self, _event: Any = None) -> None:
+        """Offer the layers that the viewer has now."""
+        layers = [layer for layer in self.viewer.layers if not is_result(layer)]
+        sources = [
+            layer for layer in layers if is_area(layer) or (isinstance(layer, Image) and layer.ndim > 2)
+        ]
+        items = [("the current matches", _MATCHES), ("the selected Image layers", _SELECTION)]
+        likely = sources[-1] if sources and self.board.current is None else _MATCHES
+        self.examples.offer([*items, *((layer.name, layer) for layer in sources)], likely)
+        learned = [layer for layer in layers if isinstance(layer.metadata.get("template"), Template)]
+        self.template.offer_layers(reversed(learned))
+        for each in (self.run_button, self.open_button):
+            each.setEnabled(not self.runner.busy)
+        for each in (self.find_button, self.save_button):
+            each.setEnabled(bool(learned) and not self.runner.busy)
+
+    def learn_from_matches(self) -> None:
+        """Learn from the matches on show."""
+        self.examples.value = _MATCHES
+        self.learn()
+
+    def learn(self) -> None:
+        """Learn from the chosen examples, in a worker."""
+        try:
+            chosen = self._chosen()
+        except ValueError as error:
+            self.runner.say(explain(error))
+            return
+
+        def work(job: Job) -> tuple[Template, int]:
+            from ..learning import learn_template
+
+            job.wait_for_kernels()
+            crops = chosen.read()
+            return learn_template(crops, progress=job.progress), len(crops)
+
+        def done(outcome: tuple[Template, int]) -> None:
+            name = chosen.name if "learned" in chosen.name else f"{chosen.name} learned"
+            self._show(name, f"Learned from {count(outcome[1], 'example')}", chosen.plane, outcome[0])
+
+        self.runner.start(work, done, "Learning…")
+
+    def find_all(self) -> None:
+        """Have the Match widget find every instance of the learned template."""
+        widget = open_widget(self.viewer, "Match template")
+        widget.template.value, widget.find_choice.value = self.template.value, "all"
+        widget.run()
+
+    def save(self) -> None:
+        """Ask for a path, and save the learned template."""
+        template = self.template.value.metadata["template"]
+        if (path := ask_to_save(self, "Save template", "template", {".json": "Template"})) is not None:
+            self.runner.start(
+                lambda _: template.save(path), lambda _: self.runner.say(f"Saved {path}."), "Saving…"
+            )
+
+    def open(self) -> None:
+        """Ask for a saved template, and show it."""
+        if (path := ask_to_open(self, "Open template")) is not None:
+            show = partial(self._show, path.stem, "Opened a template", None)
+            self.runner.start(lambda _: Template.load(path), show, "Opening…")
+
+    def _chosen(self) -> examples.Examples:
+        if self.examples.value == _MATCHES:
+            return examples.of_matches(self.board.current)
+        if self.examples.value == _SELECTION:
+            return examples.of_selection(self.viewer)
+        return examples.of_layer(self.viewer, self.examples.value)
+
+    def _show(self, name: str, news: str, like: LayerPlane | None, template: Template) -> None:
+        layer = show_template(self.viewer, template, name, like)
+        self.template.value = layer
+        self.board.learned.emit(layer)
+        modes = count(0 if template.modes is None else len(template.modes), "mode")
+        self.runner.say(f"{news}, with {modes} of variation. Press Find all to search with it.")

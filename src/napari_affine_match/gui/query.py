@@ -1,0 +1,281 @@
+"""From layers to a search: read on the main thread, then run anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer
+
+from ..batch import match_each
+from ..matching import match, match_all
+from ..model.template import Template
+from ..model.types import Pair
+from ..options import Options
+from ..results import Match, Matches
+from ..tracking import follow
+from .areas import Area, is_area, read_area
+from .planes import LayerPlane, crop, slider_axes, transform, unit_ratio
+from .templates import TemplateSource, as_input, shown_under, whole_image
+
+FINDS = ("best", "all", "track")
+
+# Candidates down to this probability are kept for the score slider: lower finds more, and takes longer.
+_FAINTEST = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """One press of the Match button, with no reference to the viewer.
+
+    Attributes
+    ----------
+    region
+        The pixels to search: an area, a boolean array, or None for all.
+    spacings
+        The ``image_spacing`` and ``template_spacing`` arguments, if any.
+    assumption
+        What was assumed about the pixel sizes, as a sentence.
+    key
+        What tells the two layers from any others.
+    python
+        The console line that repeats the search.
+    """
+
+    image: LayerPlane
+    template: TemplateSource
+    region: Any
+    find: str
+    all_planes: bool
+    options: Options
+    spacings: dict[str, Pair]
+    assumption: str
+    key: tuple[Any, ...]
+    python: str
+
+    def accepts(self, found: Match) -> bool:
+        """Tell whether a candidate counts as a match."""
+        return found.probability >= self.options.min_probability
+
+    def run(
+        self,
+        progress: Callable[[float], None] | None = None,
+        on_frame: Callable[[Match], None] = lambda _: None,
+    ) -> Matches:
+        """Search. The result holds doubtful candidates too: see ``accepts``.
+
+        Tracking also hands each match to ``on_frame`` as soon as it is known.
+        """
+        template, mask = self.template.read()
+        box, image_mask = self.region.on(self.image) if isinstance(self.region, Area) else (None, self.region)
+        many = self.all_planes or self.find == "track"
+        floor = _FAINTEST if self.find == "all" else 1.0 if many else 0.0
+        options = replace(self.options, min_probability=min(self.options.min_probability, floor))
+        arguments = {part.name: getattr(options, part.name) for part in fields(options)}
+        arguments |= {"mask": mask, "image_mask": image_mask, "progress": progress, **self.spacings}
+        if self.image.has_channels or self.template.plane.has_channels:
+            arguments["channel_axis"] = -1
+
+        def placed(found: Match) -> Match:
+            if box is not None:
+                found = found.shifted((box[0].start, box[1].start), self.image.shape)
+            return replace(in_world(found, self.image), options=self.options)
+
+        if self.find == "track":
+            followed, failures = [], dict[int, str]()
+            arguments |= {"start": self.image.frame, "on_failure": failures.__setitem__}
+            for found in map(placed, follow(self._stack(box), template, **arguments)):
+                followed.append(found)
+                on_frame(found)
+            return Matches(sorted(followed, key=lambda found: found.frame or 0), failures)
+        if self.all_planes:
+            matches = match_each(self._stack(box), template, self.find, **arguments)
+            return Matches(map(placed, matches), matches.failures)
+        image = (
+            whole_image(self.image) if box is None else as_input(self.image, crop(self.image.pixels(), box))
+        )
+        if self.find == "all":
+            return Matches(map(placed, match_all(image, template, **arguments)))
+        best = match(image, template, **arguments)
+        return Matches([] if best is None else [placed(best)])
+
+    def _stack(self, box: tuple[slice, slice] | None) -> Any:
+        stack = self.image.pixels(all_frames=True)
+        return as_input(self.image, stack if box is None else crop(stack, (slice(None), *box)))
+
+
+def in_world(found: Match, image: LayerPlane) -> Match:
+    """Return a match that knows its frame and its place in the world."""
+    plane = image.at(found.frame)
+    row, col = transform(plane.to_world, plane.lift(np.array([found.pose.center]))[0])[list(plane.axes)]
+    frame = found.frame if plane.frame is None else plane.frame
+    return replace(found, frame=frame, world=(float(row), float(col)), world_units=plane.unit_names)
+
+
+def read_query(
+    viewer: Any,
+    image_layer: Any,
+    template_layer: Any,
+    find: str = "best",
+    *,
+    all_planes: bool = False,
+    axis: int | None = None,
+    channel_axis: int | None = None,
+    drawn_on: Any = None,
+    mask: Any = None,
+    image_mask: Any = None,
+    image_spacing: Pair | None = None,
+    template_spacing: Pair | None = None,
+    **keywords: Any,
+) -> Query:
+    """Check the arguments of ``match_layers``, and take what the search needs from the layers."""
+    options = Options.from_dict(keywords)
+    if find not in FINDS:
+        raise ValueError(f"find is {find!r}, but must be one of {', '.join(map(repr, FINDS))}.")
+    images, templates = (
+        _layers(viewer, "image_layer", image_layer),
+        _layers(viewer, "template_layer", template_layer),
+    )
+    image = LayerPlane.of(viewer, _images("image_layer", images), frame_axis=axis, channel_axis=channel_axis)
+    if (all_planes or find == "track") and image.frame_axis is None:
+        raise ValueError(f"{image.name!r} is a single plane: choose a stack, such as a time-lapse.")
+
+    drawn = read_area(viewer, templates[0], selected=True) if is_area(templates[0]) else None
+    if drawn is None:
+        sources = _images("template_layer", templates)
+        if sources == images and mask is None and not all_planes and find != "track":
+            raise ValueError("The template is the image itself: choose another layer, or draw a shape on it.")
+    elif drawn_on is None:
+        sources = shown_under(viewer, drawn, images)
+    else:
+        sources = _images("drawn_on", _layers(viewer, "drawn_on", drawn_on))
+    template = TemplateSource(
+        name=templates[0].name,
+        plane=LayerPlane.of(
+            viewer,
+            sources,
+            point=None if drawn is None else drawn.point,
+            channel_axis=_template_channels(viewer, image, images[0], sources[0]),
+        ),
+        drawn=drawn,
+        mask=_mask(viewer, "mask", mask),
+        learned=_learned(sources[0]) if drawn is None else None,
+    )
+
+    given = {"image_spacing": image_spacing, "template_spacing": template_spacing}
+    spacings, assumption = _calibration(image, template.plane, given)
+    arguments = {
+        "find": find,
+        "all_planes": all_planes or None,
+        "axis": axis,
+        "channel_axis": channel_axis,
+        "drawn_on": None if drawn is None or sources == images else sources,
+        "mask": mask,
+        "image_mask": image_mask,
+        **given,
+    }
+    return Query(
+        image=image,
+        template=template,
+        region=_mask(viewer, "image_mask", image_mask),
+        find=find,
+        all_planes=all_planes,
+        options=options,
+        spacings=spacings,
+        assumption=assumption,
+        key=(images[0].unique_id, templates[0].unique_id),
+        python=_python(images, templates, arguments, options),
+    )
+
+
+def _layers(viewer: Any, name: str, given: Any) -> list[Any]:
+    """Return the viewer's own layers for a layer, a name, or a list of them."""
+    layers = list(given) if isinstance(given, list | tuple) else [given]
+    if not layers or not all(isinstance(each, Layer | str) and each in viewer.layers for each in layers):
+        raise ValueError(f"{name} must be a layer in this viewer, or its name: add it to the viewer first.")
+    return [viewer.layers[viewer.layers.index(each)] for each in layers]
+
+
+def _images(name: str, layers: list[Any]) -> list[Any]:
+    for layer in layers:
+        if not isinstance(layer, Image):
+            kind = type(layer).__name__
+            raise ValueError(f"{name} is the {kind} layer {layer.name!r}, but must be an Image layer.")
+    return layers
+
+
+def _mask(viewer: Any, name: str, given: Any) -> Area | Any:
+    if not isinstance(given, Layer | str):
+        return given
+    (layer,) = _layers(viewer, name, given)
+    if not is_area(layer):
+        raise ValueError(f"{name} is {layer.name!r}, but must be a Shapes layer, a Labels layer or an array.")
+    return read_area(viewer, layer)
+
+
+def _learned(layer: Any) -> Template | None:
+    """Return the learned template that a layer shows, unless its pixels have been replaced since."""
+    template = layer.metadata.get("template")
+    return (
+        template
+        if isinstance(template, Template) and template.mean.shape[:2] == layer.data.shape[:2]
+        else None
+    )
+
+
+def _template_channels(viewer: Any, plane: LayerPlane, image: Any, template: Any) -> int | None:
+    """Return the template layer's channel axis: the image's, counted from the end, if it has one there."""
+    if plane.channel_axis is None:
+        return None
+    axis = plane.channel_axis - image.ndim + template.ndim
+    return axis if axis in slider_axes(viewer, template) else None
+
+
+def _calibration(
+    image: LayerPlane, template: LayerPlane, given: dict[str, Any]
+) -> tuple[dict[str, Pair], str]:
+    """Return the spacing arguments, and a sentence that says what they assume."""
+    own, other = image.spacing, template.spacing
+    if other is not None:
+        factor = unit_ratio(template.unit, image.unit)
+        other = (other[0] * factor, other[1] * factor)
+    own = own if given["image_spacing"] is None else given["image_spacing"]
+    other = other if given["template_spacing"] is None else given["template_spacing"]
+    if own is None and other is None:
+        return {}, "Neither layer is calibrated, so pixels are taken as equal."
+    if own is None or other is None:
+        known = "template" if own is None else "image"
+        return {}, f"Only the {known} is calibrated, so pixels are taken as equal."
+    unit = next((f" {plane.unit_names[0]}" for plane in (image, template) if plane.has_unit), "")
+    sizes = [" × ".join(dict.fromkeys(f"{size:.4g}" for size in np.ravel(pair))) for pair in (own, other)]
+    sentence = f"Calibrated pixel sizes were used: image {sizes[0]}{unit}, template {sizes[1]}{unit}."
+    return {"image_spacing": own, "template_spacing": other}, sentence
+
+
+def _python(
+    images: Sequence[Any], templates: Sequence[Any], arguments: dict[str, Any], options: Options
+) -> str:
+    default = Options()
+    changed = [
+        part.name for part in fields(options) if getattr(options, part.name) != getattr(default, part.name)
+    ]
+    keywords = {name: value for name, value in arguments.items() if value is not None}
+    keywords |= {name: getattr(options, name) for name in changed}
+    parts = [_code(images, ""), _code(templates, "")]
+    parts += [f"{name}={_code(value, name)}" for name, value in keywords.items()]
+    names = "Prior, match_layers" if "prior" in changed else "match_layers"
+    return f"from napari_affine_match import {names}; matches = match_layers(viewer, {', '.join(parts)})"
+
+
+def _code(value: Any, name: str) -> str:
+    """Write an argument as Python. An array is too long for that, so it stands as a variable ``name``."""
+    if isinstance(value, Layer):
+        return f"viewer.layers[{value.name!r}]"
+    if isinstance(value, list) and all(isinstance(each, Layer) for each in value):
+        layers = ", ".join(_code(each, name) for each in value)
+        return layers if len(value) == 1 else f"[{layers}]"
+    if np.ndim(value) > 1:
+        return name
+    return repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)

@@ -1,0 +1,241 @@
+"""One search's matches in the viewer: which are shown and selected, and the layers that show them."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+
+from ..results import Match, Matches
+from .overlay import Entry, overlay
+from .planes import LayerPlane, data_to_screen, transform
+from .query import Query
+from .result_layers import ResultLayers
+from .wording import summary
+
+_DRAG = 4  # screen pixels that the mouse may move during a click
+_TINY, _COMFORTABLE = 16, 120  # screen pixels across: an object too small to judge, and how it is then shown
+
+
+@dataclass(eq=False)
+class Findings:
+    """What a worker hands to the main thread. ``query`` is None for matches that were read from a file."""
+
+    image: LayerPlane
+    name: str
+    key: tuple[Any, ...]
+    query: Query | None = None
+    entries: list[Entry] = field(default_factory=list)
+    failures: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, query: Query) -> Findings:
+        """Return the findings of a search that has found nothing yet."""
+        return cls(query.image, query.template.name, query.key, query)
+
+    def layer_in(self, viewer: Any) -> Any:
+        """Return the searched layer, or None if it has been removed."""
+        return next((layer for layer in viewer.layers if layer.unique_id == self.key[0]), None)
+
+    def entry(self, found: Match) -> Entry:
+        """Return a match's entry, with its row and outline computed."""
+        entry = Entry(found, self.query is None or self.query.accepts(found))
+        _ = entry.row, entry.outline
+        return entry
+
+    def filled(self, matches: Matches) -> Findings:
+        """Take in matches, and do the slow part of drawing them."""
+        self.entries, self.failures = [self.entry(found) for found in matches], matches.failures
+        if self.entries:
+            overlay(self.image, self.entries, self.entries)
+        return self
+
+
+class Result:
+    """Findings on show. Matches are known by their number, which is their place in ``findings.entries``.
+
+    Attributes
+    ----------
+    shown
+        The numbers of the matches that pass ``min_score`` and are not deleted.
+    selected
+        The numbers of the selected matches.
+    """
+
+    changed = Signal()
+    selection_changed = Signal()
+
+    def __init__(self, viewer: Any, findings: Findings, replaces: Result | None = None) -> None:
+        self._viewer = weakref.ref(viewer)
+        self.findings = findings
+        self.layers = (
+            ResultLayers(findings) if replaces is None else replaces.release().for_findings(findings)
+        )
+        self.min_score: float | None = None
+        self.shown: list[int] = []
+        self.selected: list[int] = []
+        self._deleted: set[int] = set()
+        self._outlines: Any = None
+        self._drawing = False
+        if not any(entry.accepted for entry in findings.entries):
+            self.layers.remove(viewer)
+        self._redraw()
+
+    @property
+    def viewer(self) -> Any:
+        """The viewer that shows this result."""
+        return self._viewer()
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The entries on show."""
+        return [self.findings.entries[number] for number in self.shown]
+
+    @property
+    def chosen(self) -> list[Entry]:
+        """The selected entries, or all on show if none is selected."""
+        return [self.findings.entries[number] for number in self.selected] or self.entries
+
+    @property
+    def matches(self) -> Matches:
+        """The matches on show."""
+        return Matches((entry.match for entry in self.entries), self.findings.failures)
+
+    @property
+    def summary(self) -> str:
+        """What the status line says of this result."""
+        shown = set(self.shown)
+        hidden = [entry for number, entry in self._remaining() if number not in shown]
+        return summary(self.findings, self.entries, hidden)
+
+    @property
+    def default_score(self) -> float:
+        """The score at which exactly the probable matches are shown."""
+        return min((entry.match.score for entry in self.findings.entries if entry.accepted), default=1.0)
+
+    @property
+    def best_doubtful(self) -> Entry | None:
+        """The most probable candidate, if nothing is on show."""
+        entries = [] if self.shown else [entry for _, entry in self._remaining() if not entry.accepted]
+        return max(entries, key=lambda entry: entry.match.probability, default=None)
+
+    def filter(self, min_score: float | None) -> None:
+        """Show what scores at least this. Below ``default_score``, that takes in doubtful candidates."""
+        self.min_score = min_score
+        if self._passing() != self.shown:
+            self._redraw()
+
+    def extend(self, entries: Iterable[Entry]) -> None:
+        """Add matches, as tracking finds them."""
+        self.findings.entries.extend(entries)
+        self._redraw()
+
+    def delete(self, numbers: Iterable[int]) -> None:
+        """Drop matches for good."""
+        self._deleted.update(numbers)
+        self._redraw()
+
+    def select(self, numbers: Sequence[int]) -> None:
+        """Select matches, in the outlines too."""
+        if sorted(numbers) != self.selected:
+            self.selected = sorted(numbers)
+            self._mark_selection()
+            self.selection_changed.emit()
+
+    def look_at(self, number: int, *, if_unseen: bool = False) -> None:
+        """Center the view on a match, on its plane, and zoom in if it is too small to judge.
+
+        With ``if_unseen``, a view in which the match can be seen already is left alone.
+        """
+        entry, viewer = self.findings.entries[number], self.viewer
+        plane, camera = self.findings.image.at(entry.match.frame), viewer.scene.camera
+        to_screen = plane.to_screen if self._outlines is None else data_to_screen(viewer, self._outlines)
+        points = plane.lift(np.vstack([entry.match.pose.center, entry.outline]))
+        world = np.tile(np.array(viewer.dims.point, float), (len(points), 1))
+        world[:, -points.shape[1] :] = transform(to_screen, points)
+        hidden, shown = list(viewer.dims.not_displayed), list(viewer.dims.displayed)
+        viewer.dims.set_point(hidden, world[0, hidden].tolist())
+        size = np.ptp(world[:, shown], axis=0).max()
+        off_center = np.abs(world[0, shown] - camera.center[-len(shown) :])[-2:] * camera.zoom
+        if size * camera.zoom < _TINY:
+            camera.zoom = _COMFORTABLE / size
+        elif if_unseen and (off_center < np.array(viewer.canvas.size) / 2).all():
+            return
+        camera.center = tuple(world[0, shown])
+
+    def release(self) -> ResultLayers:
+        """Stop following the outlines, and give up the layers."""
+        self._follow(None)
+        return self.layers
+
+    def _remaining(self) -> Iterator[tuple[int, Entry]]:
+        return ((n, entry) for n, entry in enumerate(self.findings.entries) if n not in self._deleted)
+
+    def _passing(self) -> list[int]:
+        cut = -math.inf if self.min_score is None else self.min_score
+        doubtful = self.min_score is not None and self.min_score < self.default_score
+        passing = [
+            (entry.match.frame or 0, number)
+            for number, entry in self._remaining()
+            if entry.match.score >= cut and (entry.accepted or doubtful)
+        ]
+        return [number for _, number in sorted(passing)]
+
+    def _redraw(self) -> None:
+        self.shown = self._passing()
+        self.selected = sorted(set(self.selected) & set(self.shown))
+        self._drawing = True
+        try:
+            self.layers.draw(self.viewer, self.entries, self.matches)
+        finally:
+            self._drawing = False
+        self._follow(self.layers.outlines)
+        if self.selected:
+            self._mark_selection()
+        self.changed.emit()
+
+    def _mark_selection(self) -> None:
+        self._drawing = True
+        try:
+            self.layers.mark(np.flatnonzero(np.isin(self.shown, self.selected)))
+        finally:
+            self._drawing = False
+
+    def _follow(self, outlines: Any) -> None:
+        if outlines is self._outlines:
+            return
+        if self._outlines is not None:
+            self._outlines.selected_data.events.items_changed.disconnect(self._outlines_selected)
+            self._outlines.events.data.disconnect(self._outlines_edited)
+            self._outlines.mouse_drag_callbacks.remove(self._clicked)
+        self._outlines = outlines
+        if outlines is not None:
+            outlines.selected_data.events.items_changed.connect(self._outlines_selected)
+            outlines.events.data.connect(self._outlines_edited)
+            outlines.mouse_drag_callbacks.append(self._clicked)
+
+    def _numbers(self, places: Iterable[int | None]) -> list[int]:
+        return [self.shown[place] for place in places if place is not None and place < len(self.shown)]
+
+    def _outlines_selected(self) -> None:
+        if not self._drawing and len(self._outlines.data) >= len(self.shown):  # not amid a deletion
+            self.select(self._numbers(self._outlines.selected_data))
+
+    def _outlines_edited(self, event: Any) -> None:
+        if not self._drawing and event.action == "removed":
+            self.delete(self._numbers(event.data_indices))
+
+    def _clicked(self, layer: Any, event: Any) -> Iterator[None]:
+        """Let a plain click select an outline, with no change of tool."""
+        start, position = np.array(event.pos), event.position
+        yield
+        while event.type == "mouse_move":
+            yield
+        if layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= _DRAG:
+            hit = layer.get_value(position, world=True)
+            self.select(self._numbers([hit and hit[0]]))

@@ -1,0 +1,174 @@
+"""The layers that show a result: an overlay, outlines and, after tracking, a track."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image, Shapes, Tracks
+
+from ..model.types import Array
+from ..results import Matches
+from .overlay import Entry, Picture, overlay
+from .templates import MADE_HERE, contrast_limits
+
+if TYPE_CHECKING:
+    from .result import Findings
+
+_OPACITY = 0.5  # object and template count equally, so that any misfit shows as a double image
+_COLORS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
+_SURE, _DOUBTFUL, _SELECTED = (1.0, 0.85, 0.0, 1.0), (1.0, 0.3, 0.2, 1.0), (0.0, 0.9, 1.0, 1.0)
+_LINE = 1 / 300  # an outline's width as a share of the image's size, so that it shows in the whole view
+_THINNEST, _THICKEST = 1 / 100, 1 / 30  # its limits, as shares of the object's size
+
+
+class ResultLayers:
+    """Layers are changed in place where they can be, which is quicker and keeps the user's settings."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._layers: dict[str, Any] = {}
+        self._names: dict[str, str] = {}
+        self._colors = np.zeros((0, 4))
+        self._fresh = True
+
+    def for_findings(self, findings: Findings) -> ResultLayers:
+        """Hand these layers to a new search."""
+        self._findings, self._fresh = findings, True
+        return self
+
+    def __contains__(self, layer: Any) -> bool:
+        return any(layer is own for own in self._layers.values())
+
+    @property
+    def outlines(self) -> Any:
+        """The Shapes layer, or None."""
+        return self._layers.get("outline")
+
+    @property
+    def renamed(self) -> bool:
+        """Whether the user has given any of the layers another name, and so wants to keep them."""
+        return any(layer.name != self._names[role] for role, layer in self._layers.items())
+
+    def forget(self, layer: Any) -> bool:
+        """Note that the user removed a layer. Tell whether it was the last of these."""
+        was_own = layer in self
+        self._layers = {role: own for role, own in self._layers.items() if own is not layer}
+        return was_own and not self._layers
+
+    def remove(self, viewer: Any, roles: Sequence[str] | None = None) -> None:
+        """Take layers out of the viewer."""
+        for role in list(self._layers) if roles is None else roles:
+            if (layer := self._layers.pop(role, None)) is not None:
+                viewer.layers.remove(layer)
+
+    def draw(self, viewer: Any, shown: Sequence[Entry], matches: Matches) -> None:
+        """Make the layers show these entries. A layer that the user removed stays away until a new search."""
+        if not shown and not (self._layers and self._findings.entries):
+            return
+        findings, plane = self._findings, self._findings.image
+        picture = overlay(plane, findings.entries, shown)
+        polygons = [plane.at(entry.match.frame).lift(entry.outline) for entry in shown]
+        self._colors = np.array([_SURE if entry.accepted else _DOUBTFUL for entry in shown]).reshape(-1, 4)
+        if self._fresh:
+            self._make(viewer, picture)
+        if image := self._layers.get("overlay"):
+            if image.multiscale != (len(picture.levels) > 1):
+                self.remove(viewer, ["overlay"])
+                self._add(viewer, "overlay", self._new_overlay(viewer, picture))
+            else:
+                _show_picture(image, picture)
+        if self.outlines is not None:
+            self._show_outlines(polygons, shown)
+        if (track := self._layers.get("track")) and shown:
+            track.data = self._track(shown)
+        for layer in self._layers.values():
+            layer.metadata["matches"] = matches
+
+    def mark(self, places: Array) -> None:
+        """Select the outlines at these places, and give them their own color."""
+        if self.outlines is None or len(self.outlines.data) != len(self._colors):
+            return
+        colors = self._colors.copy()
+        colors[places] = _SELECTED
+        self.outlines.selected_data = set(places.tolist())
+        if len(colors):
+            self.outlines.edge_color = colors
+
+    def _make(self, viewer: Any, picture: Picture) -> None:
+        """Add the layers that are missing, and reset those that an earlier search left."""
+        findings, plane = self._findings, self._findings.image
+        ndim, place = len(plane.index), {"affine": plane.to_world, "units": plane.units}
+        tracked = findings.query is not None and findings.query.find == "track" and ndim <= 4
+        stale = [role for role, layer in self._layers.items() if layer.ndim != ndim]
+        self.remove(viewer, stale if tracked else [*stale, "track"])
+        for role, layer in self._layers.items():
+            layer.visible, layer.units = True, plane.units
+            if role == "overlay":
+                layer.contrast_limits_range = layer.contrast_limits = self._limits()
+            else:
+                layer.affine = plane.to_world
+        new = {}
+        if "overlay" not in self._layers:
+            new["overlay"] = self._new_overlay(viewer, picture)
+        if tracked and "track" not in self._layers:
+            new["track"] = Tracks(self._track(findings.entries), tail_length=plane.frames, **place)
+        if "outline" not in self._layers:
+            new["outline"] = Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place)
+        for role, layer in new.items():
+            self._add(viewer, role, layer)
+        self._fresh = False
+
+    def _add(self, viewer: Any, role: str, layer: Any) -> None:
+        layer.name, layer.metadata[MADE_HERE] = f"{self._findings.name} {role}", role
+        above = self._layers.get("track") or self.outlines
+        viewer.layers.insert(
+            viewer.layers.index(above) if above and role != "outline" else len(viewer.layers), layer
+        )
+        self._layers[role], self._names[role] = layer, layer.name
+
+    def _limits(self) -> tuple[float, float]:
+        return contrast_limits(self._findings.entries[0].grey.template.mean)
+
+    def _new_overlay(self, viewer: Any, picture: Picture) -> Any:
+        under = self._findings.layer_in(viewer)
+        tint = np.ones(3) if under is None else under.colormap.colors[-1, :3]
+        color = max(_COLORS, key=lambda name: np.abs(tint - _COLORS[name]).sum())
+        return image_layer(picture, colormap=color, contrast_limits=self._limits(), opacity=_OPACITY)
+
+    def _show_outlines(self, polygons: list[Array], shown: Sequence[Entry]) -> None:
+        import pandas as pd
+
+        layer = self.outlines
+        layer.selected_data = set()
+        size = self._findings.entries[0].size
+        width = float(np.clip(_LINE * max(self._findings.image.shape), _THINNEST * size, _THICKEST * size))
+        layer.current_edge_width = width
+        layer.current_face_color = "transparent"
+        layer.data = (polygons, "polygon") if polygons else []
+        if polygons:
+            if layer.edge_width[0] != width:
+                layer.edge_width = width
+            layer.edge_color = self._colors
+            layer.features = pd.DataFrame([entry.row for entry in shown])
+
+    def _track(self, shown: Sequence[Entry]) -> Array:
+        plane = self._findings.image
+        points = [plane.at(entry.match.frame).lift(np.array([entry.match.pose.center])) for entry in shown]
+        return np.column_stack([np.zeros(len(points)), np.vstack(points)])
+
+
+def image_layer(picture: Picture, **style: Any) -> Any:
+    """Return a new Image layer of a picture in one color."""
+    many = len(picture.levels) > 1
+    data = picture.levels if many else picture.levels[0]
+    return Image(data, rgb=False, multiscale=many, **picture.placement, **style)
+
+
+def _show_picture(layer: Any, picture: Picture) -> None:
+    data = picture.levels if layer.multiscale else picture.levels[0]
+    if layer.data is not data:
+        layer.data = data
+    if not np.array_equal(layer.affine.affine_matrix, picture.placement["affine"]):
+        layer.affine = picture.placement["affine"]

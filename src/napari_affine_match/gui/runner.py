@@ -1,0 +1,220 @@
+"""Running work in a napari worker, with a progress bar, Cancel and a status line."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+from typing import Any
+
+import numpy as np
+from napari.layers import Shapes
+from napari.qt.threading import create_worker
+from napari.utils.notifications import notification_manager
+from qtpy.QtCore import QEvent, Qt, QTimer, Signal
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+
+from .. import matching
+
+PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
+
+_POLL = 100  # milliseconds between looks at a running job
+
+
+@cache
+def preparation() -> Future[None]:
+    """Start compiling, once, both napari's code for Shapes layers and the search's kernels."""
+
+    def prepare() -> None:
+        Shapes([np.array([[0, 0], [0, 2], [1, 1], [2, 2], [2, 0]])], shape_type="polygon")
+        matching.warm_up()
+
+    pool = ThreadPoolExecutor(1, "affine-match-compile")
+    future = pool.submit(prepare)
+    pool.shutdown(wait=False)
+    return future
+
+
+class CancelledError(Exception):
+    """Unwinds a job that is no longer wanted."""
+
+
+class Job:
+    """What running work shares with its widget."""
+
+    def __init__(self) -> None:
+        self.fraction = 0.0
+        self.cancelled = threading.Event()
+        self.parts: deque[Any] = deque()
+
+    def progress(self, fraction: float) -> None:
+        """Note how much is done, or stop if the job is cancelled."""
+        if self.cancelled.is_set():
+            raise CancelledError
+        self.fraction = fraction
+
+    def hand_over(self, part: Any) -> None:
+        """Send part of the result to the main thread ahead of the rest."""
+        self.progress(self.fraction)
+        self.parts.append(part)
+
+    def wait_for_kernels(self) -> None:
+        """Wait for ``preparation``, in a way that can be cancelled."""
+        while not wait([preparation()], _POLL / 1000).done:
+            self.progress(0.0)
+
+
+def _attempt(work: Callable[[Job], Any], job: Job) -> tuple[Job, Any, Exception | None]:
+    try:
+        return job, work(job), None
+    except Exception as error:  # handed to the main thread, since napari's workers swallow some kinds
+        return job, None, error
+
+
+def status_label() -> QLabel:
+    """Return a label that wraps, and never takes its text for markup."""
+    label = QLabel()
+    label.setObjectName("status")
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.setWordWrap(True)
+    label.setToolTip("What happened last.")
+    return label
+
+
+def explain(error: Exception) -> str:
+    """Return an error as a sentence. One that bad input does not explain also goes to napari, in full."""
+    if isinstance(error, ValueError | OSError):
+        return (
+            str(error)[:1].upper() + str(error)[1:]
+            if str(error).startswith(("image ", "template "))
+            else str(error)
+        )
+    if isinstance(error, MemoryError):
+        return "There is not enough memory: use a smaller template or region."
+    notification_manager.receive_error(type(error), error, error.__traceback__)
+    return f"Unexpected error: {type(error).__name__}: {error}"
+
+
+class Runner(QWidget):
+    """Runs one job at a time. A cancelled job frees the widget at once, and its result is dropped."""
+
+    busy_changed = Signal(bool)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._job: Job | None = None
+        self._handlers: tuple[Callable[[Any], Any], Callable[[list[Any]], None] | None] | None = None
+        self.bar = QProgressBar()
+        self.bar.setToolTip("How much of the work is done.")
+        self.cancel_button = QPushButton("Cancel")
+        self.cancel_button.setToolTip("Stop the work.")
+        self.cancel_button.clicked.connect(self._cancel_clicked)
+        self.status = status_label()
+        self._timer = QTimer(self)
+        self._timer.setInterval(_POLL)
+        self._timer.timeout.connect(self._poll)
+        self.row = QHBoxLayout()
+        self.row.addWidget(self.bar, 1)
+        self.row.addWidget(self.cancel_button)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addLayout(self.row)
+        layout.addWidget(self.status)
+        self._set_job(None)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a job is running."""
+        return self._job is not None
+
+    def inline(self) -> None:
+        """Put the status line beside the bar, for a wide dock."""
+        self.row.insertWidget(0, self.status, 3)
+
+    def say(self, text: str) -> None:
+        """Set the status line."""
+        self.status.setText(text)
+
+    def start(
+        self,
+        work: Callable[[Job], Any],
+        done: Callable[[Any], Any],
+        message: str,
+        on_parts: Callable[[list[Any]], None] | None = None,
+    ) -> None:
+        """Run ``work`` in a worker, in place of any running job. The handlers run on the main thread."""
+        self.cancel()
+        job = Job()
+        self._handlers = done, on_parts
+        self._set_job(job)
+        self.say(message)
+        create_worker(_attempt, work, job, _connect={"returned": self._finish})
+
+    def cancel(self, message: str = "Cancelled.") -> None:
+        """Stop any running job. Parts that it has handed over are kept."""
+        if (job := self._job) is not None:
+            job.cancelled.set()
+            self._poll()
+            self._set_job(None)
+            self.say(message)
+
+    def _cancel_clicked(self) -> None:
+        self.cancel()
+
+    def _poll(self) -> None:
+        job, handlers = self._job, self._handlers
+        if job is None or handlers is None:
+            return
+        self.bar.setMaximum(100 if job.fraction else 0)
+        self.bar.setValue(round(100 * job.fraction))
+        if job.parts and handlers[1] is not None:
+            handlers[1]([job.parts.popleft() for _ in range(len(job.parts))])
+
+    def _finish(self, outcome: tuple[Job, Any, Exception | None]) -> None:
+        job, value, error = outcome
+        if job is not self._job or self._handlers is None:
+            return
+        done = self._handlers[0]
+        try:
+            self._poll()
+            self._set_job(None)
+            if error is not None:
+                raise error
+            done(value)
+        except Exception as failure:
+            self._set_job(None)
+            self.say(explain(failure))
+
+    def _set_job(self, job: Job | None) -> None:
+        self._job = job
+        self.cancel_button.setEnabled(job is not None)
+        self.bar.setRange(0, 100 if job is None else 0)
+        self.bar.reset()
+        if job is None:
+            self._handlers = None
+            self._timer.stop()
+        else:
+            self._timer.start()
+        self.busy_changed.emit(job is not None)
+
+
+class Panel(QWidget):
+    """A dock's content, whose work stops when the dock is closed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.runner = Runner()
+
+    def changeEvent(self, event: QEvent) -> None:
+        """Cancel when napari takes this widget out of its dock."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.runner.cancel()
+        super().changeEvent(event)
+
+    def closeEvent(self, event: QEvent) -> None:
+        """Cancel when shown as a window, and closed."""
+        self.runner.cancel()
+        super().closeEvent(event)

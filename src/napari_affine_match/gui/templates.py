@@ -1,0 +1,188 @@
+"""Templates in the viewer: cut from layers, and shown as layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+
+from ..inputs import Multiscale
+from ..model.template import Template
+from ..model.types import Array
+from .areas import Area
+from .planes import LayerPlane, crop, data_to_screen, unit_ratio
+
+MADE_HERE = "affine_match"
+"""The metadata key of layers that only show a result, and so are never offered as input."""
+
+_GAP = 0.05  # between an image and a template that is put beside it, as a share of the image's width
+
+
+def is_result(layer: Any) -> bool:
+    """Tell whether a layer only shows a result."""
+    return MADE_HERE in layer.metadata
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateSource:
+    """Where a template comes from.
+
+    Attributes
+    ----------
+    name
+        Of the layer that was chosen as the template.
+    plane
+        What holds its pixels.
+    drawn
+        The part of ``plane`` to cut out, or None for all of it.
+    mask
+        The pixels that count: an area, a boolean array, or None.
+    learned
+        The learned template that ``plane`` shows, or None.
+    """
+
+    name: str
+    plane: LayerPlane
+    drawn: Area | None = None
+    mask: Any = None
+    learned: Template | None = None
+
+    def read(self) -> tuple[Any, Any]:
+        """Return the ``template`` and ``mask`` arguments of a search."""
+        pixels, mask = self.plane.pixels(), self.mask
+        if isinstance(mask, Area):
+            box, marked = mask.on(self.plane)
+            mask = np.zeros(self.plane.shape, bool)
+            mask[box] = marked
+        if self.learned is not None:
+            return self.learned, mask
+        if self.drawn is not None:
+            box, marked = self.drawn.on(self.plane)
+            pixels, mask = crop(pixels, box), marked if mask is None else marked & np.asarray(mask, bool)[box]
+        return as_input(self.plane, pixels), mask
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The pixel of ``plane`` that is the template's first."""
+        return (0, 0) if self.drawn is None else self.drawn.on(self.plane).origin
+
+
+def as_input(plane: LayerPlane, pixels: Any) -> Any:
+    """Return pixels whose fourth channel the search takes as alpha exactly when the layer does."""
+    if not plane.has_channels or pixels.shape[-1] != 4 or plane.rgb == (pixels.dtype == np.uint8):
+        return pixels
+    pixels = crop(pixels, (...,))
+    return np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan) if plane.rgb else pixels.astype(np.uint16)
+
+
+def whole_image(plane: LayerPlane) -> Any:
+    """Return the ``image`` argument of a search, with any stored levels."""
+    levels = [as_input(plane, plane.pixels(level)) for level in plane.levels]
+    return levels[0] if len(levels) == 1 else Multiscale(levels)
+
+
+def shown_under(viewer: Any, area: Area, searched: list[Any]) -> list[Any]:
+    """Return the image that was on screen under an area: the searched one, unless another hides it."""
+    for layer in reversed(viewer.layers):
+        if not (isinstance(layer, Image) and layer.visible) or is_result(layer):
+            continue
+        try:
+            under = area.touches(LayerPlane.of(viewer, [layer], point=area.point))
+        except ValueError:  # it has no plane there
+            continue
+        if under and layer in searched:
+            break
+        if under and (layer.blending != "additive" or not searched[0].visible):
+            return [layer]
+    return searched
+
+
+def channel_layers(viewer: Any, layer: Any, but: Any = None) -> list[Any]:
+    """Return a layer, with the visible layers of its shape and place that may be its other channels."""
+    place = data_to_screen(viewer, layer)
+    others = [
+        other
+        for other in viewer.layers
+        if isinstance(other, Image)
+        and other not in (layer, but)
+        and other.visible
+        and not (is_result(other) or other.rgb or layer.rgb)
+        and other.data.shape == layer.data.shape
+        and np.allclose(data_to_screen(viewer, other), place)
+    ]
+    return [each for each in viewer.layers if each is layer or each in others]
+
+
+def masked(values: Array, mask: Array | None) -> Array:
+    """Return the float32 mean of any channels, with NaN outside a mask."""
+    grey = np.atleast_3d(values).mean(2, dtype=float).astype(np.float32)
+    return grey if mask is None else np.where(mask, grey, np.nan)
+
+
+@lru_cache(maxsize=8)
+def grey_template(template: Template) -> Template:
+    """Return a template as it is shown in one color."""
+    return replace(template, mean=masked(template.mean, template.mask), std=None, modes=None)
+
+
+def contrast_limits(values: Array) -> tuple[float, float]:
+    """Return limits that ignore NaN and the few most extreme pixels."""
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return 0.0, 1.0
+    low, high = np.percentile(known[:: 1 + known.size // 100_000], [0.5, 99.5]).tolist()
+    if low == high:
+        low, high = float(known.min()), float(known.max())
+    return (low, high) if low < high else (low, low + max(abs(low), 1.0))
+
+
+def show_template(viewer: Any, template: Template, name: str, like: LayerPlane | None = None) -> Any:
+    """Add a template's mean, variability and modes beside the other layers. Return the mean's layer.
+
+    That layer carries the whole template, and has the pixel size of ``like``.
+    """
+    scale, units = np.ones(2), (viewer.layers.units or ("pixel",) * 2)[-2:]
+    if like is not None:
+        scale, units = np.array(like.spacing or scale), (like.unit,) * 2
+    mean = Image(
+        masked(template.mean, template.mask),
+        name=name,
+        scale=scale,
+        units=units,
+        metadata={"template": template},
+    )
+    layers = [mean]
+    shown: dict[str, Any] = {"scale": scale, "units": units}
+    if template.std is not None:
+        spread = masked(template.std, template.mask)
+        layers.append(Image(spread, name=f"{name} variability", colormap="magma", **shown))
+    if template.modes is not None and len(template.modes):
+        modes = np.vstack([masked(mode, template.mask) for mode in template.modes])
+        reach = float(np.nanmax(np.abs(modes))) or 1.0
+        layers.append(
+            Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **shown)
+        )
+    corner = room_beside(viewer, mean.units)
+    for layer in layers:
+        layer.translate = corner
+        corner = corner + np.array([(1 + _GAP) * len(layer.data) * scale[0], 0])
+    for layer in reversed(layers):
+        if layer is not mean:
+            layer.metadata[MADE_HERE] = "template"
+        viewer.add_layer(layer)
+    viewer.reset_view()
+    return mean
+
+
+def room_beside(viewer: Any, units: Sequence[Any]) -> Array:
+    """Return the top left corner of the free room right of all layers, in the given units."""
+    if not viewer.layers:
+        return np.zeros(2)
+    (top, left), (_, right) = viewer.layers.extent.world[:, -2:]
+    shared = (viewer.layers.units or units)[-2:]
+    factors = [unit_ratio(unit, to) for unit, to in zip(shared, units, strict=True)]
+    return np.array([top, right + _GAP * (right - left)]) * factors
