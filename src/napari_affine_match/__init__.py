@@ -5,6 +5,7 @@ from typing import Any
 from .batch import match_each
 from .inputs import Multiscale
 from .inspection import inspect_match
+from .learning import learn_template
 from .matching import match, match_all
 from .model.elastic import Elastic
 from .model.pose import Pose
@@ -27,6 +28,7 @@ __all__ = [
     "Wave",
     "follow",
     "inspect_match",
+    "learn_template",
     "match",
     "match_all",
     "match_each",

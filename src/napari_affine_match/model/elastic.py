@@ -111,7 +111,7 @@ class Elastic:
             for size, terms in zip(self.template_shape, self.coefficients.shape[1:], strict=True)
         )
         slopes = np.gradient(self.on_grid(rows, cols), rows[1] - rows[0], cols[1] - cols[0], axis=(1, 2))
-        (a, b), (c, d) = np.stack(slopes, 1) + linear[..., None, None]
+        (a, b), (c, d) = np.swapaxes(slopes, 0, 1) + linear[..., None, None]
         return bool(np.min((a * d - b * c) / np.linalg.det(linear)) < _LEAST_AREA)
 
     @cached_property

@@ -50,7 +50,8 @@ def _with_mean_pose(bent: Fit) -> Fit:
     """
     geometry, motion, field = bent.prepared.geometry, bent.prepared.options.motion, bent.field
     elastic, pose = bent.pose.deformation, replace(bent.pose, deformation=None)
-    assert field is not None and isinstance(elastic, Elastic)
+    assert field is not None
+    assert isinstance(elastic, Elastic)
     (rows, cols), offsets = axes(bent.grid), bent.grid.offsets
     jacobian = np.stack(
         [

@@ -41,7 +41,7 @@ _WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
 def simplex(
     source: Source, prepared: Prepared, every: bool, progress: Callable[[float], None]
 ) -> list[Finding]:
-    """Return the best pose, or if ``every`` is set, poses from ever worse starts until a batch finds nothing."""
+    """Return the best pose or, if ``every`` is set, poses from worse starts until they find nothing."""
     _check(source, prepared)
     options = prepared.options
     rough = _Posterior.of(source, prepared)
@@ -79,7 +79,7 @@ def _check(source: Source, prepared: Prepared) -> None:
             raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
     if math.prod(source.shape) > MAX_PIXELS:
         raise ValueError(
-            f"image has {math.prod(source.shape):,} pixels, but the simplex method's limit is {MAX_PIXELS:,}. "
+            f"image has {math.prod(source.shape):,} pixels, but the simplex limit is {MAX_PIXELS:,}. "
             "Crop it, or use method='pyramid'."
         )
 
@@ -163,7 +163,7 @@ class _Posterior:
             progress(0.5 * top / rows)
             total = np.zeros((min(64, rows - top), cols), np.float32)
             for (row, col), value in zip(
-                (shifts.T + [reach + top, reach]).tolist(), self.values.T, strict=True
+                (np.add(shifts.T, (reach + top, reach))).tolist(), self.values.T, strict=True
             ):
                 window = padded[:, row : row + len(total), col : col + cols]
                 total += smooth_huber(window - value[:, None, None], 1.0).sum(0)
