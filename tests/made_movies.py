@@ -53,6 +53,6 @@ def movie(template, poses, shape=(256, 256), others=(), gains=None, noise=0.05, 
         for picture, path in (*others, (template, poses)):
             if path[index] is not None:
                 paste(frame, picture, path[index])
-        frame *= 1 if gains is None else gains[index]
-        frame += noise * rng.standard_normal(shape, np.float32)
+        frame[:] *= 1 if gains is None else gains[index]
+        frame[:] += noise * rng.standard_normal(shape, np.float32)
     return frames

@@ -86,8 +86,8 @@ def layout(source: Source, prepared: Prepared) -> list[Box]:
 def _in_memory(source: Source) -> Source:
     if len(source.levels) > 1:
         return source
-    mask = None if source.mask is None else np.asarray(source.mask)
-    return replace(source, levels=[np.asarray(source.levels[0])], mask=mask)
+    mask = None if source.mask is None else np.asarray(source.mask[:, :])
+    return replace(source, levels=[np.asarray(source.levels[0][:, :])], mask=mask)
 
 
 @dataclass(frozen=True)

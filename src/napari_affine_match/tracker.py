@@ -30,6 +30,7 @@ Tick = Callable[[], None]
 _SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
 _TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
 _REACH = 0.5  # object sizes. A longer move could be a jump to a neighbor, so the whole image decides
+_BLINK = 1  # after more missed frames, its last place is not worth a look of its own
 _AS_GOOD = 0.85  # of the best merit or evidence. Of poses this good, the nearest is the object
 _HOLDS = 0.5  # evidence that falls below this share of the last frame's is checked against the whole image
 _ALIKE = 0.6  # something with this share of the object's evidence could be taken for it
@@ -46,7 +47,7 @@ class Tracker:
         self._last: Finding | None = None
         self._last_source: Source | None = None
         self._before: Finding | None = None  # in the frame before the last, for the velocity
-        self._in_view = False
+        self._missed = 0  # frames since the last sighting
         # The evidence to expect. The first sighting does not set it: the template may be those very pixels.
         self._usual = 0.0
         self._bystanders: list[Finding] = []
@@ -56,29 +57,30 @@ class Tracker:
         """Return the object in the next frame, or None if it is not there."""
         last = self._last
         with single_threaded_blas():
-            found = None if last is None else self._continued(source, prepared, last, tick)
+            nearby = self._missed <= _BLINK
+            found = self._continued(source, prepared, last, tick) if last and nearby else None
             if last is None or found is None or found.evidence < _HOLDS * last.evidence or found.odds < 0:
                 other = self._recovered(source, prepared, tick)
                 if other is not None and (found is None or found.evidence < _AS_GOOD * other.evidence):
-                    found, self._in_view = other, False
+                    found, self._missed = other, 1  # a jump is no velocity
         if found is None:
             self.skip()
             return None
-        self._before, self._usual = last if self._in_view else None, 0.0 if last is None else found.evidence
-        self._last, self._last_source, self._in_view = found, source, True
+        self._before, self._usual = None if self._missed else last, 0.0 if last is None else found.evidence
+        self._last, self._last_source, self._missed = found, source, 0
         self._bystanders, self._crowded = [], False
         return found
 
     def skip(self) -> None:
         """Pass over a frame in which the object was not seen."""
-        self._before, self._in_view = None, False
+        self._before, self._missed = None, self._missed + 1
 
     def _continued(self, source: Source, prepared: Prepared, last: Finding, tick: Tick) -> Finding | None:
         """Look where the object should be by now."""
         found = _near(source, prepared, last, self._before, tick)
         if found is None or not passes(prepared.options, found):
             return None
-        if not self._in_view and not self._newcomers(prepared, [found], tick):
+        if self._missed and not self._newcomers(prepared, [found], tick):
             return None
         return replace(found, ambiguous=last.ambiguous)
 
