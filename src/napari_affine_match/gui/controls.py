@@ -28,8 +28,6 @@ from superqt import QCollapsible
 
 PLUGIN = "napari-affine-match"
 
-_WIDTH = 48  # characters that a side panel is wide, at least
-
 
 class Choice(ComboBox):
     """A drop-down list whose items change, which keeps what the user chose for as long as it is offered."""
@@ -129,8 +127,8 @@ def folded(title: str, tooltip: str, content: QWidget) -> QCollapsible:
     return section
 
 
-def fill_scrolling(panel: QWidget, widgets: Sequence[QWidget]) -> None:
-    """Stack widgets in a panel, which scrolls rather than push the window off a small screen."""
+def fill_scrolling(panel: QWidget, widgets: Sequence[QWidget], width: int = 48) -> None:
+    """Stack widgets in a panel, ``width`` characters wide or more, which scrolls on a small screen."""
     content = QWidget()
     column = QVBoxLayout(content)
     column.setContentsMargins(6, 4, 6, 4)
@@ -144,7 +142,7 @@ def fill_scrolling(panel: QWidget, widgets: Sequence[QWidget]) -> None:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    area.setMinimumWidth(_WIDTH * panel.fontMetrics().averageCharWidth())
+    area.setMinimumWidth(width * panel.fontMetrics().averageCharWidth())
     layout = QVBoxLayout(panel)
     layout.setContentsMargins(0, 0, 0, 0)
     layout.addWidget(area)

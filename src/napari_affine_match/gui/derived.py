@@ -16,7 +16,7 @@ from napari.layers import Image, Labels, Points, Shapes
 from ..model.types import Array
 from ..stabilizing import stabilize
 from .marks import Marks
-from .overlay import Entry, is_affine, on_image_grid
+from .overlay import Entry, needs_no_resampling, on_image_grid
 from .planes import LayerPlane, crop, transform, translation
 from .result import Result
 from .result_layers import image_layer
@@ -68,9 +68,8 @@ def warped(result: Result, layer: Any) -> Plan:
             )
         first = entries[0].match
         values = _on_grid(plane, to_template, first.geometry.template_shape, _order(layer))
-        if len(entries) == 1 and is_affine(first) and _order(layer):  # a pose as an affine loses nothing
-            there = image.at(first.frame)
-            return partial(Image, there.embed(_like(layer, values)), **there.placement(first.matrix), **style)
+        if len(entries) == 1 and needs_no_resampling(first, image) and _order(layer):
+            return partial(Image, _like(layer, values), **image.placement(first.matrix), **style)
         data, placement = _pasted(image, entries, values, _order(layer), progress)
         return partial(Image if _order(layer) else Labels, _like(layer, data), **placement, **style)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Image
 
-from ..model.template import Template
+from ..model.types import Array
 from .areas import Area, Painted, each_shape, read_area
 from .planes import LayerPlane
 from .result import Result
@@ -24,6 +24,7 @@ class Examples(NamedTuple):
     read: Callable[[], list[Any]]
     plane: LayerPlane
     name: str
+    aligned: bool = False
 
 
 def of_matches(result: Result | None) -> Examples:
@@ -41,7 +42,7 @@ def of_matches(result: Result | None) -> Examples:
             _example(crop, found.template.mask, plane) for crop, found in zip(crops, matches, strict=True)
         ]
 
-    return Examples(read, plane, result.findings.name)
+    return Examples(read, plane, result.findings.name, aligned=True)
 
 
 def of_layer(viewer: Any, layer: Any) -> Examples:
@@ -91,8 +92,11 @@ def _read(sources: Sequence[TemplateSource]) -> list[Any]:
     return [_example(*source.read(), source.plane) for source in sources]
 
 
-def _example(pixels: Any, mask: Any, plane: LayerPlane) -> Template:
-    pixels = np.asarray(pixels)
+def _example(pixels: Any, mask: Any, plane: LayerPlane) -> Array:
+    """Return a crop with NaN where it does not count."""
+    pixels = np.array(pixels, float)
     if plane.rgb and pixels.shape[-1] == 4:
         pixels = np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan)
-    return Template(pixels, None if mask is None else np.asarray(mask))
+    if mask is not None:
+        pixels[~np.asarray(mask, bool)] = np.nan
+    return pixels

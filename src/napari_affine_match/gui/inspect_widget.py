@@ -7,13 +7,12 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, SpinBox
 from qtpy.QtCore import QSize
-from qtpy.QtWidgets import QLabel, QVBoxLayout
+from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from ..inspection import Inspection, Surfaces, inspect_match
 from ..model.pose import PARAMETERS
 from .board import Board, unwrapped
-from .controls import row
-from .overlay import Entry
+from .controls import Form, fill_scrolling
 from .plots import Plot, draw_inspection
 from .runner import Job, Panel
 from .templates import whole_image
@@ -28,10 +27,17 @@ class InspectWidget(Panel):
         self.board = Board.of(self.viewer)
         self.inspection: Inspection | None = None
         self._wanted: tuple[Any, ...] | None = None
-        self.number = SpinBox(min=1, max=1, tooltip="Which match to inspect, by its number in the table.")
-        self.first = ComboBox(choices=PARAMETERS, value="scale_row", tooltip="The parameter up the surfaces.")
+        self.number = SpinBox(
+            min=1, max=1, label="Match", tooltip="Which match to inspect, by its number in the table."
+        )
+        self.first = ComboBox(
+            choices=PARAMETERS, value="scale_row", label="Up", tooltip="The parameter up the surfaces."
+        )
         self.second = ComboBox(
-            choices=PARAMETERS, value="scale_col", tooltip="The parameter across the surfaces."
+            choices=PARAMETERS,
+            value="scale_col",
+            label="Across",
+            tooltip="The parameter across the surfaces.",
         )
         self.wide = CheckBox(
             text="Whole basin", tooltip="Span far from the estimate, rather than a few error bars."
@@ -41,14 +47,12 @@ class InspectWidget(Panel):
             "A good match leaves a residual like noise. The surfaces are negative log probabilities, "
             "brightest where most probable, with the estimate (+) and its 95% ellipse.",
         )
-        self.plot.setMinimumHeight(190)
-        controls = [QLabel("Match"), self.number.native, QLabel("  Surfaces of"), self.first.native]
-        controls += [QLabel("against"), self.second.native, self.wide.native, self.runner]
-        self.runner.inline()
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 2, 4, 2)
-        layout.setSpacing(2)
-        layout.addWidget(row(*controls, stretch=len(controls) - 1))
+        self.plot.setMinimumSize(500, 120)
+        side = QWidget()
+        fill_scrolling(side, [Form([self.number, self.first, self.second, self.wide]), self.runner], width=30)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(side)
         layout.addWidget(self.plot, 1)
         self.number.changed.connect(self._number_chosen)
         for signal in (self.first.changed, self.second.changed, self.wide.changed):
@@ -59,7 +63,7 @@ class InspectWidget(Panel):
 
     def sizeHint(self) -> QSize:
         """Ask for one row of pictures."""
-        return QSize(1100, 230)
+        return QSize(1100, 180)
 
     def refresh(self) -> None:
         """Inspect the match that is selected now, unless that is done already."""
@@ -75,7 +79,7 @@ class InspectWidget(Panel):
             self.wide.value,
         )
         with self.number.changed.blocked():
-            self.number.max, self.number.value = max(result.shown) + 1, number + 1
+            self.number.max, self.number.value = len(result.shown), result.shown.index(number) + 1
         if self._wanted == (entry, names, wide):
             return
         self._clear("Choose two different parameters.")
@@ -91,13 +95,12 @@ class InspectWidget(Panel):
                 inspection = inspect_match(entry.match, whole_image(plane), channel_axis=-1)
             return inspection, inspection.surfaces(*names, wide=wide, progress=job.progress)
 
-        self.runner.start(work, partial(self._show, entry), "Inspecting…")
+        self.runner.start(work, self._show, "Inspecting…")
 
-    def _show(self, entry: Entry, outcome: tuple[Inspection, Surfaces]) -> None:
+    def _show(self, outcome: tuple[Inspection, Surfaces]) -> None:
         self.inspection = outcome[0]
         self.plot.show_figure(partial(draw_inspection, *outcome))
-        found = entry.match
-        self.runner.say(f"Probability {found.probability:.3f}, score {found.score:.3f}.")
+        self.runner.say(f"Score {outcome[0].match.score:.3f}.")
 
     def _clear(self, message: str) -> None:
         self._wanted = None
@@ -106,12 +109,6 @@ class InspectWidget(Panel):
         self.plot.show_figure(None)
 
     def _number_chosen(self, value: int) -> None:
-        result = self.board.current
-        if result is None or not result.shown:
-            return
-        now, wanted = (result.selected or result.shown)[0], value - 1
-        onward = [number for number in result.shown if (number - wanted) * (wanted - now) >= 0] or [now]
-        number = min(onward, key=lambda number: abs(number - wanted))  # steps over what is not on show
-        result.select([number])
-        result.look_at(number)
-        self.refresh()
+        if (result := self.board.current) is not None and value <= len(result.shown):
+            result.select([result.shown[value - 1]])
+            result.look_at(result.shown[value - 1])

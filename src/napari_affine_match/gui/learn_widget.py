@@ -7,6 +7,7 @@ from typing import Any
 
 from napari.layers import Image
 
+from ..learning import learn_template
 from ..model.template import Template
 from . import examples
 from .areas import is_area
@@ -81,11 +82,11 @@ class LearnWidget(Panel):
             return
 
         def work(job: Job) -> tuple[Template, int]:
-            from ..learning import learn_template
-
             job.wait_for_kernels()
             crops = chosen.read()
-            return learn_template(crops, progress=job.progress), len(crops)
+            return learn_template(crops, channel_axis=-1, aligned=chosen.aligned, progress=job.progress), len(
+                crops
+            )
 
         def done(outcome: tuple[Template, int]) -> None:
             name = chosen.name if "learned" in chosen.name else f"{chosen.name} learned"

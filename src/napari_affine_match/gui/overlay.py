@@ -100,8 +100,8 @@ def overlay(plane: LayerPlane, entries: Sequence[Entry], shown: Sequence[Entry])
         return _lazy(plane, shown, np.array([(0, 0), plane.shape]), all_frames=True)
     first = entries[0].grey
     plane = plane.at(first.frame)
-    if len(entries) == len(shown) == 1 and is_affine(first):  # nothing need be resampled
-        return Picture([plane.embed(first.template.mean.copy())], plane.placement(first.matrix))
+    if len(entries) == len(shown) == 1 and needs_no_resampling(first, plane):
+        return Picture([first.template.mean.copy()], plane.placement(first.matrix))
     boxes = np.array([entry.box for entry in entries])
     box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
     if max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4) > _LARGEST**2:
@@ -124,9 +124,9 @@ def on_image_grid(plane: LayerPlane, shown: Sequence[Entry]) -> Picture:
     return picture._replace(levels=[plane.embed(canvas)])
 
 
-def is_affine(found: Match) -> bool:
-    """Tell whether ``matrix`` is the whole of a match's map."""
-    return found.pose.deformation is None and not any(found.pose.perspective)
+def needs_no_resampling(found: Match, plane: LayerPlane) -> bool:
+    """Tell whether a layer's ``affine`` can show a match. In a stack, napari could not slice across it."""
+    return len(plane.index) == 2 and found.pose.deformation is None and not any(found.pose.perspective)
 
 
 def _lazy(plane: LayerPlane, shown: Sequence[Entry], box: Array, *, all_frames: bool) -> Picture:

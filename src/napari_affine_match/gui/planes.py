@@ -286,7 +286,9 @@ def _sliceable(data: Any, single: Sequence[int] = ()) -> Any:
     if isinstance(data, da.Array):
         return data
     chunks = tuple(1 if axis in single else _CHUNK for axis in range(len(data.shape)))
-    return da.from_array(data, chunks, name=False, meta=np.empty((0,) * len(chunks), data.dtype))
+    return da.from_array(
+        data, chunks, name=False, asarray=True, meta=np.empty((0,) * len(chunks), data.dtype)
+    )
 
 
 def crop(pixels: Any, region: tuple[Any, ...]) -> Any:

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 from napari.utils.theme import get_theme
 
 from ..inspection import Inspection, Surfaces
@@ -84,10 +84,10 @@ def draw_inspection(inspection: Inspection, surfaces: Surfaces, figure: Figure) 
         axes.plot(lines[..., 1].T, lines[..., 0].T, color=_LINE, linewidth=0.8)
         axes.invert_yaxis()
         axes.set_axis_off()
-    right = figure.add_gridspec(1, 3, left=0.59, right=0.99, bottom=0.22, top=0.87, wspace=0.1)
+    right = figure.add_gridspec(1, 3, left=0.6, right=0.99, bottom=0.24, top=0.87, wspace=0.12)
     terms = {"Data": surfaces.data, "Prior": surfaces.prior, "Posterior": surfaces.posterior}
     for place, (title, nats) in enumerate(terms.items()):
-        axes = figure.add_subplot(right[place], title=f"{title} (0 to {nats.max():.2g} nats)")
+        axes = figure.add_subplot(right[place], title=f"{title}, {nats.max():.2g} nats")
         _draw_surface(axes, surfaces, nats)
         axes.set_ylabel("" if place else heading(surfaces.names[0]))
         axes.tick_params(labelleft=not place)
@@ -108,9 +108,15 @@ def _draw_surface(axes: Any, surfaces: Surfaces, nats: Array) -> None:
     axes.plot(*surfaces.ellipse.T[::-1], color=_MARK, linewidth=1.2)
     axes.plot(*surfaces.estimate[::-1], "+", color=_MARK)
     axes.set(xlim=extent[:2], ylim=extent[2:], xlabel=heading(surfaces.names[1]))
-    axes.xaxis.set_major_locator(MaxNLocator(2, prune="both", min_n_ticks=3))
+    axes.xaxis.set_major_locator(FixedLocator(_round_inside(across).tolist()))
     axes.yaxis.set_major_locator(MaxNLocator(3))
     axes.ticklabel_format(useOffset=False)
+
+
+def _round_inside(values: Array) -> Array:
+    """Return two round numbers well inside a range, whose labels clear those of the next plot."""
+    span = values[-1] - values[0]
+    return np.round(values[0] + span * np.array([0.25, 0.75]), 1 - int(np.floor(np.log10(span))))
 
 
 def _displayed(values: Array) -> tuple[Array, dict[str, Any]]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _OPACITY = 0.5  # object and template count equally, so that any misfit shows as a double image
 _COLORS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
 _SURE, _DOUBTFUL, _SELECTED = (1.0, 0.85, 0.0, 1.0), (1.0, 0.3, 0.2, 1.0), (0.0, 0.9, 1.0, 1.0)
+_TRACK = {"colormap": "hsv", "tail_width": 3, "blending": "translucent"}
 _LINE = 1 / 300  # an outline's width as a share of the image's size, so that it shows in the whole view
 _THINNEST, _THICKEST = 1 / 100, 1 / 30  # its limits, as shares of the object's size
 
@@ -113,7 +114,9 @@ class ResultLayers:
         if "overlay" not in self._layers:
             new["overlay"] = self._new_overlay(viewer, picture)
         if tracked and "track" not in self._layers:
-            new["track"] = Tracks(self._track(findings.entries), tail_length=plane.frames, **place)
+            new["track"] = Tracks(
+                self._track(findings.entries), tail_length=2 * plane.frames, **_TRACK, **place
+            )
         if "outline" not in self._layers:
             new["outline"] = Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place)
         for role, layer in new.items():
@@ -151,7 +154,9 @@ class ResultLayers:
             if layer.edge_width[0] != width:
                 layer.edge_width = width
             layer.edge_color = self._colors
-            layer.features = pd.DataFrame([entry.row for entry in shown])
+        layer.features = pd.DataFrame(
+            [entry.row for entry in shown], columns=list(self._findings.entries[0].row)
+        )
 
     def _track(self, shown: Sequence[Entry]) -> Array:
         plane = self._findings.image

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import napari
 import numpy as np
+from qtpy.QtCore import QTimer
 from scipy import ndimage
 from skimage import color, data
 
@@ -41,7 +43,8 @@ def coins() -> list[LayerData]:
 def face() -> list[LayerData]:
     """A photograph, and a template of its face that is turned, stretched and rippled."""
     image = color.rgb2gray(data.astronaut()).astype(np.float32)
-    return _pair("astronaut", image, "face", _view(image, FACE_POSE, (100, 100)))
+    template = _view(image, FACE_POSE, (100, 100)) + np.random.default_rng(0).normal(0, 0.01, (100, 100))
+    return _pair("astronaut", image, "face", template.astype(np.float32))
 
 
 def time_lapse_pose(frame: int) -> Pose:
@@ -54,7 +57,7 @@ def time_lapse_pose(frame: int) -> Pose:
 def time_lapse() -> list[LayerData]:
     """A piece of tissue that drifts, turns, grows and bleaches, and leaves the view for four frames."""
     random = np.random.default_rng(0)
-    stain = 1 - color.rgb2gray(data.immunohistochemistry())[120:216, 60:156]
+    stain = ndimage.zoom(1 - color.rgb2gray(data.immunohistochemistry())[300:492, 190:382], 0.5, order=1)
     radius = np.hypot(*(np.indices(stain.shape) - 47.5))
     specimen = stain * np.clip((44 - radius) / 3, 0, 1)
     frames = np.zeros((_FRAMES, 320, 320))
@@ -78,6 +81,8 @@ def _view(image: Array, pose: Pose, shape: tuple[int, int]) -> Array:
 
 def _pair(name: str, image: Array, template_name: str, template: Array) -> list[LayerData]:
     """Return an image with its template beside it, where it hides nothing."""
+    if (viewer := napari.current_viewer()) is not None:  # napari fits the view to the first layer only
+        QTimer.singleShot(0, viewer.reset_view)
     width = image.shape[1] if image.shape[-1] == 3 else image.shape[-1]
     beside = {"name": template_name, "translate": (0, round(1.05 * width))}
     return [(image, {"name": name}, "image"), (template, beside, "image")]

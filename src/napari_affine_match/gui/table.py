@@ -65,12 +65,14 @@ class MatchTable(QAbstractTableModel):
         self.numbers: list[int] = []
         self.columns: list[str] = []
         self._entries: dict[int, Entry] = {}
+        self._places: dict[int, int] = {}
         self._sorting = (-1, Qt.SortOrder.AscendingOrder)
 
     def show(self, entries: dict[int, Entry]) -> None:
         """Replace the rows, keeping the order that the user chose."""
         self.beginResetModel()
         self._entries = entries
+        self._places = {number: place for place, number in enumerate(entries, 1)}
         self.columns = _ordered(list(entries.values())) or self.columns
         self.numbers = list(entries)
         column, order = self._sorting
@@ -103,10 +105,10 @@ class MatchTable(QAbstractTableModel):
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
     ) -> Any:
-        """Return a column's heading or tooltip, or a row's match number."""
+        """Return a column's heading or tooltip, or a row's place in the unsorted table."""
         if orientation == Qt.Orientation.Vertical:
             shown = role == Qt.ItemDataRole.DisplayRole and section < len(self.numbers)
-            return str(self.numbers[section] + 1) if shown else None
+            return str(self._places[self.numbers[section]]) if shown else None
         if section >= len(self.columns):
             return None
         column = self.columns[section]
