@@ -9,10 +9,15 @@ from .fit import Fit
 from .source import Source
 from .wave import fit_wave
 
+# Bending makes any background look a little more like the template: an improvement of up to 0.3 was
+# seen. A real deformation mostly gives over 1.
+_CONVINCING = 0.5
 
-def deform(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
-    """Return the fit to report, and the log evidence that its deformation could have gained by chance."""
+
+def deform(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, bool]:
+    """Return the fit to report, and whether its deformation may count in the verdict."""
     kind = plain.prepared.options.deformation
     if kind is None:
-        return plain, 0.0
-    return (fit_wave if kind == "wave" else fit_elastic)(source, plain, tick)
+        return plain, False
+    bent, gained = (fit_wave if kind == "wave" else fit_elastic)(source, plain, tick)
+    return bent, gained > _CONVINCING

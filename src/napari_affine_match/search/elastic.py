@@ -21,7 +21,7 @@ _LEAST_IMPROVEMENT = 0.03  # share of the residual; interpolation error alone ca
 
 
 def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
-    """Return the fit with a field and its Occam factor, or ``plain`` if the evidence is against one."""
+    """Return the fit with a field and its ``improvement``, or ``plain`` if the evidence is against one."""
     prepared, given = plain.prepared, plain.prepared.options.prior.stiffness
     shape = prepared.geometry.template_shape
     elastic = Elastic(np.zeros((2, 1, 1)), shape, given or _FIRST_STIFFNESS, _FIRST_LENGTH * max(shape))
@@ -40,7 +40,7 @@ def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[F
     independent = float(best.weight.sum()) / best.normal.area
     if given is None and (gained < _LEAST_IMPROVEMENT or gained * independent / 2 < best.field.occam):
         return plain, 0.0
-    return _with_mean_pose(best), best.field.occam
+    return _with_mean_pose(best), gained
 
 
 def _with_mean_pose(bent: Fit) -> Fit:

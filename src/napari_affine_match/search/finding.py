@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..model.pose import Pose
 from ..model.types import Array
@@ -35,14 +35,15 @@ class Finding:
     covariance: Array
     likeness: Likeness
     evidence: float
+    lead: float = 1.0
     odds: float = 0.0
     ambiguous: bool = False
 
     @classmethod
-    def of(cls, fitted: Fit, charge: float = 0.0) -> Finding:
-        """Judge a fit. ``charge`` is the evidence that its deformation could have gained by chance."""
+    def of(cls, fitted: Fit) -> Finding:
+        """Judge a fit."""
         likeness = measure(fitted)
-        modes, evidence = tuple(fitted.modes.tolist()), log_evidence(likeness) - charge
+        modes, evidence = tuple(fitted.modes.tolist()), log_evidence(likeness)
         return cls(fitted.pose, fitted.sign < 0, modes, uncertainty(fitted), likeness, evidence)
 
     @property
@@ -59,4 +60,9 @@ def examine(
     tick: Callable[[], None] = lambda: None,
 ) -> Finding:
     """Fit and judge the object near a pose."""
-    return Finding.of(*deform(source, fit(source, prepared, start, sign, tick=tick), tick))
+    plain = fit(source, prepared, start, sign, tick=tick)
+    found, (bent, convincing) = Finding.of(plain), deform(source, plain, tick)
+    if bent is plain:
+        return found
+    deformed = Finding.of(bent)
+    return replace(deformed, evidence=max(found.evidence, deformed.evidence if convincing else -math.inf))

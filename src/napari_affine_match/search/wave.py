@@ -35,7 +35,7 @@ class _BoundedWave(Wave):
 
 
 def fit_wave(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
-    """Return the fit with a wave and the wave's Occam factor, or ``plain`` if the evidence is against one."""
+    """Return the fit with a wave and its ``improvement``, or ``plain`` if the evidence is against one."""
     prepared, geometry = plain.prepared, plain.prepared.geometry
 
     def descend(start: Fit, after: Fit, steps: int, wave: Wave | None = None) -> Fit:
@@ -73,7 +73,7 @@ def fit_wave(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit,
         return plain, 0.0
     assert best.pose.deformation is not None
     wave = Wave.of(best.pose.deformation.parameters)
-    return replace(best, pose=replace(best.pose, deformation=wave)), _OCCAM
+    return replace(best, pose=replace(best.pose, deformation=wave)), gained
 
 
 def _same(seed: Wave, wave: object) -> bool:
