@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from skimage import io
 from skimage.transform import downscale_local_mean
 
-from napari_affine_match import Multiscale, match, match_all, match_each, tiles
+from napari_affine_match import Multiscale, layout, match, match_all, match_each
 
 TEMPLATE = texture((48, 48), 1)
 STACK = movie(TEMPLATE, [matrix(TEMPLATE, (60 + 3 * i, 90 - 7 * i), 70 * i) for i in range(6)], (160, 160))
@@ -81,7 +81,7 @@ def test_failures(cluster, tmp_path):
 
 @pytest.mark.parametrize("kind", ["numpy", "dask", "zarr", "multiscale"])
 def test_tiles(cluster, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(tiles, "TILE", 400)
+    monkeypatch.setattr(layout, "TILE", 400)
     image = KINDS[kind](BIG, tmp_path)
     assert len(same_on_both(cluster, lambda: match_all(image, TEMPLATE), 4)) == 2
 
@@ -91,7 +91,7 @@ def test_cancelling_leaves_the_cluster_usable(cluster, monkeypatch):
         if done > 0:
             raise InterruptedError
 
-    monkeypatch.setattr(tiles, "TILE", 400)
+    monkeypatch.setattr(layout, "TILE", 400)
     with Client(cluster) as client:
         with pytest.raises(InterruptedError):
             match_each(list(STACK) * 100, TEMPLATE, progress=cancel)

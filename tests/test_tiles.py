@@ -9,7 +9,7 @@ import zarr
 from made_movies import error, matrix, paste, texture
 from skimage.transform import downscale_local_mean
 
-from napari_affine_match import Multiscale, Options, match, match_all, tiles
+from napari_affine_match import Multiscale, Options, layout, match, match_all
 from napari_affine_match.inputs import prepare, read_image, read_template
 
 TEMPLATE = texture((48, 48), 1)
@@ -19,7 +19,7 @@ SHAPE = (1000, 900)
 @pytest.fixture
 def small_tiles(monkeypatch):
     """Tiles then start every 400 pixels, and end at 593 and 993."""
-    return lambda: monkeypatch.setattr(tiles, "TILE", 400)
+    return lambda: monkeypatch.setattr(layout, "TILE", 400)
 
 
 def scene(poses, noise=0.05):
@@ -31,7 +31,7 @@ def scene(poses, noise=0.05):
 
 def boxes(shape, template=TEMPLATE, **options):
     source = read_image(np.broadcast_to(np.uint8(0), shape))
-    return tiles.layout(source, prepare(read_template(template), source, Options(**options)))
+    return layout.lay_out(source, prepare(read_template(template), source, Options(**options))).boxes
 
 
 class Spy:
@@ -128,6 +128,19 @@ def test_a_multiscale_image_is_read_at_full_resolution_only_round_the_object(sma
     found = match(Multiscale(levels), template, scale_range=(0.9, 1.1))
     assert error(found.matrix, matrix(template, (627.5, 527.5)), template) < 0.02
     assert max(levels[0].reads) < 0.15 * image.size
+
+
+@pytest.mark.parametrize("color", [False, True])
+def test_a_large_template_is_sought_in_binned_tiles(color, small_tiles, monkeypatch):
+    image = scene([])
+    template = image[500:756, 400:656].copy()
+    image[::7, ::5] = np.nan
+    lazy = Spy(np.dstack([image] * 3) if color else image)
+    small_tiles()
+    monkeypatch.setattr("napari_affine_match.binning._BLOCK", 256)
+    found = match(lazy, template, scale_range=(0.9, 1.1))
+    assert error(found.matrix, matrix(template, (627.5, 527.5)), template) < 0.05
+    assert max(lazy.reads) < 0.15 * lazy.array.size
 
 
 def test_a_small_lazy_image_is_read_once():

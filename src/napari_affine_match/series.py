@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .inputs import Multiscale, pair, prepare, read_image, read_template
+from .layout import lay_out
 from .options import Options
 from .pieces import Piece, chunk_shape, is_dask
 from .search.prepared import Prepared
@@ -112,7 +113,7 @@ class Quest:
         self._prepared: dict[bool, Prepared] = {}
         # What is wrong for every image is the caller's mistake, so it is raised now.
         if series.is_stack:
-            self.open(series.stand_in())
+            lay_out(*self.open(series.stand_in()))
         else:
             self.prepared(grey=False)
 
