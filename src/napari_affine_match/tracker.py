@@ -17,10 +17,10 @@ from .matching import select
 from .model.pose import Pose, rotation_matrix
 from .model.types import Array
 from .search.candidates import CANDIDATE
+from .search.evidence import search_size
 from .search.finding import Finding, examine
 from .search.prepared import Prepared
 from .search.screen import screen
-from .search.selection import search_size
 from .search.source import Box, Source
 from .search.threads import single_threaded_blas
 

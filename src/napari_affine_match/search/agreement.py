@@ -12,8 +12,11 @@ from ..model.types import Array
 from .threads import kernel
 
 PAD = 2
-WORK_ROWS = 9
-"""The scratch rows that ``agreement`` needs. It leaves the local correlation in the first."""
+WORK_ROWS = 8
+CORRELATION, TELLING, DETAIL, OURS, THEIRS, SHARED, OWN_DETAIL = range(7)
+"""What ``agreement`` leaves in its scratch rows: the local correlation, how much each place tells, the
+high-passed patch, the local sums of the template's squares, the patch's and their products, and the
+high-passed template."""
 
 # Template detail weaker than this share of its average counts for less: it may be only noise.
 _FAINT = 0.05
@@ -31,7 +34,7 @@ def flatten(planes: Array) -> Array:
 def window(work: Array, row: int, stride: int) -> None:
     """Replace one row of the scratch array by its weighted sums over 5 x 5, using the last row."""
     start, one, line = uintp((PAD + 1) * stride), uintp(1), uintp(stride)
-    count, at, spare = work.shape[1] - 2 * (PAD + 1) * stride, uintp(row), uintp(WORK_ROWS - 1)
+    count, at, spare = work.shape[1] - 2 * (PAD + 1) * stride, uintp(row), uintp(work.shape[0] - 1)
     for source, target, step in ((at, spare, one), (spare, at, line)):
         for n in range(count):
             i = start + uintp(n)
@@ -40,9 +43,17 @@ def window(work: Array, row: int, stride: int) -> None:
             work[target, i] = float32(0.3) * work[source, i] + float32(0.24) * near + float32(0.11) * far
 
 
+def high_passed(images: Array, support: Array, stride: int) -> Array:
+    """Remove the local mean from each flattened image, as ``agreement`` does."""
+    work = np.concatenate([images * support, [support, np.zeros_like(support)]])
+    for row in range(len(work) - 1):
+        window(work, row, stride)
+    return images - work[:-2] / (work[-2] + float32(1e-6))
+
+
 @kernel
 def agreement(template: Array, patch: Array, support: Array, seen: Array, stride: int, work: Array) -> float:
-    """Return the mean Fisher z of local, high-passed correlation. Unseen places count as zero."""
+    """Return the mean Fisher z of local, high-passed correlation, lessened by what is out of view."""
     size = patch.size
     for i in range(size):
         work[0, i], work[1, i], work[2, i] = seen[i], seen[i] * template[i], seen[i] * patch[i]
@@ -52,26 +63,19 @@ def agreement(template: Array, patch: Array, support: Array, seen: Array, stride
     for i in range(size):
         share = float32(1) / (work[0, i] + float32(1e-6))
         ours, theirs = template[i] - work[1, i] * share, patch[i] - work[2, i] * share
-        work[3, i], work[4, i], work[5, i] = (
-            seen[i] * ours * ours,
-            seen[i] * theirs * theirs,
-            seen[i] * ours * theirs,
-        )
-        total += work[3, i]
+        work[OWN_DETAIL, i], work[DETAIL, i], work[OURS, i] = ours, theirs, seen[i] * ours * ours
+        work[THEIRS, i], work[SHARED, i] = seen[i] * theirs * theirs, seen[i] * ours * theirs
+        total += work[OURS, i]
         count += seen[i]
-    for row in range(3, 6):
+    for row in range(OURS, SHARED + 1):
         window(work, row, stride)
-    faint, total, weights, area = (
-        float32(_FAINT) * total / count + float32(1e-12),
-        float32(0),
-        float32(1e-6),
-        float32(0),
-    )
+    faint = float32(_FAINT) * total / count + float32(1e-12)
+    total, weights, area = float32(0), float32(1e-6), float32(0)
     for i in range(size):
-        r = work[5, i] / np.sqrt(work[3, i] * work[4, i] + float32(1e-24))
-        weight = seen[i] * work[3, i] / (work[3, i] + faint)
-        work[0, i], work[1, i] = r, weight
+        r = work[SHARED, i] / np.sqrt(work[OURS, i] * work[THEIRS, i] + float32(1e-24))
+        weight = seen[i] * work[OURS, i] / (work[OURS, i] + faint)
+        work[CORRELATION, i], work[TELLING, i] = r, weight
         total += weight * r / (float32(1) - float32(0.5) * r * r)  # atanh, but finite at 1
         weights += weight
         area += support[i]
-    return float(total / weights * count / area)
+    return float(total / weights * np.sqrt(count / area))

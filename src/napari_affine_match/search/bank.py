@@ -36,8 +36,6 @@ class Look:
         Of a disc, in level pixels. Larger ones tell more apart and cost their fourth power.
     angles, stretches, levels
         Views in a whole turn, directions of stretch, and levels in an octave.
-    keep
-        Candidates passed to screening.
     """
 
     diameter: float
@@ -47,7 +45,6 @@ class Look:
     angles: int
     stretches: int
     levels: float
-    keep: int
 
 
 @dataclass(frozen=True, eq=False)

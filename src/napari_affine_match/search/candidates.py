@@ -18,6 +18,9 @@ CANDIDATE = np.dtype(
     ]
 )
 
+SAME_POSE = 0.04
+"""Poses whose pixels differ by less than this share of the object's size are one pose."""
+
 
 def best_first(candidates: Array, key: str = "total", count: int | None = None) -> Array:
     """Sort candidates, keeping at most ``count``."""

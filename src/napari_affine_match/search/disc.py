@@ -11,9 +11,8 @@ from ..model.types import Array
 
 # The background's spectrum is 1 / f^2 under a level's blur, over a floor of white noise. A higher
 # floor trusts fine detail less, which forgives noise and a coarse bank but tells less apart.
-_NOISE_FLOOR = 0.02
-_SLOPE = 2.0
-_TAPER = 0.0
+_NOISE_FLOOR = 0.2
+_TAPER = 1.0  # the rim, which errors of angle and scale move most, is damped by exp(-_TAPER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,7 @@ def background_covariance(points: Array) -> Array:
     """Return the covariance, up to a constant, of natural background at (2, N) pixels of a level."""
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(64), np.fft.fftfreq(64)))
     frequency[0, 0] = np.inf
-    by_lag = np.fft.ifft2(frequency**-_SLOPE * np.exp(-((2 * np.pi * 0.6 * frequency) ** 2))).real
+    by_lag = np.fft.ifft2(frequency**-2 * np.exp(-((2 * np.pi * 0.6 * frequency) ** 2))).real
     lags = points[:, :, None] - points[:, None, :]
     noise = _NOISE_FLOOR * (by_lag[0, 0] - by_lag[0, 1])
     return by_lag[lags[0], lags[1]] + noise * np.eye(points.shape[1])

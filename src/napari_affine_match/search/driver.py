@@ -2,42 +2,39 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..model.types import Array
-from .bank import Look
-from .candidates import CANDIDATE, best_first, distinct
-from .finding import Finding, examine
+from .candidates import CANDIDATE, SAME_POSE, distinct
+from .census import find_every
+from .finding import Finding
 from .prepared import Prepared
-from .propose import propose
-from .screen import screen
-from .selection import SAME_POSE, claim, search_size
+from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region
+from .selection import best_odds
 from .source import Box, Source
 from .symmetry import with_rivals
-from .threads import parallel_map, single_threaded_blas
+from .threads import single_threaded_blas
 
-Tick = Callable[[], None]
+Progress = Callable[[float], None]
 
-GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretches=4, levels=3, keep=60)
-STARE = Look(diameter=1, discs=1, radius=5.5, components=48, angles=24, stretches=6, levels=3, keep=200)
-PARTS = Look(diameter=0.6, discs=4, radius=4.5, components=32, angles=20, stretches=4, levels=3, keep=600)
+DECISIVE = 10.0
+"""Log odds at which looking harder would not change the answer, unless this may be a look-alike."""
+_CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
+_PERFECT = 0.85  # and no look-alike has this closeness
+_PROMISING = 0.9  # a merit that is worth a fit without a lead
 
-DECISIVE = 12.0
-"""Log odds at which looking harder would not change the answer."""
-_ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are kept
+_PROPOSALS = (60, 240, 800)  # screened in each round
+_ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
+_RIVAL = 0.85  # of the best total: a candidate this good is fitted too
+_MOST_RIVALS = 4
 
 
 def search(
-    source: Source,
-    prepared: Prepared,
-    box: Box,
-    every: bool,
-    progress: Callable[[float], None],
-    hasty: bool = False,
+    source: Source, prepared: Prepared, box: Box, every: bool, progress: Progress, hasty: bool = False
 ) -> list[Finding]:
     """Return the fitted poses that could be the best, or if ``every`` is set, any object, in a region.
 
@@ -45,67 +42,52 @@ def search(
     A ``hasty`` search for the best stops after its first round.
     """
     with single_threaded_blas():
-        region = _Region(source, prepared, box)
-        return region.every(progress) if every else region.best(progress, hasty)
+        region = Region(source, prepared, box)
+        return find_every(region, progress) if every else _find_best(region, progress, hasty)
 
 
 def is_settled(prepared: Prepared, findings: list[Finding], shape: tuple[int, int]) -> bool:
     """Tell whether looking harder at an image of this shape would not change its best match."""
-    return any(found.evidence > search_size(prepared, shape) + DECISIVE for found in findings)
+    return any(
+        best_odds(prepared, found, shape) > DECISIVE
+        and (found.lead > _CLEAR_LEAD or found.likeness.closeness > _PERFECT)
+        for found in findings
+    )
 
 
-class _Region:
-    def __init__(self, source: Source, prepared: Prepared, box: Box) -> None:
-        self.source, self.prepared, self.pyramid = source, prepared, source.pyramid(box)
-        self.shape = box.bottom - box.top, box.right - box.left
-        self.room = math.prod(self.shape) * math.prod(prepared.geometry.image_spacing) / prepared.area
-        self.template_shape = prepared.geometry.template_shape
-
-    def best(self, progress: Callable[[float], None], hasty: bool) -> list[Finding]:
-        findings: list[Finding] = []
-        tried = np.zeros(0, CANDIDATE)
-        for look, done in ((GLANCE, 0.0), (STARE, 0.2), (PARTS, 0.4)):
-            tick = partial(progress, done)
-            keep = round(look.keep * max(self.room / _ORDINARY_IMAGE, 1) ** 0.7)
-            found = self.screen(
-                propose(self.pyramid, self.shape, self.prepared, look, keep, tick), 14, 4, tick
-            )
-            found = self.screen(_leaders(found, 0.45, keep // 4), 24, 3, tick)
-            found = with_rivals(self.prepared, _leaders(found, 0.65, 8), 3)
-            found = _leaders(self.screen(found, 44, 2, tick), 0.85, 3)
-            if len(tried):
-                found = found[found["total"] > 0.9 * tried["total"].max()]
-            new = distinct(np.concatenate([tried, found]), self.template_shape, SAME_POSE)[len(tried) :]
+def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
+    findings: list[Finding] = []
+    prepared = region.prepared
+    pool = tried = np.zeros(0, CANDIDATE)
+    for done, last, proposals in _rounds(region, progress):
+        tick = partial(progress, done)
+        found = region.screen(proposals, ROUGH, tick)
+        found = region.screen(_leaders(found, 0.4, len(proposals) // 5), MIDDLING, tick)
+        found = with_rivals(prepared, _leaders(found, 0.55, 6 + len(proposals) // 30), 3)
+        pool = region.distinct(pool, region.screen(found, FINE, tick))
+        if len(pool) and (last or pool["merit"][0] > _PROMISING or region.lead(pool, pool[0]) > _CLEAR_LEAD):
+            new = np.concatenate([tried, _leaders(pool, _RIVAL, _MOST_RIVALS, 1)])
+            new = distinct(new, prepared.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
-            findings += self.examine(new, partial(progress, done + 0.1))
-            if hasty or is_settled(self.prepared, findings, self.source.shape):
-                break
-        return findings
-
-    def every(self, progress: Callable[[float], None]) -> list[Finding]:
-        tick = partial(progress, 0.0)
-        proposals = [
-            propose(self.pyramid, self.shape, self.prepared, look, look.keep + round(10 * self.room), tick)
-            for look in (STARE, PARTS)
+            findings += region.examine(new, lambda _, tick=tick: tick())  # type: ignore[misc]
+        findings = [
+            replace(found, lead=region.lead(pool, each)) for found, each in zip(findings, tried, strict=True)
         ]
-        found = self.screen(np.concatenate(proposals), 14, 4, tick)
-        found = self.screen(found[found["merit"] > 0.5], 24, 3, tick)
-        owners = np.array(claim(self.prepared, found, 0.7), int)
-        found = found[owners == np.arange(len(found))]
-        return self.examine(found[found["total"] > 1.0], partial(progress, 0.5))
-
-    def screen(self, candidates: Array, side: int, steps: int, tick: Tick) -> Array:
-        screened = best_first(screen(self.pyramid, self.prepared, candidates, side, steps, tick))
-        return distinct(screened, self.template_shape, SAME_POSE)
-
-    def examine(self, candidates: Array, tick: Tick) -> list[Finding]:
-        def one(index: int) -> Finding:
-            start = self.prepared.geometry.pose(candidates["linear"][index], candidates["center"][index])
-            return examine(self.source, self.prepared, start, float(candidates["sign"][index]), tick)
-
-        return parallel_map(one, range(len(candidates)))
+        if hasty or is_settled(prepared, findings, region.source.shape):
+            break
+    return findings
 
 
-def _leaders(candidates: Array, share: float, most: int) -> Array:
+def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:
+    """Yield ever more proposals, with the share of the work done and whether they are the last."""
+    first, second, third = np.multiply(_PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7).astype(int)
+    proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
+    yield 0.2, False, proposals[:first]
+    yield 0.3, False, proposals[first:]
+    yield 0.8, True, region.propose(PARTS, third, partial(progress, 0.4))
+
+
+def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:
     """Keep the first few candidates, down to a share of the best one's total."""
-    return candidates[:most][candidates["total"][:most] >= share * candidates["total"].max(initial=0)]
+    count = np.count_nonzero(candidates["total"] >= share * candidates["total"].max(initial=0))
+    return candidates[: max(min(int(count), most), least)]

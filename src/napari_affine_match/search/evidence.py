@@ -1,14 +1,63 @@
-"""The verdict: the log odds that the template is at a pose, against background alone."""
+"""The verdict: how much better the template explains a place than background does, in log odds.
+
+There are two ways to be there. This very object shares its texture with the template, at every size
+of detail. A look-alike shares only the coarse shape. The constants of the first are a logistic
+regression on present and absent objects; those of the second part round objects from clutter.
+"""
 
 from __future__ import annotations
 
 import math
 
+import numpy as np
+
+from .figure import figure
 from .likeness import Likeness
+from .prepared import Prepared
+
+_SAME = 6.5  # the evidence of a fully visible place, before its texture
+_PER_DETAIL = 0.161  # for each unit of Likeness.detail
+_PER_HIDDEN = 13.7  # for setting all of the template aside; any pose agrees somewhere
+_PER_LEAD = 12.6  # for standing e times above the rest of the image in screening
+
+_ALIKE = -2.5  # the evidence of a look-alike, before its resemblance
+_PER_RESEMBLANCE = 12.0  # lower admits round clutter; higher loses dim and crowded objects
+_CLOSEST = 3.0  # resemblance beyond this is texture, and is counted as that
+_NOT_AN_OBJECT = 20.0  # charged to look-alikes of a field of view, which are coincidences
+
+_LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
+_PER_HUE = 20.0  # evidence falls by a factor e for each 1 / this below it
+_RESOLUTION = 10  # positions that the search tells apart, across one object
 
 
-def log_evidence(likeness: Likeness) -> float:
-    """Return the log of how much likelier this is from the object than from one place of background."""
-    same = 8 + sum(0.6 * points**0.5 * max(z - 1.6 * points**-0.18, 0) for points, z in likeness.bands)
-    alike = 12 + 12 * (math.atanh(min(likeness.whole, 0.99)) - math.atanh(0.87))
-    return max(same, alike) - 100 * max(0.75 - likeness.hue, 0)
+def resemblance(likeness: Likeness) -> float:
+    """Return how alike the coarse shapes are. Clutter reaches about 1, and look-alikes 1.5 to 3."""
+    return min(likeness.shape + 0.5 * math.atanh(min(likeness.whole, 0.99)), _CLOSEST)
+
+
+def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = False) -> float:
+    """Return the log of how much likelier this is from the object than from one place of background.
+
+    With ``others_known``, the image is known to hold the template, so look-alikes surprise less.
+    """
+    same = _SAME + _PER_DETAIL * likeness.detail - _PER_HIDDEN * (1 - likeness.visible)
+    alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * max(0.75 - likeness.in_view, 0)
+    if alike > same - 5:
+        alike -= _NOT_AN_OBJECT * (1 - prepared.part(figure).objectness) / (1 + others_known)
+    return float(np.logaddexp(same, alike)) * math.exp(-_PER_HUE * max(_LEAST_HUE - likeness.hue, 0))
+
+
+def lead_evidence(lead: float, likeness: Likeness) -> float:
+    """Return what is added by standing out from the rest of the image, which shows what background can do."""
+    return _PER_LEAD * math.log(max(lead, 1)) * (likeness.hue >= _LEAST_HUE)
+
+
+def search_size(prepared: Prepared, shape: tuple[int, int]) -> float:
+    """Return the log of the number of distinct poses in an image of this shape."""
+    options, motion, (low, high) = prepared.options, prepared.options.motion, prepared.scale_range
+    room = math.prod(shape) * math.prod(prepared.geometry.image_spacing)
+    places = room / (prepared.area * low * math.sqrt(low * high))
+    turns = 1 + min(motion.rotation_range[1] - motion.rotation_range[0], 360) / 18
+    shapes = (1 + 3 * math.log2(high / low)) * (1 + 4 * math.log2(motion.max_stretch) ** 2)
+    variants = (1 + options.allow_mirror) * (1 + options.allow_inverted)
+    return math.log(max(places, 1) * _RESOLUTION**2 * turns * shapes * variants)

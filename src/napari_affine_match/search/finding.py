@@ -25,6 +25,8 @@ class Finding:
     ----------
     evidence
         The log of how much better the template explains this place than background does.
+    lead
+        How many times better it screened than the rest of the image.
     odds
         The log odds that it is there: ``evidence``, charged for the size of the search.
     """
@@ -43,7 +45,7 @@ class Finding:
     def of(cls, fitted: Fit) -> Finding:
         """Judge a fit."""
         likeness = measure(fitted)
-        modes, evidence = tuple(fitted.modes.tolist()), log_evidence(likeness)
+        modes, evidence = tuple(fitted.modes.tolist()), log_evidence(fitted.prepared, likeness)
         return cls(fitted.pose, fitted.sign < 0, modes, uncertainty(fitted), likeness, evidence)
 
     @property

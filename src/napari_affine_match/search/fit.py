@@ -23,12 +23,12 @@ from .filters import gradient
 from .grid import Crop, Grid, grid_for
 from .prepared import Prepared
 from .source import Source
+from .start import first_amounts
 from .step import Layout, Normal, solve
 from .visibility import Visibility, correlation_area
 
 _HUBER_WIDTH = 2.0  # tau, in standard deviations of the residuals: 98% efficient on Gaussian noise
 _SETTLED = 0.6  # stop at a step of this many standard deviations: what is left is a small part of that
-_CLEAR = 0.8  # a first weighting that keeps this share of the pixels needs no second
 _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
 
@@ -168,8 +168,8 @@ def fit(
             for color in range(colors):
                 layout.fill_appearance(rows[color], grid, appearance, color)
         if step == 0:
-            amounts, weight = _first_amounts(layout, rows, grid, appearance, patch, seen)
-        residual = _residual(layout, rows, amounts, patch)
+            amounts, weight = first_amounts(layout, rows, grid, appearance, patch, seen)
+        residual = layout.residual(rows, amounts, patch)
         gains = layout.gains(amounts)
         visibility = Visibility.of(grid, residual, seen, appearance.texture, gains[0], weight)
         weight = visibility.weight * appearance.trust
@@ -223,40 +223,6 @@ def fit(
 
 def _sharp(prepared: Prepared, grid: Grid) -> Appearance:
     return Appearance.of(grid, prepared.channels, np.zeros((2, 2)), np.zeros(len(grid.modes)))
-
-
-def _residual(layout: Layout, rows: Array, amounts: Array, patch: Array) -> Array:
-    """Put the patch less its modeled appearance in each color's last row, and return those."""
-    for color, images in enumerate(rows):
-        model = (
-            layout.of_color(amounts, color)[layout.geometric :].astype(np.float32)
-            @ images[layout.geometric : -1]
-        )
-        np.subtract(patch[color].ravel(), model, out=images[-1])
-    return rows[:, -1].reshape(patch.shape)
-
-
-def _first_amounts(
-    layout: Layout, rows: Array, grid: Grid, appearance: Appearance, patch: Array, seen: Array
-) -> tuple[Array, Array]:
-    """Fit gain and a plane alone, setting aside what is covered, before anything may move."""
-    amounts, weight = np.zeros(layout.size), seen
-    for _ in range(4):
-        for color, images in enumerate(rows):
-            plain = images[layout.plain]
-            weighted = plain * weight.ravel()
-            gram = weighted @ plain.T
-            gram = gram + np.diag(1e-4 * np.diag(gram) + 1e-9)
-            amounts[layout.places[color][layout.plain]] = np.linalg.solve(
-                gram, weighted @ patch[color].ravel()
-            )
-        before, gain = weight, layout.gains(amounts)[0]
-        weight = Visibility.of(
-            grid, _residual(layout, rows, amounts, patch), seen, appearance.texture, gain, before
-        ).weight
-        if weight.sum() > (_CLEAR if before is seen else 0.98) * before.sum():
-            break
-    return amounts, weight
 
 
 def _to_image(prepared: Prepared, grid: Grid, pose: Pose, points: Array) -> Array:

@@ -6,14 +6,16 @@ import numpy as np
 from numpy import float32, uintp
 
 from ..model.types import Array
-from .agreement import agreement, window
+from .agreement import CORRELATION, DETAIL, OURS, SHARED, TELLING, THEIRS, agreement
 from .threads import kernel
 
-APPEARANCE = 5
-"""Rows of a design before its motion rows: the template, a plane, and the template's Laplacian."""
+APPEARANCE = 2
+"""Rows of a design before its motion rows: the template and its Laplacian. All are high-passed, so
+that shading does nothing and a cover spoils only its own place."""
 
-_OUTLIER = 1.2  # of the typical squared residual. Looser lets a cover drag the pose; tighter slows the rest
-_DAMPING = 0.01  # holds still the directions that the template does not determine
+_OUTLIER = 1.5  # of the typical squared residual. Looser lets a cover drag the pose; tighter slows the rest
+_FIRST_REACH, _GROWTH = 0.7, 0.4  # of the proposing disc: its middle is in place even when its rim is not
+_DAMPING = 0.003  # holds still the directions that the template does not determine
 _LONGEST_STEP = 0.25  # in the change of the linear map
 
 
@@ -37,6 +39,35 @@ def _read(
         seen[i] = support[i] * min(max(inside + one, zero), one)
         if valid.size:
             seen[i] *= valid[y, x] * valid[y + next_one, x + next_one]
+
+
+@kernel
+def _weigh(work: Array, seen: Array, gain: float, weight: Array) -> None:
+    """Weigh each place by its local residual. Without a gain yet, start from the places that correlate."""
+    size, tiny = seen.size, float32(1e-14)
+    if not gain:
+        above, below = tiny, tiny
+        for i in range(size):
+            weight[i] = work[TELLING, i] * (max(work[CORRELATION, i], float32(0)) ** 2 + float32(0.01))
+            root = np.sqrt(np.sqrt((work[THEIRS, i] + tiny) / (work[OURS, i] + tiny)))
+            above += weight[i] * root
+            below += weight[i] / root
+        ratio = above / below
+    else:
+        ratio = float32(gain)
+    for i in range(size):
+        work[THEIRS, i] = max(
+            work[THEIRS, i] + ratio * (ratio * work[OURS, i] - float32(2) * work[SHARED, i]), tiny
+        )
+    for _ in range(1 if gain else 3):
+        total, weights = tiny, tiny
+        for i in range(size):
+            total += weight[i] * work[THEIRS, i]
+            weights += weight[i]
+        typical = float32(_OUTLIER) * total / weights
+        for i in range(size):
+            share = typical / (typical + work[THEIRS, i])
+            weight[i] = seen[i] * share * share
 
 
 @kernel
@@ -74,6 +105,7 @@ def refine(
     valid: Array,
     maps: Array,
     anchors: Array,
+    template: Array,
     design: Array,
     generators: Array,
     offsets: Array,
@@ -89,47 +121,24 @@ def refine(
     displacement that each motion row of the design stands for.
     """
     patch, seen, weight, weighted, work, normal, move = buffers
-    size, count, template = patch.size, design.shape[0], design[0]
+    size, count = patch.size, design.shape[0]
     for n in range(maps.shape[0]):
-        to_level, sign = maps[n], anchors[n, 3]
+        to_level, sign, gain = maps[n], anchors[n, 3], 0.0
         for step in range(steps + 1):
             _read(level, valid, to_level, offsets, support, patch, seen)
             for i in range(size):
                 patch[i] *= sign
-            if step in (0, steps):
-                merits[n] = agreement(template, patch, support, seen, stride, work)
-                if step == steps:
-                    break
-                for i in range(size):
-                    local = max(work[0, i], float32(0))
-                    weight[i] = seen[i] * (local * local + float32(0.05))
-            else:
-                for i in range(size):
-                    work[0, i], work[1, i] = patch[i], seen[i]
-                for j in range(APPEARANCE):
-                    amount = float32(normal[j, count])
-                    for i in range(size):
-                        work[0, i] -= amount * design[j, i]
-                for i in range(size):
-                    work[0, i] *= work[0, i] * seen[i]
-                for row in range(2):
-                    window(work, row, stride)
-                total, weights = float32(1e-20), float32(1e-6)
-                for i in range(size):
-                    work[0, i] /= work[1, i] + float32(1e-6)
-                    total += weight[i] * work[0, i]
-                    weights += weight[i]
-                scale = weights / (float32(_OUTLIER) * total)
-                for i in range(size):
-                    excess = float32(1) + scale * work[0, i]
-                    weight[i] = seen[i] / (excess * excess)
+            merits[n] = agreement(template, patch, support, seen, stride, work)
+            if step == steps:
+                break
+            _weigh(work, seen, gain, weight)
             if anchors[n, 2]:  # trust the anchor's surroundings first, and more of the template each step
-                scale = float32(1 / (anchors[n, 2] * (1.3 + 0.5 * step)) ** 2)
+                scale = float32(1 / (anchors[n, 2] * (_FIRST_REACH + _GROWTH * step)) ** 2)
                 for i in range(size):
                     down, across = offsets[0, i] - anchors[n, 0], offsets[1, i] - anchors[n, 1]
                     excess = scale * (down * down + across * across)
                     weight[i] /= float32(1) + excess * excess
-            _regress(design, patch, weight, weighted, normal)
+            _regress(design, work[DETAIL], weight, weighted, normal)
             gain, length = normal[0, count], 0.0
             if gain <= 1e-9:
                 merits[n] = -1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model.types import Array
-from .agreement import PAD, WORK_ROWS, flatten
+from .agreement import PAD, WORK_ROWS, flatten, high_passed
 from .filters import blur, gradient
 from .plane import Plane, Pyramid
 from .prepared import Prepared
@@ -44,6 +44,7 @@ class View:
     stride: int
     offsets: Array
     support: Array
+    template: Array
     design: Array
     generators: Array
 
@@ -66,10 +67,13 @@ def make_view(prepared: Prepared, side: int) -> View:
     moves = np.tensordot(kinds, np.array([*unit, np.ones(plane.shape)]), 1)
     motion = (moves * gradient(pixels)).sum(1)
     laplacian = 4 * (blur(pixels, 0.25, 0.25) - pixels)
-    design = flatten(np.array([pixels, np.ones(plane.shape), *unit, laplacian, *motion]))
+    images = np.array([pixels, laplacian, *motion], np.float32)
+    design = high_passed(flatten(images), flatten(support), plane.shape[1] + PAD)
     in_pixels = np.array(step)[:, None] * kinds / [*(np.array(step) * math.sqrt(pixels.size / 12)), 1]
     flat_offsets = flatten(offsets.reshape(2, *plane.shape))
-    return View(plane, plane.shape[1] + PAD, flat_offsets, flatten(support), design, in_pixels)
+    return View(
+        plane, plane.shape[1] + PAD, flat_offsets, flatten(support), flatten(pixels), design, in_pixels
+    )
 
 
 def screen(
@@ -118,12 +122,12 @@ def refined(level: Plane, view: View, candidates: Array, steps: int) -> Array:
     rows, merits = np.zeros((4 + WORK_ROWS, size), np.float32), np.empty(len(candidates))
     buffers = (*rows[:4], rows[4:], np.empty((count, count + 1)), np.empty((2, 3)))
     valid = _NOTHING if level.valid is None else level.valid[0]
-    grid = view.design, view.generators, view.offsets, view.support, view.stride
+    grid = view.template, view.design, view.generators, view.offsets, view.support, view.stride
     refine(level.pixels[0], valid, maps, anchors, *grid, steps, buffers, merits)
     candidates["linear"], candidates["center"] = (
         maps[:, :, :2] * step[:, None],
         maps[:, :, 2] * step + level.origin,
     )
     candidates["reach"], candidates["merit"] = 0, merits
-    candidates["total"] += merits
+    candidates["total"] += merits * math.sqrt(size) / 30
     return candidates

@@ -3,38 +3,63 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from ..model.motion import principal_scales
 from ..model.types import Array
-from .candidates import CANDIDATE, distinct
+from .candidates import CANDIDATE, SAME_POSE, distinct
+from .evidence import lead_evidence, log_evidence, resemblance, search_size
 from .finding import Finding
+from .overlap import claim
 from .prepared import Prepared
 
-SAME_POSE = 0.04
-"""Poses whose pixels differ by less than this share of the object's size are one pose."""
-_RIVAL_SHARE = 0.85  # a pose with this share of the best one's evidence explains the image about as well
-_RIVAL_GAP = 3.0  # and so does one within this much of it
-_RESOLUTION = 10  # positions that the search tells apart, across one object
+_RIVAL_CLOSENESS = 0.06  # a pose whose texture correlates within this of the best one's is about as good
+_RIVAL_SHARE = 0.5  # if it also has this share of the evidence
+_EQUAL = 0.01  # evidences this close are equal, and the plainer pose is then the one to report
+
+_SURE = 6.0  # log odds at which a match shows that the image holds the template
+_MORE = 2.0  # and so raises the log odds of all others by this
+_KINSHIP = np.array([0.15, 0.15, 0.4])  # matches this near in both log scales and resemblance are of one kind
+_PER_KIN = 5.0  # each match of the same kind counts as this many expected objects
+_MOST_KIN = 400  # compared with each finding; more are sampled
 
 
-def search_size(prepared: Prepared, shape: tuple[int, int]) -> float:
-    """Return the log of the number of distinct poses in an image of this shape."""
-    options, motion, (low, high) = prepared.options, prepared.options.motion, prepared.scale_range
-    places = (
-        math.prod(shape)
-        * math.prod(prepared.geometry.image_spacing)
-        / (prepared.area * low * math.sqrt(low * high))
-    )
-    turns = 1 + min(motion.rotation_range[1] - motion.rotation_range[0], 360) / 18
-    shapes = (1 + 3 * math.log2(high / low)) * (1 + 4 * math.log2(motion.max_stretch) ** 2)
-    variants = (1 + options.allow_mirror) * (1 + options.allow_inverted)
-    return math.log(max(places, 1) * _RESOLUTION**2 * turns * shapes * variants)
+def best_odds(prepared: Prepared, found: Finding, shape: tuple[int, int]) -> float:
+    """Return the log odds of a finding that is the best in an image of this shape."""
+    return found.evidence + lead_evidence(found.lead, found.likeness) - search_size(prepared, shape)
+
+
+def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+    """Return the best finding, if there is any, with its odds in an image of this shape."""
+    least = prepared.options.min_score or 0
+    ranked = _ranked(prepared, [found for found in findings if found.likeness.score >= least])
+    return [
+        replace(
+            best,
+            odds=best_odds(prepared, best, shape),
+            ambiguous=any(_rivals(best, other) for other in ranked[1:]),
+        )
+        for best in ranked[:1]
+    ]
+
+
+def select_all(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+    """Return one finding for each object whose center is in an image of this shape, best first."""
+    ranked = _ranked(prepared, [found for found in findings if _belongs(found, shape)])
+    owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap).tolist()
+    doubted = {owner for i, owner in enumerate(owners) if owner != i and _rivals(ranked[owner], ranked[i])}
+    kept = [
+        replace(found, ambiguous=found.ambiguous or index in doubted)
+        for index, found in enumerate(ranked)
+        if owners[index] == index
+    ]
+    odds = _odds_together(prepared, kept, shape)
+    # Beyond doubt, odds differ only by the prior, so the evidence gives the order.
+    order = np.argsort(-np.minimum(odds, 2 * _SURE), kind="stable")
+    return [replace(kept[index], odds=float(odds[index])) for index in order]
 
 
 def as_candidates(prepared: Prepared, findings: Sequence[Finding]) -> Array:
@@ -42,90 +67,52 @@ def as_candidates(prepared: Prepared, findings: Sequence[Finding]) -> Array:
     candidates = np.zeros(len(findings), CANDIDATE)
     for index, found in enumerate(findings):
         linear, sign = prepared.geometry.linear(found.pose), -1 if found.inverted else 1
-        candidates[index] = (linear, found.pose.center, sign, 0, 0, index, found.evidence)
+        candidates[index] = (linear, found.pose.center, sign, 0, 0, index, 0)
     return candidates
 
 
+def _belongs(found: Finding, shape: tuple[int, int]) -> bool:
+    inside = all(-1 <= x <= size for x, size in zip(found.pose.center, shape, strict=True))
+    return inside or found.likeness.in_view > 0.5
+
+
 def _ranked(prepared: Prepared, findings: Sequence[Finding]) -> list[Finding]:
-    """Sort best first, without repeats. Of equals, the plainest pose comes first."""
-    ordered = sorted(
-        findings, key=lambda found: -found.evidence + 1e-3 * abs(found.pose.rotation) + found.pose.mirrored
-    )
+    """Sort best first, without repeats."""
+
+    def worth(found: Finding) -> float:
+        odd = abs(found.pose.rotation) / 180 + found.pose.mirrored + found.inverted
+        return found.evidence - _EQUAL * odd * abs(found.evidence)
+
+    ordered = sorted(findings, key=worth, reverse=True)
     kept = distinct(as_candidates(prepared, ordered), prepared.geometry.template_shape, SAME_POSE)
     return [ordered[int(index)] for index in kept["merit"]]
 
 
 def _rivals(best: Finding, other: Finding) -> bool:
-    return other.evidence > min(_RIVAL_SHARE * best.evidence, best.evidence - _RIVAL_GAP)
+    close = other.likeness.closeness > best.likeness.closeness - _RIVAL_CLOSENESS
+    return close and other.evidence > _RIVAL_SHARE * best.evidence
 
 
-def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
-    """Return the best finding, if there is any, with its odds in an image of this shape."""
-    least = prepared.options.min_score or 0
-    ranked = _ranked(prepared, [found for found in findings if found.likeness.score >= least])
-    if not ranked:
-        return []
-    ambiguous = len(ranked) > 1 and _rivals(ranked[0], ranked[1])
-    return [replace(ranked[0], odds=ranked[0].evidence - search_size(prepared, shape), ambiguous=ambiguous)]
+def _odds_together(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> Array:
+    """Return each finding's log odds, under a prior that the others inform.
 
-
-def select_all(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
-    """Return one finding for each object, best first, with its odds in an image of this shape."""
-    ranked = _ranked(prepared, findings)
-    owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap)
-    doubted = {
-        owner
-        for index, owner in enumerate(owners)
-        if owner != index and _rivals(ranked[owner], ranked[index])
-    }
-    size = search_size(prepared, shape)
-    return [
-        replace(found, odds=found.evidence - size, ambiguous=index in doubted)
-        for index, found in enumerate(ranked)
-        if owners[index] == index
-    ]
-
-
-def claim(prepared: Prepared, candidates: Array, max_overlap: float) -> list[int]:
-    """Give each candidate, best first, to the earlier survivor that covers it, or else to itself."""
-    points, footprint = prepared.part(_footprint)
-    linear, centers = candidates["linear"], candidates["center"]
-    inverses, areas = np.linalg.inv(linear), np.abs(np.linalg.det(linear))
-    placed = linear @ points + centers[:, :, None]
-    radii = principal_scales(linear)[0] * math.hypot(*prepared.geometry.template_shape) / 2
-    cells: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    size = 2 * radii.max(initial=1)
-    to_cell = (np.array(footprint.shape) - 2) / prepared.geometry.template_shape
-
-    def covered(inner: Array, outer: Array) -> Array:
-        offsets = inverses[outer] @ (placed[inner] - centers[outer][..., None])
-        where = (offsets * to_cell[:, None] + np.array(footprint.shape)[:, None] / 2).astype(int)
-        return footprint[tuple(where[:, axis].clip(0, footprint.shape[axis] - 1) for axis in (0, 1))]
-
-    def neighbors(row: int, col: int) -> Iterator[int]:
-        for cell in product((row - 1, row, row + 1), (col - 1, col, col + 1)):
-            yield from cells.get(cell, ())
-
-    owners = []
-    for index, (row, col) in enumerate((centers // size).astype(int).tolist()):
-        near, owner = np.array(sorted(neighbors(row, col)), int), index
-        near = near[np.hypot(*(centers[near] - centers[index]).T) < radii[near] + radii[index]]
-        if len(near):
-            hidden = covered(np.full(len(near), index), near)
-            shares = hidden.mean(1) * np.maximum(areas[index] / areas[near], 1)
-            if max(shares.max(), hidden.any(0).mean()) > max_overlap and max_overlap < 1:
-                owner = int(near[shares.argmax()])
-        owners.append(owner)
-        if owner == index:
-            cells[row, col].append(index)
-    return owners
-
-
-def _footprint(prepared: Prepared) -> tuple[Array, Array]:
-    """Return some (2, N) offsets spread over the mask, and the mask on a small grid with an empty border."""
-    shape = np.array(prepared.geometry.template_shape)
-    cells = (np.indices((48, 48)) + 0.5) / 48 * shape[:, None, None]
-    valid = prepared.plane.valid
-    inside = np.ones((48, 48), bool) if valid is None else valid[0][tuple(cells.astype(int))] > 0
-    points = cells[:, inside] - shape[:, None] / 2
-    return points[:, np.linspace(0, points.shape[1] - 1, 149).astype(int)], np.pad(inside, 1)
+    Objects of a kind come in numbers: each likely match makes another of its size and likeness likelier.
+    """
+    alone = np.array([best_odds(prepared, found, shape) for found in findings])
+    if not (alone > _SURE).any():
+        return alone
+    gained = [log_evidence(prepared, f.likeness, True) - log_evidence(prepared, f.likeness) for f in findings]
+    odds = start = alone + gained + _MORE
+    scales = principal_scales(np.array([found.pose.linear for found in findings]))
+    traits = (
+        np.column_stack([*np.log(scales), [resemblance(found.likeness) for found in findings]]) / _KINSHIP
+    )
+    stride = math.ceil(len(findings) / _MOST_KIN)
+    sample, traits = traits[::stride].astype(np.float32), traits.astype(np.float32)
+    kinship = np.exp(traits @ sample.T - ((traits**2).sum(1)[:, None] + (sample**2).sum(1)) / 2)
+    np.fill_diagonal(kinship[::stride], 0)
+    for _ in range(3):
+        # Only what is likely without help is counted, or clutter would vouch for itself.
+        likely = 1 / (1 + np.exp(np.clip(_SURE - odds[::stride], -50, 50)))
+        odds = start + np.log1p(_PER_KIN * stride * (kinship @ likely))
+    return odds

@@ -20,11 +20,11 @@ from ..model.pose import Pose
 from ..model.priors import affine_penalty
 from ..model.types import Array
 from ..model.wave import Wave
+from .evidence import search_size
 from .filters import sample, spline_coefficients
 from .finding import Finding
 from .fit import fit
 from .prepared import Prepared
-from .selection import search_size
 from .source import Source, opaque
 from .threads import parallel_map
 

@@ -82,6 +82,13 @@ class Layout:
         """Return the amount of each of a color's images in its model."""
         return amounts[self.places[color]] * self.scaling(self.gains(amounts)[color])
 
+    def residual(self, rows: Array, amounts: Array, patch: Array) -> Array:
+        """Put the patch less its modeled appearance in each color's last row, and return those."""
+        for color, images in enumerate(rows):
+            model = self.of_color(amounts, color)[self.geometric :].astype(np.float32)
+            np.subtract(patch[color].ravel(), model @ images[self.geometric : -1], out=images[-1])
+        return rows[:, -1].reshape(patch.shape)
+
     def fill_appearance(self, images: Array, grid: Grid, appearance: Appearance, color: int) -> None:
         """Write all of a color's images but the geometric ones."""
         images[self.blur], images[self.modes] = appearance.bends[:, color], appearance.modes[:, color]

@@ -13,6 +13,7 @@ from .grid import Grid
 _TYPICAL = 0.35  # the quantile taken as uncovered, so up to about 60% of an object may be hidden
 _TOLERANCE = 3.0  # of the typical squared residual. Looser lets a cover pull; tighter wastes noisy pixels
 _LEAST_SLIP = 0.01  # squared pixels of misalignment that are never taken for cover
+_MOST_SLIP = 0.1  # and that are never excused: more would take a textured cover for misalignment
 _PLAIN_MISFIT = 0.08  # of the template's variance: a smaller residual is not reported as cover
 
 
@@ -42,7 +43,9 @@ class Visibility:
         leverage = before * texture
         slip = (np.vdot(leverage, energy) - typical * leverage.sum()) / (np.vdot(leverage, texture) + 1e-20)
         floor = _TOLERANCE * typical + 1e-6 * gain**2 * grid.contrast + 1e-20
-        expected = np.float32(max(slip, _LEAST_SLIP * gain**2)) * texture + np.float32(floor)
+        expected = np.float32(
+            min(max(slip, _LEAST_SLIP * gain**2), _MOST_SLIP * gain**2)
+        ) * texture + np.float32(floor)
         return cls(energy, expected, seen / (1 + np.square(energy / expected)))
 
     def uncovered(self, contrast: float) -> Array:

@@ -1,0 +1,84 @@
+"""The search of one region for every instance, with the same stages as the search for the best."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..model.types import Array
+from .candidates import CANDIDATE
+from .figure import figure
+from .finding import Finding
+from .overlap import claim
+from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, Tick
+from .symmetry import with_rivals
+
+_BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
+_MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
+_EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last
+
+# Merits that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
+_ROUGH_MERIT, _MIDDLING_MERIT = 0.55, 0.5
+_FINE_MERIT = 0.5
+_LOOK_ALIKE_MERIT = 0.75  # at the middling stage, which is enough for an object, whatever its texture
+_ALWAYS_FITTED = 4  # so that the best candidates can be shown when nothing matches
+_RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
+_SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
+
+
+def find_every(region: Region, progress: Callable[[float], None]) -> list[Finding]:
+    """Return a finding for each place that could hold an instance."""
+    pool = np.zeros(0, CANDIDATE)
+    size = round(_BATCH[0] + _BATCH[1] * region.room)
+    for look, done in ((GLANCE, 0.0), (PARTS, 0.2)):
+        tick = partial(progress, done)
+        proposals = region.propose(look, size * _MOST_BATCHES, tick)
+        for start in range(0, len(proposals), size):
+            before = np.count_nonzero(pool["merit"] > _LOOK_ALIKE_MERIT)
+            pool = _add(region, pool, proposals[start : start + size], tick)
+            if np.count_nonzero(pool["merit"] > _LOOK_ALIKE_MERIT) - before < _EXHAUSTED * size:
+                break
+
+    tick = partial(progress, 0.5)
+    pool, ambiguous = _finished(region, pool, tick)
+    findings = region.examine(pool, lambda done: progress(0.55 + 0.45 * done))
+    return [
+        replace(
+            found, lead=region.lead(pool, pool[index]) if index < 3 else 1.0, ambiguous=bool(ambiguous[index])
+        )
+        for index, found in enumerate(findings)
+    ]
+
+
+def _owners(region: Region, candidates: Array) -> Array:
+    overlap = region.prepared.options.max_overlap
+    return claim(region.prepared, candidates, max(overlap, min(overlap + _SAME_OBJECT, 0.9)))
+
+
+def _passing(candidates: Array, passes: Array) -> Array:
+    return passes | (np.arange(len(candidates)) < _ALWAYS_FITTED)
+
+
+def _add(region: Region, pool: Array, proposals: Array, tick: Tick) -> Array:
+    """Screen proposals, and keep the best pose on each object."""
+    found = region.screen(proposals, ROUGH, tick)
+    found = region.screen(found[_passing(found, found["merit"] > _ROUGH_MERIT)], MIDDLING, tick)
+    pool = region.distinct(pool, found[_passing(found, found["merit"] > _MIDDLING_MERIT)])
+    return pool[_owners(region, pool) == np.arange(len(pool))]
+
+
+def _finished(region: Region, pool: Array, tick: Tick) -> tuple[Array, Array]:
+    """Choose among each object's symmetric poses, and return those worth a fit and which are ambiguous."""
+    alike = region.prepared.part(figure).objectness > 0
+    strong = pool["merit"] > _LOOK_ALIKE_MERIT
+    floor = pool["total"][strong].min(initial=np.inf) if alike else np.inf
+    found = with_rivals(region.prepared, pool, int(np.count_nonzero(strong)))
+    found = region.screen(found, FINE, tick)
+    found = found[_passing(found, (found["merit"] > _FINE_MERIT) | (found["total"] > floor))]
+    owners = _owners(region, found)
+    survives = owners == np.arange(len(found))
+    rivals = ~survives & (found["total"] > _RIVAL * found["total"][owners])
+    return found[survives], np.isin(np.flatnonzero(survives), owners[rivals])

@@ -1,0 +1,76 @@
+"""One region of an image, and the stages of the search as they apply to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..model.types import Array
+from .bank import Look
+from .candidates import SAME_POSE, best_first, distinct
+from .finding import Finding, examine
+from .prepared import Prepared
+from .propose import propose
+from .screen import screen
+from .source import Box, Source
+from .threads import parallel_map
+
+Tick = Callable[[], None]
+
+GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretches=4, levels=3)
+"""The whole template at once: enough for nine objects in ten."""
+PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stretches=4, levels=3)
+"""Parts of it, for objects that are covered, cut, or plain in the middle."""
+
+ROUGH, MIDDLING, FINE = (14, 4), (24, 3), (44, 2)
+"""The stages of screening: the side of the grid, and the steps taken on it."""
+
+_BACKGROUND = 0.5  # a total that anything reaches
+_TYPICAL_BACKGROUND = 1.5  # one that background commonly reaches, for an image with no room to show it
+
+
+class Region:
+    """A box of a source, with its pyramid."""
+
+    def __init__(self, source: Source, prepared: Prepared, box: Box) -> None:
+        self.source, self.prepared, self.pyramid = source, prepared, source.pyramid(box)
+        self.shape = box.bottom - box.top, box.right - box.left
+        self.room = math.prod(self.shape) * math.prod(prepared.geometry.image_spacing) / prepared.area
+        """Its area over the template's."""
+
+    def propose(self, look: Look, keep: float, tick: Tick) -> Array:
+        """Return the best proposals of one look."""
+        return propose(self.pyramid, self.shape, self.prepared, look, round(keep), tick)
+
+    def screen(self, candidates: Array, stage: tuple[int, int], tick: Tick) -> Array:
+        """Return candidates after one stage of screening, best first and without repeats."""
+        return self.distinct(screen(self.pyramid, self.prepared, candidates, *stage, tick))
+
+    def distinct(self, *groups: Array) -> Array:
+        """Merge candidates, best first and without repeats."""
+        merged = np.concatenate(groups) if len(groups) > 1 else groups[0]
+        return distinct(best_first(merged), self.prepared.geometry.template_shape, SAME_POSE)
+
+    def examine(self, candidates: Array, progress: Callable[[float], None]) -> list[Finding]:
+        """Fit and judge each candidate."""
+
+        def one(index: int) -> Finding:
+            start = self.prepared.geometry.pose(candidates["linear"][index], candidates["center"][index])
+            sign = float(candidates["sign"][index])
+            return examine(self.source, self.prepared, start, sign, lambda: progress(index / len(candidates)))
+
+        return parallel_map(one, range(len(candidates)))
+
+    def elsewhere(self, pool: Array, candidate: Array | np.void) -> Array:
+        """Tell which of a pool are centered away from a candidate."""
+        offsets = (pool["center"] - candidate["center"]) @ np.linalg.inv(candidate["linear"]).T
+        return np.asarray((np.abs(offsets) > 0.25 * np.array(self.prepared.geometry.template_shape)).any(1))
+
+    def lead(self, pool: Array, candidate: Array | np.void) -> float:
+        """Return a candidate's total over the third best elsewhere, so that a twin or two do not spoil it."""
+        others = pool["total"][self.elsewhere(pool, candidate)][:3]
+        return float(
+            candidate["total"] / (max(others[-1], _BACKGROUND) if len(others) else _TYPICAL_BACKGROUND)
+        )
