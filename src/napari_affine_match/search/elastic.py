@@ -9,38 +9,56 @@ from dataclasses import replace
 import numpy as np
 
 from ..model.elastic import Elastic
+from ..model.pose import Pose
+from .appearance import Appearance
 from .field import axes
 from .fit import Fit, fit
 from .source import Source
-from .stages import improvement, regridded
+from .stages import high_passed, improvement, regridded
 
 # Grid points a side, cosines a side, and steps. Coarse grids see far; more cosines see finer bends.
-_STAGES = ((24, 8, 8), (48, 12, 6), (10**6, 16, 5))
+_STAGES = ((24, 8, 6), (48, 14, 7), (10**6, 18, 3))
+_TERMS_A_LENGTH = 4.0
 _FIRST_STIFFNESS, _FIRST_LENGTH = 15.0, 0.25  # until the evidence has chosen; the length in templates
-_LEAST_IMPROVEMENT = 0.03  # share of the residual; interpolation error alone can imitate less
+_NEGLIGIBLE = 0.1  # image pixels; interpolation error alone can imitate less
 
 
 def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
-    """Return the fit with a field and its ``improvement``, or ``plain`` if the evidence is against one."""
+    """Return the fit with a field and its ``improvement``, or ``plain`` if the evidence leaves none."""
     prepared, given = plain.prepared, plain.prepared.options.prior.stiffness
     shape = prepared.geometry.template_shape
     elastic = Elastic(np.zeros((2, 1, 1)), shape, given or _FIRST_STIFFNESS, _FIRST_LENGTH * max(shape))
-    best = replace(plain, pose=replace(plain.pose, deformation=elastic))
-    for points, terms, steps in _STAGES:
-        stage = regridded(source, plain, points)
-        down, across = (
-            max(3, min(round(terms * size / math.sqrt(math.prod(shape))), size // 3, 2 * terms))
-            for size in shape
-        )
-        assert isinstance(best.pose.deformation, Elastic)
-        start = replace(best.pose, deformation=best.pose.deformation.with_terms((down, across)))
-        best = fit(source, prepared, start, plain.sign, after=stage, steps=steps, tick=tick)
-    assert best.field is not None
-    gained = improvement(fit(source, prepared, plain.pose, plain.sign, after=best, steps=1), best)
-    independent = float(best.weight.sum()) / best.normal.area
-    if given is None and (gained < _LEAST_IMPROVEMENT or gained * independent / 2 < best.field.occam):
+    pose, affine = replace(plain.pose, deformation=elastic), plain.pose
+
+    def descend(start: Pose, after: Fit, steps: int) -> Fit:
+        return fit(source, prepared, start, plain.sign, after=after, steps=steps, tick=tick)
+
+    for number, (points, terms, steps) in enumerate(_STAGES):
+        stage = high_passed(regridded(source, plain, points))
+        if number == 1 and improvement(descend(affine, stage, 0), descend(pose, stage, 0)) < 0:
+            pose = replace(affine, deformation=elastic)  # the coarsest detail was not the object's own
+        assert isinstance(pose.deformation, Elastic)
+        best = descend(replace(pose, deformation=_resolved(pose.deformation, terms)), stage, steps)
+        pose = best.pose
+    gained = improvement(descend(affine, best, 0), best)
+    best = _with_mean_pose(best)
+    assert isinstance(best.pose.deformation, Elastic)
+    if given is None and np.abs(best.pose.deformation.on_grid(*axes(best.grid))).max() < _NEGLIGIBLE:
         return plain, 0.0
-    return _with_mean_pose(best), gained
+    whole = replace(
+        plain, appearance=Appearance.of(plain.grid, prepared.channels, best.appearance.spread, best.modes)
+    )
+    return replace(descend(best.pose, whole, 0), covariance=best.covariance), gained
+
+
+def _resolved(elastic: Elastic, most: int) -> Elastic:
+    """Return the field with as many cosines as its prior has a use for, up to about ``most`` a side."""
+    side = math.sqrt(math.prod(elastic.template_shape))
+    terms = min(most, _TERMS_A_LENGTH * side / elastic.length + 3)
+    down, across = (
+        max(3, min(round(terms * size / side), size // 3, 2 * most)) for size in elastic.template_shape
+    )
+    return elastic.with_terms((down, across))
 
 
 def _with_mean_pose(bent: Fit) -> Fit:

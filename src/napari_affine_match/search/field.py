@@ -20,7 +20,7 @@ from .step import Normal
 
 _STIFFNESS_RANGE = (3.0, 3000.0)
 _LENGTH_RANGE = (0.06, 0.7)  # as shares of the template's longer side
-_STIFFNESS_MOVES = 1.2 ** np.arange(-4, 5)  # in one step; the evidence is known only nearby
+_STIFFNESS_MOVES = 1.2 ** np.arange(-4, 7)  # in one step; the evidence is known only nearby
 _LENGTH_MOVES = 1.12 ** np.arange(-2, 3)
 _RIDGE = 2e-6  # of the largest curvature: outweighs the rounding of float32
 
@@ -114,14 +114,6 @@ class Field:
         evidence = (prior / ratio) @ np.square(coefficients / variance) - np.log(ratio).sum(2)
         best = np.unravel_index(evidence.argmax(), evidence.shape)
         return replace(elastic, stiffness=float(stiffnesses[best[0]]), length=float(lengths[best[1]]))
-
-    @property
-    def occam(self) -> float:
-        """The log of how much the data have narrowed the prior: what the field is charged in the evidence."""
-        spread = self.elastic.prior_std
-        return float(
-            np.sum((self.elastic.parameters / spread) ** 2) / 2 - np.log(self.root.diagonal() / spread).sum()
-        )
 
 
 def placed(geometry: Geometry, grid: Grid, pose: Pose) -> Array:

@@ -8,10 +8,13 @@ import numpy as np
 
 from ..model.types import Array
 from .appearance import locally
+from .filters import blur
 from .fit import Fit, _sharp
-from .grid import Crop, _make_grid
+from .grid import Crop, Grid, _make_grid
+from .prepared import Prepared
 from .source import Source
 
+_LOCAL = 4.0  # variance of the local mean's window, in grid pixels: wider sees further, and more shading
 _FEWEST_ACROSS = 12  # points on a coarse grid's shorter side
 
 
@@ -27,6 +30,31 @@ def regridded(source: Source, fit: Fit, points: int) -> Fit:
     grid = prepared.part(_make_grid, step)
     crop = fit.crop if step == fit.grid.step else Crop.read(source, prepared.geometry, grid, fit.pose)
     return replace(fit, grid=grid, crop=crop, appearance=prepared.part(_sharp, grid))
+
+
+def high_passed(fit: Fit) -> Fit:
+    """Return something to pass as ``after``, so that the next fit compares only local detail.
+
+    A field is free enough to imitate uneven shading or staining, and must not be tempted to.
+    """
+    grid, crop = fit.prepared.part(_detail_grid, fit.grid), _DetailCrop(**vars(fit.crop))
+    return replace(fit, grid=grid, crop=crop, appearance=fit.prepared.part(_sharp, grid))
+
+
+class _DetailCrop(Crop):
+    def patch(self, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
+        patch, seen = super().patch(grid, points, colors)
+        return _detail(patch, seen), seen
+
+
+def _detail_grid(_: Prepared, grid: Grid) -> Grid:
+    modes = _detail(grid.modes, grid.support) if len(grid.modes) else grid.modes
+    return replace(grid, pixels=_detail(grid.pixels, grid.support), modes=modes)
+
+
+def _detail(planes: Array, weight: Array) -> Array:
+    """Return planes less their weighted local mean."""
+    return planes - blur(planes * weight, _LOCAL, _LOCAL) / (blur(weight, _LOCAL, _LOCAL) + np.float32(1e-6))
 
 
 def _energy(fit: Fit) -> Array:
