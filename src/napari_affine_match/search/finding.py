@@ -25,6 +25,8 @@ class Finding:
     ----------
     evidence
         The log of how much better the template explains this place than background does.
+    total
+        How well it screened, if it did.
     lead
         How many times better it screened than the rest of the image.
     odds
@@ -37,6 +39,7 @@ class Finding:
     covariance: Array
     likeness: Likeness
     evidence: float
+    total: float = 0.0
     lead: float = 1.0
     odds: float = 0.0
     ambiguous: bool = False

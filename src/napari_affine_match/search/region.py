@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -59,7 +60,10 @@ class Region:
         def one(index: int) -> Finding:
             start = self.prepared.geometry.pose(candidates["linear"][index], candidates["center"][index])
             sign = float(candidates["sign"][index])
-            return examine(self.source, self.prepared, start, sign, lambda: progress(index / len(candidates)))
+            found = examine(
+                self.source, self.prepared, start, sign, lambda: progress(index / len(candidates))
+            )
+            return replace(found, total=float(candidates["total"][index]))
 
         return parallel_map(one, range(len(candidates)))
 
