@@ -17,8 +17,9 @@ from .source import Source
 from .stages import high_passed, improvement, regridded
 
 # Grid points a side, cosines a side, and steps. Coarse grids see far; more cosines see finer bends.
-_STAGES = ((24, 8, 6), (48, 14, 7), (10**6, 18, 3))
-_TERMS_A_LENGTH = 4.0
+_STAGES = ((24, 8, 6), (48, 14, 7), (10**6, 18, 4))
+_TERMS_A_LENGTH = 4.0  # the prior leaves next to nothing for shorter cosines
+_RETRY_STIFFNESS = 50.0  # each stage starts no stiffer, since it may see bends that the last could not
 _FIRST_STIFFNESS, _FIRST_LENGTH = 15.0, 0.25  # until the evidence has chosen; the length in templates
 _NEGLIGIBLE = 0.1  # image pixels; interpolation error alone can imitate less
 
@@ -38,7 +39,8 @@ def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[F
         if number == 1 and improvement(descend(affine, stage, 0), descend(pose, stage, 0)) < 0:
             pose = replace(affine, deformation=elastic)  # the coarsest detail was not the object's own
         assert isinstance(pose.deformation, Elastic)
-        best = descend(replace(pose, deformation=_resolved(pose.deformation, terms)), stage, steps)
+        loosened = replace(pose.deformation, stiffness=given or min(pose.deformation.stiffness, _RETRY_STIFFNESS))
+        best = descend(replace(pose, deformation=_resolved(loosened, terms)), stage, steps)
         pose = best.pose
     gained = improvement(descend(affine, best, 0), best)
     best = _with_mean_pose(best)
