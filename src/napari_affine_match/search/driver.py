@@ -11,7 +11,9 @@ import numpy as np
 from ..model.types import Array
 from .candidates import CANDIDATE, SAME_POSE, distinct
 from .census import find_every
+from .evidence import search_size
 from .finding import Finding
+from .learned import is_loose, learned_evidence
 from .prepared import Prepared
 from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region
 from .selection import best_odds
@@ -43,6 +45,8 @@ def search(
     """
     with single_threaded_blas():
         region = Region(source, prepared, box)
+        if is_loose(prepared):
+            return _find_instances(region, every, progress)
         return find_every(region, progress) if every else _find_best(region, progress, hasty)
 
 
@@ -76,6 +80,20 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
         if hasty or is_settled(prepared, findings, region.source.shape):
             break
     return findings
+
+
+def _find_instances(region: Region, every: bool, progress: Progress) -> list[Finding]:
+    """Search for a loose class, whose instances screen little better than clutter, by its learned model."""
+    tick, prepared = partial(progress, 0.3), region.prepared
+    keep = _PROPOSALS[2] * max(region.room / _ORDINARY_IMAGE, 1)
+    found = region.screen(
+        np.concatenate([region.propose(look, keep, tick) for look in (GLANCE, PARTS)]), ROUGH, tick
+    )
+    found = region.screen(found[: round(keep / 2)], (MIDDLING[0], ROUGH[1]), tick)
+    found["total"] = learned_evidence(region.pyramid, prepared, found) if len(found) else 0
+    found = region.distinct(found)
+    plausible = np.count_nonzero(found["total"] > search_size(prepared, region.source.shape) - DECISIVE / 2)
+    return region.examine(found[: max(int(plausible) * every, 3)], lambda done: progress(0.7 + 0.3 * done))
 
 
 def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:

@@ -17,11 +17,13 @@ from .prepared import Prepared
 
 _SAME = 6.5  # the evidence of a fully visible place, before its texture
 _PER_DETAIL = 0.161  # for each unit of Likeness.detail
+_BEYOND_CHANCE, _PER_MORE_DETAIL = 65.0, 0.3  # no coincidence has more detail, so each unit then adds more
 _PER_HIDDEN = 13.7  # for setting all of the template aside; any pose agrees somewhere
 _PER_LEAD = 12.6  # for standing e times above the rest of the image in screening
 
 _ALIKE = -2.5  # the evidence of a look-alike, before its resemblance
 _PER_RESEMBLANCE = 12.0  # lower admits round clutter; higher loses dim and crowded objects
+_PER_STRETCH, _PER_ZOOM = 6.0, 3.0  # objects of a kind have much the same proportions and size
 _CLOSEST = 3.0  # resemblance beyond this is texture, and is counted as that
 _NOT_AN_OBJECT = 20.0  # charged to look-alikes of a field of view, which are coincidences
 
@@ -32,7 +34,7 @@ _RESOLUTION = 10  # positions that the search tells apart, across one object
 
 def resemblance(likeness: Likeness) -> float:
     """Return how alike the coarse shapes are. Clutter reaches about 1, and look-alikes 1.5 to 3."""
-    return min(likeness.shape + 0.5 * math.atanh(min(likeness.whole, 0.99)), _CLOSEST)
+    return min(0.85 * likeness.shape + 0.75 * math.atanh(min(likeness.whole, 0.99)), _CLOSEST)
 
 
 def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = False) -> float:
@@ -41,10 +43,17 @@ def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = Fa
     With ``others_known``, the image is known to hold the template, so look-alikes surprise less.
     """
     same = _SAME + _PER_DETAIL * likeness.detail - _PER_HIDDEN * (1 - likeness.visible)
+    same += _PER_MORE_DETAIL * max(likeness.detail - _BEYOND_CHANCE, 0)
     alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * max(0.75 - likeness.in_view, 0)
+    alike -= _PER_STRETCH * likeness.stretch + _PER_ZOOM * abs(likeness.zoom)
     if alike > same - 5:
         alike -= _NOT_AN_OBJECT * (1 - prepared.part(figure).objectness) / (1 + others_known)
-    return float(np.logaddexp(same, alike)) * math.exp(-_PER_HUE * max(_LEAST_HUE - likeness.hue, 0))
+    return float(np.logaddexp(same, alike)) * hue_factor(likeness)
+
+
+def hue_factor(likeness: Likeness) -> float:
+    """Return the share of its evidence that a place keeps, given how well its colors agree."""
+    return math.exp(-_PER_HUE * max(_LEAST_HUE - likeness.hue, 0))
 
 
 def lead_evidence(lead: float, likeness: Likeness) -> float:

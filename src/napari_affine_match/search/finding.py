@@ -9,12 +9,15 @@ from dataclasses import dataclass, replace
 from ..model.pose import Pose
 from ..model.types import Array
 from .deform import deform
-from .evidence import log_evidence
+from .evidence import hue_factor, log_evidence
 from .fit import Fit, fit
+from .learned import evidence_of, is_loose
 from .likeness import Likeness, measure
 from .prepared import Prepared
 from .source import Source
 from .uncertainty import uncertainty
+
+_LED_ASTRAY = 3.0  # a fit that loses this much learned evidence has followed what surrounds the object
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +69,19 @@ def examine(
 ) -> Finding:
     """Fit and judge the object near a pose."""
     plain = fit(source, prepared, start, sign, tick=tick)
+    if is_loose(prepared):
+        return _instance(source, plain, start, tick)
     found, (bent, convincing) = Finding.of(plain), deform(source, plain, tick)
     if bent is plain:
         return found
     deformed = Finding.of(bent)
     return replace(deformed, evidence=max(found.evidence, deformed.evidence if convincing else -math.inf))
+
+
+def _instance(source: Source, plain: Fit, start: Pose, tick: Callable[[], None]) -> Finding:
+    """Judge a fit of a loose class by its learned model."""
+    before, after = evidence_of(plain, start), evidence_of(plain, plain.pose)
+    if after < before - _LED_ASTRAY:
+        plain = fit(source, plain.prepared, start, plain.sign, after=plain, steps=0)
+    found = Finding.of(deform(source, plain, tick)[0])
+    return replace(found, evidence=max(before, after) * hue_factor(found.likeness))
