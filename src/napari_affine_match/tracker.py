@@ -18,6 +18,7 @@ from .model.pose import Pose, rotation_matrix
 from .model.types import Array
 from .search.candidates import CANDIDATE
 from .search.evidence import search_size
+from .search.figure import figure
 from .search.finding import Finding, examine
 from .search.prepared import Prepared
 from .search.screen import screen
@@ -31,10 +32,10 @@ _SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
 _TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
 _REACH = 0.5  # object sizes. A longer move could be a jump to a neighbor, so the whole image decides
 _BLINK = 1  # after more missed frames, its last place is not worth a look of its own
-_AS_GOOD = 0.85  # of the best merit or evidence. Of poses this good, the nearest is the object
-_HOLDS = 0.5  # evidence that falls below this share of the last frame's is checked against the whole image
-_ALIKE = 0.6  # something with this share of the object's evidence could be taken for it
-_BEYOND_DOUBT = 1 - 1e-5  # a probability that a mere look-alike does not reach
+_AS_GOOD = 0.85  # of the best merit or strength. Of poses this good, the nearest is the object
+_ALIKE = 0.55  # of the object's strength. Other coins or nuclei have less, unless noise hides the difference
+_BEYOND_DOUBT = 10.0  # log odds
+_EXPECTED = 8.0  # the log of the poses that count as "where it should be, and looking as it did"
 
 
 class Tracker:
@@ -48,7 +49,7 @@ class Tracker:
         self._last_source: Source | None = None
         self._before: Finding | None = None  # in the frame before the last, for the velocity
         self._missed = 0  # frames since the last sighting
-        # The evidence to expect. The first sighting does not set it: the template may be those very pixels.
+        # The strength to expect. The first sighting does not set it: the template may be those very pixels.
         self._usual = 0.0
         self._bystanders: list[Finding] = []
         self._crowded = False
@@ -57,16 +58,15 @@ class Tracker:
         """Return the object in the next frame, or None if it is not there."""
         last = self._last
         with single_threaded_blas():
-            nearby = self._missed <= _BLINK
-            found = self._continued(source, prepared, last, tick) if last and nearby else None
-            if last is None or found is None or found.evidence < _HOLDS * last.evidence or found.odds < 0:
+            found = self._continued(source, prepared, last, tick) if last and self._missed <= _BLINK else None
+            if last is None or found is None or found.odds < 0 or not _as_strong(found, last):
                 other = self._recovered(source, prepared, tick)
-                if other is not None and (found is None or found.evidence < _AS_GOOD * other.evidence):
+                if other is not None and (found is None or found.odds < 0 or not _as_strong(found, other)):
                     found, self._missed = other, 1  # a jump is no velocity
         if found is None:
             self.skip()
             return None
-        self._before, self._usual = None if self._missed else last, 0.0 if last is None else found.evidence
+        self._before, self._usual = None if self._missed else last, 0.0 if last is None else _strength(found)
         self._last, self._last_source, self._missed = found, source, 0
         self._bystanders, self._crowded = [], False
         return found
@@ -78,32 +78,42 @@ class Tracker:
     def _continued(self, source: Source, prepared: Prepared, last: Finding, tick: Tick) -> Finding | None:
         """Look where the object should be by now."""
         found = _near(source, prepared, last, self._before, tick)
-        if found is None or not passes(prepared.options, found):
+        if found is None:
             return None
-        if self._missed and not self._newcomers(prepared, [found], tick):
+        if found.likeness.score > _AS_GOOD * last.likeness.score and _strength(found) >= _ALIKE * self._usual:
+            found = replace(found, odds=max(found.odds, found.evidence - _EXPECTED))
+        if not passes(prepared.options, found) or (
+            self._missed and not self._newcomers(prepared, [found], tick)
+        ):
             return None
         return replace(found, ambiguous=last.ambiguous)
 
     def _recovered(self, source: Source, prepared: Prepared, tick: Tick) -> Finding | None:
         """Search the whole image for something that is like the object and is not a bystander."""
-        selected = select(source, prepared, self._crowded, lambda _: tick())
+        last, selected = self._last, select(source, prepared, self._crowded, lambda _: tick())
         seen = [found for found in selected if passes(prepared.options, found)]
-        if self._last is None or not seen:
+        if last is None or not seen:
             return seen[0] if seen else None
         new = self._newcomers(prepared, seen, tick)
-        if not new:
-            if self._crowded or seen[0].evidence < _ALIKE * self._usual:
+        best = max(map(_strength, new), default=0.0)
+        rivals = [found for found in new if _strength(found) >= _AS_GOOD * best]
+        if not new or best < _AS_GOOD * self._usual:
+            if not self._crowded and self._could_hide(seen[0], last):
+                self._crowded = True
+                return self._recovered(source, prepared, tick)
+            if len(rivals) != 1:  # several that are equally unlike it are all look-alikes
                 return None
-            self._crowded = True  # the best in the image is a twin, which could hide the object
-            return self._recovered(source, prepared, tick)
-        rivals = [found for found in new if found.evidence >= _AS_GOOD * new[0].evidence] or new[:1]
-        found = min(rivals, key=partial(_distance, prepared, self._last))
+        found = min(rivals, key=partial(_distance, prepared, last))
         if found.ambiguous:  # a symmetric object keeps the turn that it had
-            moved = replace(self._last, pose=replace(self._last.pose, center=found.pose.center))
+            moved = replace(last, pose=replace(last.pose, center=found.pose.center))
             again = _near(source, prepared, moved, None, tick)
-            if again is not None and again.evidence >= _AS_GOOD * found.evidence:
+            if again is not None and _strength(again) >= _AS_GOOD * _strength(found):
                 found = replace(again, odds=found.odds, ambiguous=True)
         return replace(found, ambiguous=found.ambiguous or len(rivals) > 1)
+
+    def _could_hide(self, best: Finding, last: Finding) -> bool:
+        """Tell whether the best in an image is so good that the object could come second to it."""
+        return best.evidence >= _AS_GOOD * last.evidence or _strength(best) >= _ALIKE * self._usual
 
     def _newcomers(self, prepared: Prepared, seen: list[Finding], tick: Tick) -> list[Finding]:
         """Return those that could be the object, and bring the bystanders' places up to date."""
@@ -118,14 +128,19 @@ class Tracker:
             else:
                 new.append(found)
         self._bystanders = waiting + known
-        # Alone in the image, the object may come back fainter than it left.
-        return [
-            found
-            for found in new
-            if found.evidence >= _ALIKE * self._usual
-            or (found.probability >= _BEYOND_DOUBT and not self._bystanders)
-            or prepared.options.min_probability == 0
-        ]
+        return [found for found in new if self._is_worthy(prepared, found)]
+
+    def _is_worthy(self, prepared: Prepared, found: Finding) -> bool:
+        """Tell whether a newcomer is more like the object than like its look-alikes."""
+        strength, others = _strength(found), max(map(_strength, self._bystanders), default=0.0)
+        if prepared.options.min_probability == 0:
+            return True
+        if strength >= _ALIKE * self._usual:
+            return strength >= min(_AS_GOOD * (self._usual or others), others)
+        # It may have come back fainter, if its look-alikes have faded too or it is not of a kind to have any.
+        if others:
+            return others < _ALIKE * strength
+        return found.odds > _BEYOND_DOUBT and prepared.part(figure).objectness < 0.5
 
     def _stood_by(self, prepared: Prepared, found: Finding, tick: Tick) -> bool:
         """Tell whether this was already there, beside the object, when that was last seen."""
@@ -139,8 +154,17 @@ class Tracker:
         )
 
 
+def _strength(found: Finding) -> float:
+    """How well the texture agrees, had all been in view. Unlike the evidence, it tells like objects apart."""
+    return found.likeness.detail / math.sqrt(max(found.likeness.in_view, 0.25))
+
+
+def _as_strong(found: Finding, other: Finding) -> bool:
+    return _strength(found) >= _ALIKE * _strength(other)
+
+
 def _same(prepared: Prepared, earlier: Finding, found: Finding) -> bool:
-    return _distance(prepared, earlier, found) < _REACH and earlier.evidence >= _ALIKE * found.evidence
+    return _distance(prepared, earlier, found) < _REACH and _as_strong(earlier, found)
 
 
 def _size(prepared: Prepared, pose: Pose) -> float:

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ..model.motion import principal_scales
 from ..model.types import Array
 from .candidates import CANDIDATE
 from .figure import figure
@@ -16,6 +17,8 @@ from .overlap import claim
 from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, Tick
 from .symmetry import with_rivals
 
+_WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
+_OUTLINE_STAGES = ((11, 4), (18, 3))  # for objects: coarse enough not to see that their textures differ
 _BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
 _MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
 _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last
@@ -23,7 +26,9 @@ _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is 
 # Merits that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
 _ROUGH_MERIT, _MIDDLING_MERIT = 0.55, 0.5
 _FINE_MERIT = 0.5
-_LOOK_ALIKE_MERIT = 0.75  # at the middling stage, which is enough for an object, whatever its texture
+_LOOK_ALIKE_MERIT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
+_CLEAR_MERIT = 1.0  # one new candidate this good is worth another batch
+_PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 4  # so that the best candidates can be shown when nothing matches
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
@@ -33,13 +38,14 @@ def find_every(region: Region, progress: Callable[[float], None]) -> list[Findin
     """Return a finding for each place that could hold an instance."""
     pool = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
-    for look, done in ((GLANCE, 0.0), (PARTS, 0.2)):
+    for look, done in ((_WHOLE, 0.0), (PARTS, 0.2)):
         tick = partial(progress, done)
         proposals = region.propose(look, size * _MOST_BATCHES, tick)
         for start in range(0, len(proposals), size):
-            before = np.count_nonzero(pool["merit"] > _LOOK_ALIKE_MERIT)
+            before = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0)
             pool = _add(region, pool, proposals[start : start + size], tick)
-            if np.count_nonzero(pool["merit"] > _LOOK_ALIKE_MERIT) - before < _EXHAUSTED * size:
+            likely, clear = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0) - before
+            if likely < _EXHAUSTED * size and clear <= 0:
                 break
 
     tick = partial(progress, 0.5)
@@ -64,8 +70,11 @@ def _passing(candidates: Array, passes: Array) -> Array:
 
 def _add(region: Region, pool: Array, proposals: Array, tick: Tick) -> Array:
     """Screen proposals, and keep the best pose on each object."""
-    found = region.screen(proposals, ROUGH, tick)
-    found = region.screen(found[_passing(found, found["merit"] > _ROUGH_MERIT)], MIDDLING, tick)
+    rough, middling = _OUTLINE_STAGES if region.prepared.part(figure).objectness > 0.5 else (ROUGH, MIDDLING)
+    found = region.screen(proposals, rough, tick)
+    found = region.screen(found[_passing(found, found["merit"] > _ROUGH_MERIT)], middling, tick)
+    large, small = principal_scales(found["linear"] / region.prepared.geometry.pixel_ratio)
+    found["total"] -= _PER_STRETCH * np.log(large / small)
     pool = region.distinct(pool, found[_passing(found, found["merit"] > _MIDDLING_MERIT)])
     return pool[_owners(region, pool) == np.arange(len(pool))]
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model.motion import principal_scales
 from ..model.types import Array
 from .field import placed
 from .fit import Fit
@@ -15,6 +16,7 @@ from .texture import texture_agreement
 
 _COARSE_SIDE = 16  # of the grid on which look-alikes are compared: finer tells them apart, coarser cannot
 _FEWEST_POINTS = 100  # in a band; the coarse comparison covers the rest
+_EXACT = 2.3  # a z beyond this is out of a coincidence's reach, and counts three times
 _FINEST_BAND = 0.3  # image pixels in one of a band's; a finer band holds only interpolation
 
 
@@ -34,6 +36,8 @@ class Likeness:
         The correlation of texture, averaged over the bands. Copies of one object have about the same.
     hue
         The cosine of the angle between the two's colors.
+    stretch, zoom
+        The logs of the ratio of the principal scales, and of their geometric mean.
     in_view, visible
         The shares of the template that are on the image's valid pixels, and also uncovered.
     """
@@ -44,6 +48,8 @@ class Likeness:
     detail: float
     closeness: float
     hue: float
+    stretch: float
+    zoom: float
     in_view: float
     visible: float
 
@@ -80,11 +86,14 @@ def measure(fit: Fit) -> Likeness:
     whole, hue = score, _ = _coarse(source, coarse, colors)
     if visible.sum() < 0.97 * seen:
         score, hue = max(_coarse(_weighted(pictures, visible * grid.trust), coarse, colors), (whole, hue))
+    large, small = principal_scales(fit.pose.linear)
     return Likeness(
         score=score,
         whole=whole,
         shape=float(np.interp(-2 * math.log(_COARSE_SIDE), -np.log(points), fisher)),
-        detail=math.sqrt(np.maximum(fisher, 0) ** 2 @ points),
+        detail=math.sqrt((np.maximum(fisher, 0) + 2 * np.maximum(fisher - _EXACT, 0)) ** 2 @ points),
+        stretch=math.log(large / small),
+        zoom=math.log(large * small) / 2,
         closeness=float(correlations.mean()),
         hue=hue,
         in_view=min(seen / area, 1.0),

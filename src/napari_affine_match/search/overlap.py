@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import product
-
 import numpy as np
 
 from ..model.motion import principal_scales
@@ -33,16 +30,23 @@ def claim(prepared: Prepared, candidates: Array, max_overlap: float) -> Array:
     ]
     last = np.array(mask.shape)[:, None] - 1
 
-    owners, size = np.arange(len(candidates)), 2 * radii.max(initial=1)
-    survivors: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    for index, (row, col) in enumerate((centers // size).astype(int).tolist()):
-        if near := survivors.get((row, col)):
-            cells = np.minimum(np.maximum(to_cells[near] @ points[index] + shifts[near], 0), last).astype(int)
-            hidden = mask[cells[:, 0], cells[:, 1]]
-            shares = np.minimum(hidden.sum(1) / _POINTS * np.maximum(areas[index] / areas[near], 1), 1)
-            if shares.max() > max_overlap or hidden.any(0).sum() > (max_overlap + _SHARED) * _POINTS:
-                owners[index] = near[shares.argmax()]
-                continue
-        for cell in product((row - 1, row, row + 1), (col - 1, col, col + 1)):
-            survivors[cell].append(index)
+    owners, hidden = np.arange(len(candidates)), np.zeros((len(candidates), _POINTS), bool)
+    order, waiting = centers[:, 0].argsort(), np.ones(len(candidates), bool)
+    reach = radii + radii.max(initial=0)
+    windows = centers[order, 0].searchsorted([centers[:, 0] - reach, centers[:, 0] + reach]).T.tolist()
+    for index, (first, stop) in enumerate(windows):
+        if not waiting[index]:
+            continue
+        waiting[index], near = False, order[first:stop]
+        near = near[waiting[near]]
+        near = near[np.square(centers[near] - centers[index]).sum(1) < np.square(radii[near] + radii[index])]
+        if len(near):
+            cells = np.minimum(np.maximum(to_cells[index] @ points[near] + shifts[index], 0), last).astype(
+                int
+            )
+            under = mask[cells[:, 0], cells[:, 1]]
+            hidden[near] |= under
+            shares = np.minimum(under.sum(1) / _POINTS * np.maximum(areas[near] / areas[index], 1), 1)
+            taken = near[(shares > max_overlap) | (hidden[near].sum(1) > (max_overlap + _SHARED) * _POINTS)]
+            owners[taken], waiting[taken] = index, False
     return owners

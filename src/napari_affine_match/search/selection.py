@@ -20,10 +20,13 @@ _RIVAL_CLOSENESS = 0.06  # a pose whose texture correlates within this of the be
 _RIVAL_SHARE = 0.5  # if it also has this share of the evidence
 _EQUAL = 0.01  # evidences this close are equal, and the plainer pose is then the one to report
 
+_IN_VIEW = 0.6  # of an object, to be counted. With less, the pose rests on too little, and may be anything
+
+_LIKELY = 3.0  # log odds at which a match counts as half a member of its kind
 _SURE = 6.0  # log odds at which a match shows that the image holds the template
-_MORE = 2.0  # and so raises the log odds of all others by this
-_KINSHIP = np.array([0.15, 0.15, 0.4])  # matches this near in both log scales and resemblance are of one kind
-_PER_KIN = 5.0  # each match of the same kind counts as this many expected objects
+_MORE = 3.0  # and so raises the log odds of all others by this
+_KINSHIP = np.array([0.15, 0.15, 0.6])  # matches this near in both log scales and resemblance are of one kind
+_PER_KIN = 20.0  # each match of the same kind counts as this many expected objects
 _MOST_KIN = 400  # compared with each finding; more are sampled
 
 
@@ -47,8 +50,8 @@ def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[in
 
 
 def select_all(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
-    """Return one finding for each object whose center is in an image of this shape, best first."""
-    ranked = _ranked(prepared, [found for found in findings if _belongs(found, shape)])
+    """Return one finding for each object that is mostly inside an image of this shape, best first."""
+    ranked = _ranked(prepared, [found for found in findings if found.likeness.in_view >= _IN_VIEW])
     owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap).tolist()
     doubted = {owner for i, owner in enumerate(owners) if owner != i and _rivals(ranked[owner], ranked[i])}
     kept = [
@@ -69,11 +72,6 @@ def as_candidates(prepared: Prepared, findings: Sequence[Finding]) -> Array:
         linear, sign = prepared.geometry.linear(found.pose), -1 if found.inverted else 1
         candidates[index] = (linear, found.pose.center, sign, 0, 0, index, 0)
     return candidates
-
-
-def _belongs(found: Finding, shape: tuple[int, int]) -> bool:
-    inside = all(-1 <= x <= size for x, size in zip(found.pose.center, shape, strict=True))
-    return inside or found.likeness.in_view > 0.5
 
 
 def _ranked(prepared: Prepared, findings: Sequence[Finding]) -> list[Finding]:
@@ -113,6 +111,6 @@ def _odds_together(prepared: Prepared, findings: Sequence[Finding], shape: tuple
     np.fill_diagonal(kinship[::stride], 0)
     for _ in range(3):
         # Only what is likely without help is counted, or clutter would vouch for itself.
-        likely = 1 / (1 + np.exp(np.clip(_SURE - odds[::stride], -50, 50)))
+        likely = 1 / (1 + np.exp(np.clip(_LIKELY - odds[::stride], -50, 50)))
         odds = start + np.log1p(_PER_KIN * stride * (kinship @ likely))
     return odds
