@@ -47,7 +47,7 @@ class InspectWidget(Panel):
             "A good match leaves a residual like noise. The surfaces are negative log probabilities, "
             "brightest where most probable, with the estimate (+) and its 95% ellipse.",
         )
-        self.plot.setMinimumSize(500, 120)
+        self.plot.setMinimumSize(500, 180)
         side = QWidget()
         fill_scrolling(side, [Form([self.number, self.first, self.second, self.wide]), self.runner], width=30)
         layout = QHBoxLayout(self)

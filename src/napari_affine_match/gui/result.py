@@ -12,13 +12,13 @@ import numpy as np
 from psygnal import Signal
 
 from ..results import Match, Matches
+from .outlines import Outlines
 from .overlay import Entry, overlay
 from .planes import LayerPlane, data_to_screen, transform
 from .query import Query
 from .result_layers import ResultLayers
 from .wording import summary
 
-_DRAG = 4  # screen pixels that the mouse may move during a click
 _TINY, _COMFORTABLE = 16, 120  # screen pixels across: an object too small to judge, and how it is then shown
 
 
@@ -80,8 +80,7 @@ class Result:
         self.shown: list[int] = []
         self.selected: list[int] = []
         self._deleted: set[int] = set()
-        self._outlines: Any = None
-        self._drawing = False
+        self._outlines: Outlines | None = None
         if not any(entry.accepted for entry in findings.entries):
             self.layers.remove(viewer)
         self._redraw()
@@ -154,7 +153,9 @@ class Result:
         """
         entry, viewer = self.findings.entries[number], self.viewer
         plane, camera = self.findings.image.at(entry.match.frame), viewer.scene.camera
-        to_screen = plane.to_screen if self._outlines is None else data_to_screen(viewer, self._outlines)
+        to_screen = (
+            plane.to_screen if self._outlines is None else data_to_screen(viewer, self._outlines.layer)
+        )
         points = plane.lift(np.vstack([entry.match.pose.center, entry.outline]))
         world = np.tile(np.array(viewer.dims.point, float), (len(points), 1))
         world[:, -points.shape[1] :] = transform(to_screen, points)
@@ -189,53 +190,32 @@ class Result:
     def _redraw(self) -> None:
         self.shown = self._passing()
         self.selected = sorted(set(self.selected) & set(self.shown))
-        self._drawing = True
-        try:
-            self.layers.draw(self.viewer, self.entries, self.matches)
-        finally:
-            self._drawing = False
+        self.layers.draw(self.viewer, self.entries, self.matches)
         self._follow(self.layers.outlines)
-        if self.selected:
-            self._mark_selection()
+        self._mark_selection()
         self.changed.emit()
 
     def _mark_selection(self) -> None:
-        self._drawing = True
-        try:
-            self.layers.mark(np.flatnonzero(np.isin(self.shown, self.selected)))
-        finally:
-            self._drawing = False
+        if self.layers.outlines is not None:
+            self.layers.outlines.mark({self.findings.entries[number] for number in self.selected})
 
-    def _follow(self, outlines: Any) -> None:
+    def _follow(self, outlines: Outlines | None) -> None:
         if outlines is self._outlines:
             return
         if self._outlines is not None:
-            self._outlines.selected_data.events.items_changed.disconnect(self._outlines_selected)
-            self._outlines.events.data.disconnect(self._outlines_edited)
-            self._outlines.mouse_drag_callbacks.remove(self._clicked)
+            self._outlines.picked.disconnect(self._picked)
+            self._outlines.deleted.disconnect(self._removed)
         self._outlines = outlines
         if outlines is not None:
-            outlines.selected_data.events.items_changed.connect(self._outlines_selected)
-            outlines.events.data.connect(self._outlines_edited)
-            outlines.mouse_drag_callbacks.append(self._clicked)
+            outlines.picked.connect(self._picked)
+            outlines.deleted.connect(self._removed)
 
-    def _numbers(self, places: Iterable[int | None]) -> list[int]:
-        return [self.shown[place] for place in places if place is not None and place < len(self.shown)]
+    def _numbers(self, entries: Sequence[Entry]) -> list[int]:
+        wanted = set(entries)
+        return [number for number in self.shown if self.findings.entries[number] in wanted]
 
-    def _outlines_selected(self) -> None:
-        if not self._drawing and len(self._outlines.data) >= len(self.shown):  # not amid a deletion
-            self.select(self._numbers(self._outlines.selected_data))
+    def _picked(self, entries: list[Entry]) -> None:
+        self.select(self._numbers(entries))
 
-    def _outlines_edited(self, event: Any) -> None:
-        if not self._drawing and event.action == "removed":
-            self.delete(self._numbers(event.data_indices))
-
-    def _clicked(self, layer: Any, event: Any) -> Iterator[None]:
-        """Let a plain click select an outline, with no change of tool."""
-        start, position = np.array(event.pos), event.position
-        yield
-        while event.type == "mouse_move":
-            yield
-        if layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= _DRAG:
-            hit = layer.get_value(position, world=True)
-            self.select(self._numbers([hit and hit[0]]))
+    def _removed(self, entries: list[Entry]) -> None:
+        self.delete(self._numbers(entries))

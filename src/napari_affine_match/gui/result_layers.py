@@ -10,6 +10,7 @@ from napari.layers import Image, Shapes, Tracks
 
 from ..model.types import Array
 from ..results import Matches
+from .outlines import Outlines
 from .overlay import Entry, Picture, overlay
 from .templates import MADE_HERE, contrast_limits
 
@@ -18,10 +19,7 @@ if TYPE_CHECKING:
 
 _OPACITY = 0.5  # object and template count equally, so that any misfit shows as a double image
 _COLORS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
-_SURE, _DOUBTFUL, _SELECTED = (1.0, 0.85, 0.0, 1.0), (1.0, 0.3, 0.2, 1.0), (0.0, 0.9, 1.0, 1.0)
 _TRACK = {"colormap": "hsv", "tail_width": 3, "blending": "translucent"}
-_LINE = 1 / 300  # an outline's width as a share of the image's size, so that it shows in the whole view
-_THINNEST, _THICKEST = 1 / 100, 1 / 30  # its limits, as shares of the object's size
 
 
 class ResultLayers:
@@ -31,7 +29,7 @@ class ResultLayers:
         self._findings = findings
         self._layers: dict[str, Any] = {}
         self._names: dict[str, str] = {}
-        self._colors = np.zeros((0, 4))
+        self._outlines: Outlines | None = None
         self._fresh = True
 
     def for_findings(self, findings: Findings) -> ResultLayers:
@@ -43,9 +41,9 @@ class ResultLayers:
         return any(layer is own for own in self._layers.values())
 
     @property
-    def outlines(self) -> Any:
-        """The Shapes layer, or None."""
-        return self._layers.get("outline")
+    def outlines(self) -> Outlines | None:
+        """The outlines, if their layer is in the viewer."""
+        return self._outlines if "outline" in self._layers else None
 
     @property
     def renamed(self) -> bool:
@@ -70,8 +68,6 @@ class ResultLayers:
             return
         findings, plane = self._findings, self._findings.image
         picture = overlay(plane, findings.entries, shown)
-        polygons = [plane.at(entry.match.frame).lift(entry.outline) for entry in shown]
-        self._colors = np.array([_SURE if entry.accepted else _DOUBTFUL for entry in shown]).reshape(-1, 4)
         if self._fresh:
             self._make(viewer, picture)
         if image := self._layers.get("overlay"):
@@ -81,21 +77,11 @@ class ResultLayers:
             else:
                 _show_picture(image, picture)
         if self.outlines is not None:
-            self._show_outlines(polygons, shown)
+            self.outlines.show(plane, shown, list(findings.entries[0].row))
         if (track := self._layers.get("track")) and shown:
             track.data = self._track(shown)
         for layer in self._layers.values():
             layer.metadata["matches"] = matches
-
-    def mark(self, places: Array) -> None:
-        """Select the outlines at these places, and give them their own color."""
-        if self.outlines is None or len(self.outlines.data) != len(self._colors):
-            return
-        colors = self._colors.copy()
-        colors[places] = _SELECTED
-        self.outlines.selected_data = set(places.tolist())
-        if len(colors):
-            self.outlines.edge_color = colors
 
     def _make(self, viewer: Any, picture: Picture) -> None:
         """Add the layers that are missing, and reset those that an earlier search left."""
@@ -119,13 +105,14 @@ class ResultLayers:
             )
         if "outline" not in self._layers:
             new["outline"] = Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place)
+            self._outlines = Outlines(new["outline"])
         for role, layer in new.items():
             self._add(viewer, role, layer)
         self._fresh = False
 
     def _add(self, viewer: Any, role: str, layer: Any) -> None:
         layer.name, layer.metadata[MADE_HERE] = f"{self._findings.name} {role}", role
-        above = self._layers.get("track") or self.outlines
+        above = self._layers.get("track") or self._layers.get("outline")
         viewer.layers.insert(
             viewer.layers.index(above) if above and role != "outline" else len(viewer.layers), layer
         )
@@ -139,24 +126,6 @@ class ResultLayers:
         tint = np.ones(3) if under is None else under.colormap.colors[-1, :3]
         color = max(_COLORS, key=lambda name: np.abs(tint - _COLORS[name]).sum())
         return image_layer(picture, colormap=color, contrast_limits=self._limits(), opacity=_OPACITY)
-
-    def _show_outlines(self, polygons: list[Array], shown: Sequence[Entry]) -> None:
-        import pandas as pd
-
-        layer = self.outlines
-        layer.selected_data = set()
-        size = self._findings.entries[0].size
-        width = float(np.clip(_LINE * max(self._findings.image.shape), _THINNEST * size, _THICKEST * size))
-        layer.current_edge_width = width
-        layer.current_face_color = "transparent"
-        layer.data = (polygons, "polygon") if polygons else []
-        if polygons:
-            if layer.edge_width[0] != width:
-                layer.edge_width = width
-            layer.edge_color = self._colors
-        layer.features = pd.DataFrame(
-            [entry.row for entry in shown], columns=list(self._findings.entries[0].row)
-        )
 
     def _track(self, shown: Sequence[Entry]) -> Array:
         plane = self._findings.image

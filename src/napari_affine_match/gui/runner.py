@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 import threading
-from collections import deque
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ContextDecorator
 from functools import cache
 from typing import Any
 
@@ -21,12 +23,37 @@ from .. import matching
 PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
 
 _POLL = 100  # milliseconds between looks at a running job
+_DRAWING_SHARE = 0.25  # of the time that may go to drawing a job's early parts
+# Qt lets go of the GIL at every call, and must then wait this long for a busy worker to hand it back.
+# At Python's own 5 ms, a repaint takes seconds.
+_SWITCH_INTERVAL = 2e-4
+
+
+class _Courtesy(ContextDecorator):
+    """While any work runs, make Python's threads take turns quickly, so that the window stays responsive."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._before: list[float] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._before.append(sys.getswitchinterval())
+            sys.setswitchinterval(_SWITCH_INTERVAL)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            sys.setswitchinterval(self._before.pop())
+
+
+_courteous = _Courtesy()
 
 
 @cache
 def preparation() -> Future[None]:
     """Start compiling, once, both napari's code for Shapes layers and the search's kernels."""
 
+    @_courteous
     def prepare() -> None:
         Shapes([np.array([[0, 0], [0, 2], [1, 1], [2, 2], [2, 0]])], shape_type="polygon")
         matching.warm_up()
@@ -47,7 +74,8 @@ class Job:
     def __init__(self) -> None:
         self.fraction = 0.0
         self.cancelled = threading.Event()
-        self.parts: deque[Any] = deque()
+        self.parts: list[Any] = []
+        self.drawing = threading.RLock()
 
     def progress(self, fraction: float) -> None:
         """Note how much is done, or stop if the job is cancelled."""
@@ -58,7 +86,8 @@ class Job:
     def hand_over(self, part: Any) -> None:
         """Send part of the result to the main thread ahead of the rest."""
         self.progress(self.fraction)
-        self.parts.append(part)
+        with self.drawing:  # waits, rather than compete with the main thread
+            self.parts.append(part)
 
     def wait_for_kernels(self) -> None:
         """Wait for ``preparation``, in a way that can be cancelled."""
@@ -66,6 +95,7 @@ class Job:
             self.progress(0.0)
 
 
+@_courteous
 def _attempt(work: Callable[[Job], Any], job: Job) -> tuple[Job, Any, Exception | None]:
     try:
         return job, work(job), None
@@ -114,7 +144,6 @@ class Runner(QWidget):
         self.cancel_button.clicked.connect(self._cancel_clicked)
         self.status = status_label()
         self._timer = QTimer(self)
-        self._timer.setInterval(_POLL)
         self._timer.timeout.connect(self._poll)
         self.row = QHBoxLayout()
         self.row.addWidget(self.bar, 1)
@@ -171,7 +200,11 @@ class Runner(QWidget):
         self.bar.setMaximum(100 if job.fraction else 0)
         self.bar.setValue(round(100 * job.fraction))
         if job.parts and handlers[1] is not None:
-            handlers[1]([job.parts.popleft() for _ in range(len(job.parts))])
+            began = time.perf_counter()
+            with job.drawing:
+                parts, job.parts = job.parts, []
+                handlers[1](parts)
+            self._timer.setInterval(max(_POLL, round(1000 * (time.perf_counter() - began) / _DRAWING_SHARE)))
 
     def _finish(self, outcome: tuple[Job, Any, Exception | None]) -> None:
         job, value, error = outcome
@@ -197,7 +230,7 @@ class Runner(QWidget):
             self._handlers = None
             self._timer.stop()
         else:
-            self._timer.start()
+            self._timer.start(_POLL)
         self.busy_changed.emit(job is not None)
 
 

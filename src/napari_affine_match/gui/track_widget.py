@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from dask.base import get_scheduler
 from qtpy.QtCore import QTimer
 
 from ..model.pose import PARAMETERS
@@ -77,6 +78,7 @@ class TrackWidget(SearchPanel):
 
         def track(job: Job) -> dict[int, str]:
             job.wait_for_kernels()
+            get_scheduler()  # Dask's first use is slow, and would otherwise fall to the main thread
             return query.run(job.progress, lambda found: job.hand_over(findings.entry(found))).failures
 
         def take(entries: list[Entry]) -> None:
