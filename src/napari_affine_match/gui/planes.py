@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
@@ -285,10 +285,13 @@ def _sliceable(data: Any, single: Sequence[int] = ()) -> Any:
         data = data.data
     if isinstance(data, da.Array):
         return data
-    chunks = tuple(1 if axis in single else _CHUNK for axis in range(len(data.shape)))
-    return da.from_array(
-        data, chunks, name=False, asarray=True, meta=np.empty((0,) * len(chunks), data.dtype)
-    )
+    stored = getattr(data, "chunks", None) or (1,) * len(data.shape)  # a stored chunk is decoded whole
+    chunks = [1 if axis in single else max(_CHUNK, size) for axis, size in enumerate(stored)]
+    return on_demand(partial(_read, data), data.shape, chunks, data.dtype)
+
+
+def _read(data: Any, *region: slice) -> Array:
+    return np.asarray(data[region])
 
 
 def crop(pixels: Any, region: tuple[Any, ...]) -> Any:
