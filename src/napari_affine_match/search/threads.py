@@ -78,6 +78,7 @@ class _Blas:
                 self._libraries = ThreadpoolController().select(user_api="blas")
             if not self._searches:
                 self._limit = self._libraries.limit(limits=1)
+                self._let_go()
             self._searches += 1
         try:
             yield
@@ -86,6 +87,13 @@ class _Blas:
                 self._searches -= 1
                 if not self._searches:
                     self._limit.restore_original_limits()
+                    self._let_go()
+
+    def _let_go(self) -> None:
+        """Newer threadpoolctl ignores every thread but the one that last set a limit, until that lets go."""
+        for library in self._libraries.lib_controllers:
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 single_threaded_blas = _Blas()
