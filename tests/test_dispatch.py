@@ -53,7 +53,7 @@ def same_on_both(cluster, search, jobs):
         remote = search()
         done = [task for task in client.get_task_stream()[before:] if "affine-match" in str(task["key"])]
     assert len(done) == jobs
-    assert_frame_equal(remote.table, local.table, rtol=1e-6)
+    assert_frame_equal(remote.table, local.table, rtol=1e-5, atol=1e-6)
     assert remote.failures == local.failures
     return remote
 

@@ -98,6 +98,15 @@ def test_twins_in_different_tiles_are_ambiguous(small_tiles):
     assert match(scene([matrix(TEMPLATE, (100, 100)), matrix(TEMPLATE, (900, 800))]), TEMPLATE).ambiguous
 
 
+def test_a_speck_on_an_empty_tile_is_no_likelier_than_in_the_whole_image(small_tiles):
+    image = scene([])
+    image[:593, :593] = 0
+    image[200:248, 200:248] = 0.3 * TEMPLATE + texture((48, 48), 3)
+    whole = match(image, TEMPLATE, min_probability=0)
+    small_tiles()
+    assert match(image, TEMPLATE, min_probability=0).probability < whole.probability + 0.2
+
+
 def test_tiles_look_harder_only_when_a_glance_settles_nothing(small_tiles):
     small_tiles()
     present, absent = Spy(scene([matrix(TEMPLATE, (800, 700))])), Spy(scene([]))

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 import zarr
 from made_movies import error, matrix, movie, texture
-from skimage import io
+from scipy import ndimage
+from skimage import data, io
 
 from napari_affine_match import Matches, follow, match, stabilize, track, tracker
 
@@ -61,6 +62,19 @@ def test_it_does_not_jump_to_a_moving_look_alike(unlike):
     matches = track(stack, TEMPLATE)
     assert frames(matches) == [0, 1, 2, 3, 12, 13, 14, 15]
     assert worst(matches, poses) < 0.1
+
+
+@pytest.mark.parametrize("jump", [0, 30])
+def test_it_takes_no_other_coin_for_its_own(jump):
+    coins = data.coins().astype(float)
+    without = coins.copy()
+    without[95:155, 175:235] = 70
+    shifts = [(1.3 * i + jump * (i > 4), -0.9 * i) for i in range(7)]
+    stack = np.array([ndimage.shift(without if i in (3, 4) else coins, shifts[i]) for i in range(7)])
+    stack += np.random.default_rng(0).normal(0, 3, stack.shape)
+    table = track(stack, stack[0, 97:153, 177:233]).table
+    assert list(table.frame) == [0, 1, 2, 5, 6]
+    assert np.allclose(table[["row", "col"]], np.add(shifts, (124.5, 204.5))[table.frame], atol=0.1)
 
 
 def test_it_keeps_to_its_own_among_sharper_twins():

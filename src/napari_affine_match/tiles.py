@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,28 +94,38 @@ class _Order:
     hasty: bool
 
 
+class _Result(NamedTuple):
+    """A tile's findings, the total that its clutter reached, and the centers of its sure matches."""
+
+    findings: list[Finding]
+    background: float
+    sure: list[tuple[int, int]]
+
+
 def _sweep(layout: Layout, prepared: Prepared, every: bool, hasty: bool, progress: Progress) -> list[Finding]:
     source, tiles = layout.source, _Tiles(layout.source, layout.boxes)
-    found: dict[int, list[Finding]] = {}
+    done: dict[int, _Result] = {}
     sure: set[tuple[int, int]] = set()
 
     def keep(index: int, result: Any) -> None:
         if isinstance(result, BaseException):
             raise result
-        found[index], centers = result
-        sure.update(centers)
+        done[index] = result
+        sure.update(result.sure)
         check_count(len(sure))
 
     bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
     threads = min(max(int(_AT_ONCE / layout.pixels), 1), CORES)
     run(_search_tile, _Order(bare, source.shape, prepared, every, hasty), tiles, progress, keep, threads)
-    return [each for index in sorted(found) for each in found[index]]
+    # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
+    background = max(result.background for result in done.values()) or math.inf
+    found = [each for index in sorted(done) for each in done[index].findings]
+    return [replace(each, lead=min(each.lead, each.total / background)) for each in found]
 
 
 def _search_tile(
     order: _Order, progress: Progress, box: Box, pixels: Any = None, mask: Any = None
-) -> tuple[list[Finding], list[tuple[int, int]]]:
-    """Return a tile's findings, and the centers of those that count towards the limit on matches."""
+) -> _Result:
     prepared, options = order.prepared, order.prepared.options
     if pixels is None:
         source = ticking(order.source, partial(progress, 0.0))
@@ -125,7 +136,9 @@ def _search_tile(
         tile = replace(order.source, levels=[pixels], mask=mask)
         found = search(tile, prepared, tile.whole, order.every, progress, order.hasty)
         found = [replace(each, pose=each.pose.shifted((box.top, box.left))) for each in found]
+    best = max(found, key=lambda each: each.total, default=None)
+    background = 0.0 if best is None else best.total / best.lead
     found = [each for each in found if clear_of_seams(prepared, each.pose, box, order.shape)]
     counted = select_all(prepared, found, order.shape) if order.every and options.max_matches is None else []
     centers = [each.pose.center for each in counted if passes(options, each)]
-    return found, [(round(row), round(col)) for row, col in centers]
+    return _Result(found, background, [(round(row), round(col)) for row, col in centers])

@@ -31,10 +31,11 @@ Tick = Callable[[], None]
 _SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
 _TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
 _REACH = 0.5  # object sizes. A longer move could be a jump to a neighbor, so the whole image decides
+_NEARBY = 1.0  # object sizes. Something that turns up this near the last place needs no other proof
 _BLINK = 1  # after more missed frames, its last place is not worth a look of its own
 _AS_GOOD = 0.85  # of the best merit or strength. Of poses this good, the nearest is the object
 _ALIKE = 0.55  # of the object's strength. Other coins or nuclei have less, unless noise hides the difference
-_BEYOND_DOUBT = 10.0  # log odds
+_CLEAR, _BEYOND_DOUBT = 5.0, 10.0  # log odds
 _EXPECTED = 8.0  # the log of the poses that count as "where it should be, and looking as it did"
 
 
@@ -83,7 +84,7 @@ class Tracker:
         if found.likeness.score > _AS_GOOD * last.likeness.score and _strength(found) >= _ALIKE * self._usual:
             found = replace(found, odds=max(found.odds, found.evidence - _EXPECTED))
         if not passes(prepared.options, found) or (
-            self._missed and not self._newcomers(prepared, [found], tick)
+            self._missed and not self._newcomers(prepared, [found], source.shape, tick)
         ):
             return None
         return replace(found, ambiguous=last.ambiguous)
@@ -94,7 +95,8 @@ class Tracker:
         seen = [found for found in selected if passes(prepared.options, found)]
         if last is None or not seen:
             return seen[0] if seen else None
-        new = self._newcomers(prepared, seen, tick)
+        new = self._newcomers(prepared, seen, source.shape, tick)
+        new = [found for found in new if _distance(prepared, last, found) < _NEARBY] or new
         best = max(map(_strength, new), default=0.0)
         rivals = [found for found in new if _strength(found) >= _AS_GOOD * best]
         if not new or best < _AS_GOOD * self._usual:
@@ -115,7 +117,9 @@ class Tracker:
         """Tell whether the best in an image is so good that the object could come second to it."""
         return best.evidence >= _AS_GOOD * last.evidence or _strength(best) >= _ALIKE * self._usual
 
-    def _newcomers(self, prepared: Prepared, seen: list[Finding], tick: Tick) -> list[Finding]:
+    def _newcomers(
+        self, prepared: Prepared, seen: list[Finding], shape: tuple[int, int], tick: Tick
+    ) -> list[Finding]:
         """Return those that could be the object, and bring the bystanders' places up to date."""
         waiting, known, new = list(self._bystanders), [], []
         for found in seen:
@@ -128,15 +132,19 @@ class Tracker:
             else:
                 new.append(found)
         self._bystanders = waiting + known
-        return [found for found in new if self._is_worthy(prepared, found)]
+        return [found for found in new if self._is_worthy(prepared, found, shape)]
 
-    def _is_worthy(self, prepared: Prepared, found: Finding) -> bool:
+    def _is_worthy(self, prepared: Prepared, found: Finding, shape: tuple[int, int]) -> bool:
         """Tell whether a newcomer is more like the object than like its look-alikes."""
         strength, others = _strength(found), max(map(_strength, self._bystanders), default=0.0)
         if prepared.options.min_probability == 0:
             return True
         if strength >= _ALIKE * self._usual:
-            return strength >= min(_AS_GOOD * (self._usual or others), others)
+            if not others or (self._last and _distance(prepared, self._last, found) < _NEARBY):
+                return True
+            # A barely seen look-alike comes and goes with the noise, so being new proves nothing.
+            clear = found.evidence - search_size(prepared, shape) > _CLEAR
+            return clear and strength >= min(_AS_GOOD * (self._usual or others), others)
         # It may have come back fainter, if its look-alikes have faded too or it is not of a kind to have any.
         if others:
             return others < _ALIKE * strength
