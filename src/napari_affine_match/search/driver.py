@@ -65,7 +65,7 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
     pool = tried = np.zeros(0, CANDIDATE)
     for done, final, proposals in _rounds(region, progress):
         tick, last = partial(progress, done), final or hasty
-        found = region.screen(proposals, ROUGH, tick)
+        found = region.by_color(region.screen(proposals, ROUGH, tick))
         found = region.screen(_leaders(found, 0.4, len(proposals) // 5), MIDDLING, tick)
         found = with_rivals(prepared, _leaders(found, 0.55, 6 + len(proposals) // 30), 3)
         pool = region.distinct(pool, region.screen(found, FINE, tick))

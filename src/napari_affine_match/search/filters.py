@@ -17,7 +17,7 @@ SPLINE_VARIANCE = 1 / 3
 """The blur, in square pixels, of ``sample`` on pixels that ``spline_coefficients`` has not prepared."""
 
 _SPLINE_POLE = math.sqrt(3) - 2
-_SPLINE_REACH = 5  # the prefilter's taps fall 3.7 times each
+_SPLINE_REACH = 6  # the prefilter's taps fall 3.7 times each
 
 
 @kernel

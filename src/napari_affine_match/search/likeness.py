@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from .fit import Fit
 from .plane import Plane
 from .texture import texture_agreement
 
+SUPPORT_SIDE = 16
 _COARSE_SIDE = 16  # of the grid on which look-alikes are compared: finer tells them apart, coarser cannot
 _FEWEST_POINTS = 100  # in a band; the coarse comparison covers the rest
 _EXACT = 2.3  # a z beyond this is out of a coincidence's reach, and counts three times
 _FINEST_BAND = 0.3  # image pixels in one of a band's; a finer band holds only interpolation
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Likeness:
     """What the verdict rests on. A band is one octave of detail.
 
@@ -40,6 +41,8 @@ class Likeness:
         The logs of the ratio of the principal scales, and of their geometric mean.
     in_view, visible
         The shares of the template that are on the image's valid pixels, and also uncovered.
+    support
+        A small map, over the template, of the weight that the fit gave each part.
     """
 
     score: float
@@ -52,6 +55,7 @@ class Likeness:
     zoom: float
     in_view: float
     visible: float
+    support: Array = field(repr=False)
 
 
 def uncovered(fit: Fit) -> Array:
@@ -97,6 +101,9 @@ def measure(fit: Fit) -> Likeness:
         closeness=float(correlations.mean()),
         hue=hue,
         in_view=min(seen / area, 1.0),
+        support=fit.weight[
+            np.ix_(*((2 * np.arange(SUPPORT_SIDE) + 1) * n // (2 * SUPPORT_SIDE) for n in grid.shape))
+        ],
         visible=min(float(visible.sum()) / area, 1.0),
     )
 

@@ -10,18 +10,24 @@ from .figure import footprint
 from .prepared import Prepared
 
 _POINTS = 127  # on which overlap is counted
+_BORROWED = 0.75  # a pose with this much of its support on other objects is pieced together from them
 _SHARED = 0.15  # more overlap is allowed with all neighbors together than with any one
 
 
-def claim(prepared: Prepared, candidates: Array, max_overlap: float) -> Array:
-    """Give each candidate, best first, to the earlier survivor that covers it, or else to itself."""
+def claim(prepared: Prepared, candidates: Array, max_overlap: float, support: Array | None = None) -> Array:
+    """Give each candidate, best first, to the earlier survivor that covers it, or else to itself.
+
+    ``support`` maps, for each, the parts of the template that its evidence rests on.
+    """
     plane, mask = prepared.part(footprint)
     offsets = plane.coordinates()[:, mask.ravel()] - prepared.geometry.middle[:, None]
     linear, centers = candidates["linear"], candidates["center"]
     radii = principal_scales(linear)[0] * (np.hypot(*offsets).max() + max(plane.step))
-    points = (
-        linear @ offsets[:, np.linspace(0, offsets.shape[1] - 1, _POINTS).astype(int)] + centers[:, :, None]
-    )
+    offsets = offsets[:, np.linspace(0, offsets.shape[1] - 1, _POINTS).astype(int)]
+    points, rests = linear @ offsets + centers[:, :, None], np.zeros((len(candidates), _POINTS))
+    if support is not None and len(support):
+        cells = (offsets / np.array(prepared.geometry.template_shape)[:, None] + 0.5) * support.shape[1]
+        rests = support[:, *cells.astype(int).clip(0, support.shape[1] - 1)]
     areas = np.abs(np.linalg.det(linear))
     # From image points to the cells of the mask, which is given an empty border.
     mask, to_cells = np.pad(mask, 1), np.linalg.inv(linear) / np.array(plane.step)[:, None]
@@ -47,6 +53,11 @@ def claim(prepared: Prepared, candidates: Array, max_overlap: float) -> Array:
             under = mask[cells[:, 0], cells[:, 1]]
             hidden[near] |= under
             shares = np.minimum(under.sum(1) / _POINTS * np.maximum(areas[near] / areas[index], 1), 1)
-            taken = near[(shares > max_overlap) | (hidden[near].sum(1) > (max_overlap + _SHARED) * _POINTS)]
+            borrowed = (hidden[near] * rests[near]).sum(1) > max(_BORROWED, max_overlap) * rests[near].sum(
+                1
+            ) + 1e-9
+            taken = near[
+                borrowed | (shares > max_overlap) | (hidden[near].sum(1) > (max_overlap + _SHARED) * _POINTS)
+            ]
             owners[taken], waiting[taken] = index, False
     return owners

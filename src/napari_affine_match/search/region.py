@@ -11,6 +11,7 @@ import numpy as np
 from ..model.types import Array
 from .bank import Look
 from .candidates import SAME_POSE, best_first, distinct
+from .color import color_agreement
 from .finding import Finding, examine
 from .prepared import Prepared
 from .propose import propose
@@ -28,6 +29,11 @@ PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stret
 ROUGH, MIDDLING, FINE = (14, 4), (24, 3), (44, 2)
 """The stages of screening: the side of the grid, and the steps taken on it."""
 
+_FEW, _CLOSE = (
+    2,
+    0.8,
+)  # color is looked at when more than so many candidates have this share of the best total
+_PER_COLOR = 1.0  # of a merit, for colors that do not agree at all
 _BACKGROUND = 0.5  # a total that anything reaches
 _TYPICAL_BACKGROUND = 1.5  # one that background commonly reaches, for an image with no room to show it
 
@@ -37,6 +43,7 @@ class Region:
 
     def __init__(self, source: Source, prepared: Prepared, box: Box) -> None:
         self.source, self.prepared, self.pyramid = source, prepared, source.pyramid(box)
+        self._colors = source.pyramid(box, None)
         self.shape = box.bottom - box.top, box.right - box.left
         self.room = math.prod(self.shape) * math.prod(prepared.geometry.image_spacing) / prepared.area
         """Its area over the template's."""
@@ -48,6 +55,15 @@ class Region:
     def screen(self, candidates: Array, stage: tuple[int, int], tick: Tick) -> Array:
         """Return candidates after one stage of screening, best first and without repeats."""
         return self.distinct(screen(self.pyramid, self.prepared, candidates, *stage, tick))
+
+    def by_color(self, candidates: Array) -> Array:
+        """Rank candidates by their color too, if it could change which of them go on."""
+        crowded = len(candidates) > _FEW and candidates["total"][_FEW] > _CLOSE * candidates["total"][0]
+        if len(self.prepared.plane.pixels) == 1 or not crowded:
+            return candidates
+        agreement = color_agreement(self._colors, self.prepared, candidates)
+        candidates["total"] -= _PER_COLOR * (1 - agreement) * candidates["merit"]
+        return best_first(candidates)
 
     def distinct(self, *groups: Array) -> Array:
         """Merge candidates, best first and without repeats."""

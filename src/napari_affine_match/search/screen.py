@@ -81,11 +81,7 @@ def screen(
 ) -> Array:
     """Refine candidates on one grid, and return those still in range, with their merits."""
     view, candidates = prepared.part(make_view, side), candidates.copy()
-    linear = candidates["linear"]
-    area = np.abs(linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0])
-    # Each candidate is read from the level whose blur is nearest the grid's. None lies between 1 and 2.
-    indices = np.log2(area * math.prod(view.plane.step))
-    indices = np.where(indices < 1, 0, np.maximum(np.rint(indices), 2)).astype(int)
+    indices = level_indices(candidates, view.plane)
     cost = view.support.size * (steps + 1)
     jobs = []
     for index in sorted(set(indices.tolist())):
@@ -104,6 +100,14 @@ def screen(
             run(job)
     excess = prepared.options.motion.excess(candidates["linear"] / prepared.geometry.pixel_ratio)
     return candidates[(excess.max(0, initial=-1) < _RANGE_SLACK) & (candidates["merit"] > 0)]
+
+
+def level_indices(candidates: Array, grid: Plane) -> Array:
+    """Return, for each candidate, the level whose blur is nearest that of a grid on the template."""
+    linear = candidates["linear"]
+    area = np.abs(linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0])
+    indices = np.log2(area * math.prod(grid.step))
+    return np.where(indices < 1, 0, np.maximum(np.rint(indices), 2)).astype(int)  # level 1 is costly to make
 
 
 def refined(level: Plane, view: View, candidates: Array, steps: int) -> Array:

@@ -16,8 +16,11 @@ from .finding import Finding
 from .overlap import claim
 from .prepared import Prepared
 
-_RIVAL_CLOSENESS = 0.06  # a pose whose texture correlates within this of the best one's is about as good
-_RIVAL_SHARE = 0.5  # if it also has this share of the evidence
+# A rival's texture correlates within this of the best pose's, and its coarse misfit is at most so many
+# times as large, plus a little: more for another copy, which is sampled differently, than on the same pixels.
+_RIVAL_CLOSENESS, _RIVAL_MISFIT, _SLIGHT_MISFIT = 0.12, 2.0, (0.03, 0.004)
+_SAME_PLACE = 3.0  # pixels
+_AMPLE = 40.0  # evidence beyond which more says only that the image is clean
 _EQUAL = 0.01  # evidences this close are equal, and the plainer pose is then the one to report
 
 _IN_VIEW = 0.6  # of an object, to be counted. With less, the pose rests on too little, and may be anything
@@ -52,7 +55,8 @@ def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[in
 def select_all(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
     """Return one finding for each object that is mostly inside an image of this shape, best first."""
     ranked = _ranked(prepared, [found for found in findings if found.likeness.in_view >= _IN_VIEW])
-    owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap).tolist()
+    support = np.array([found.likeness.support for found in ranked])
+    owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap, support).tolist()
     doubted = {owner for i, owner in enumerate(owners) if owner != i and _rivals(ranked[owner], ranked[i])}
     kept = [
         replace(found, ambiguous=found.ambiguous or index in doubted)
@@ -87,8 +91,13 @@ def _ranked(prepared: Prepared, findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _rivals(best: Finding, other: Finding) -> bool:
-    close = other.likeness.closeness > best.likeness.closeness - _RIVAL_CLOSENESS
-    return close and other.evidence > _RIVAL_SHARE * best.evidence
+    """Tell whether another pose explains the image about as well as the best."""
+    here = math.dist(best.pose.center, other.pose.center) < _SAME_PLACE
+    return (
+        other.likeness.closeness > best.likeness.closeness - _RIVAL_CLOSENESS
+        and 1 - other.likeness.whole < _RIVAL_MISFIT * (1 - best.likeness.whole) + _SLIGHT_MISFIT[here]
+        and other.evidence > min(best.evidence / 2, _AMPLE)
+    )
 
 
 def _odds_together(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> Array:

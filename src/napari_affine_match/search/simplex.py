@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ MAX_PIXELS = 4096 * 4096
 """The largest image that the simplex method searches."""
 
 _ROUGH_POINTS, _FINE_POINTS = 400, 10_000  # template pixels summed over while searching, and at the end
-_STARTS = 8  # translations tried together: more survives a larger turn, in more time
+_STARTS = 10  # translations tried together: more survives a larger turn, in more time
 _HUBER_WIDTH = 0.3  # tau, in standard deviations of the template, when it is not given
 _IMPOSSIBLE = 1e300  # SciPy subtracts costs, so not infinity
 _WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
@@ -44,8 +44,10 @@ def simplex(
     """Return the best pose or, if ``every`` is set, poses from worse starts until they find nothing."""
     _check(source, prepared)
     options = prepared.options
-    rough = _Posterior.of(source, prepared)
-    fine, rough = rough.thinned(_FINE_POINTS), rough.thinned(_ROUGH_POINTS)
+    whole = _Posterior.of(source, prepared)
+    fine, rough = whole.thinned(_FINE_POINTS), whole.thinned(_ROUGH_POINTS)
+    # A turn moves the edge too far for a fine texture to match, but not the middle.
+    middle = whole.middle(_ROUGH_POINTS)
     findings: list[Finding] = []
 
     def polished(guess: _Guess) -> Finding:
@@ -59,9 +61,16 @@ def simplex(
         return Finding.of(fit(source, prepared, guess.pose, steps=0))
 
     for mirrored in (False, True)[: 1 + options.allow_mirror]:
-        starts = rough.translations(options.motion.nearest(Pose(mirrored=mirrored)), progress)
+        upright, tick = options.motion.nearest(Pose(mirrored=mirrored)), partial(progress, 0.6)
+        by_middle = (
+            middle.minimum(start, 0.5, tick)[1]
+            for start in middle.translations(upright, partial(progress, 0.4))
+        )
+        starts = chain.from_iterable(
+            zip(rough.translations(upright, partial(progress, 0.1)), by_middle, strict=False)
+        )
         while batch := list(islice(starts, _STARTS)):
-            minima = [rough.minimum(start, 1.0, partial(progress, 0.6)) for start in batch]
+            minima = [rough.minimum(start, 1.0, tick) for start in batch]
             if not every:
                 findings.append(polished(min(minima, key=lambda minimum: minimum[0])[1]))
                 break
@@ -151,7 +160,12 @@ class _Posterior:
         kept = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
         return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept], weight=count / most)
 
-    def translations(self, pose: Pose, progress: Callable[[float], None]) -> Iterator[_Guess]:
+    def middle(self, most: int) -> _Posterior:
+        """Return the sum over only this many template pixels, those nearest its center."""
+        kept = np.sort(np.argsort(np.hypot(*self.offsets), kind="stable")[:most])
+        return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept])
+
+    def translations(self, pose: Pose, tick: Callable[[], None]) -> Iterator[_Guess]:
         """Yield the pose at each local minimum of (8) over all whole-pixel translations, best first."""
         from scipy.ndimage import minimum_filter
 
@@ -160,7 +174,7 @@ class _Posterior:
         padded = np.pad(self.image, [(0, 0), (reach, reach), (reach, reach)])
 
         def band(top: int) -> Array:
-            progress(0.5 * top / rows)
+            tick()
             total = np.zeros((min(64, rows - top), cols), np.float32)
             for (row, col), value in zip(
                 (np.add(shifts.T, (reach + top, reach))).tolist(), self.values.T, strict=True

@@ -16,7 +16,8 @@ from .plane import Plane, Pyramid, fill_missing
 # A hot pixel stands alone: its second brightest neighbor has under this share of its height.
 # Higher would also remove the sharpest real spots.
 _HOT_NEIGHBOR = 0.1
-_LARGEST = 1e6  # in units of the image's ordinary range; keeps float32 sums of squares finite
+_FAR_OFF = 1e-3  # beside a range this many times their own, float32 would lose the picture's pixels
+_LARGEST = 1e5  # in units of the image's ordinary range; keeps float32 sums of squares finite
 _NEIGHBORS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]).T
 
 
@@ -89,9 +90,9 @@ class Source:
         """The size of each stored level's pixels, in those of the first."""
         return tuple(max(step) for step in self._steps)
 
-    def pyramid(self, box: Box) -> Pyramid:
-        """Return the pyramid of a region, in the leading channel. Nothing is read yet."""
-        return Pyramid(partial(self.read, box, channels=1), self.stored_steps)
+    def pyramid(self, box: Box, channels: int | None = 1) -> Pyramid:
+        """Return the pyramid of a region, in its leading channels. Nothing is read yet."""
+        return Pyramid(partial(self.read, box, channels=channels), self.stored_steps)
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
         """Read a region from the coarsest stored level that is at least as fine as ``step``."""
@@ -179,7 +180,15 @@ def _ordinary_range(raw: Array) -> Pair:
     stride = max(2, math.isqrt(raw[0].size) // 64)
     rows, cols = raw.shape[1] - 1, raw.shape[2] - 1
     blocks = np.array([raw[:, y : rows + y : stride, x : cols + x : stride] for y in (0, 1) for x in (0, 1)])
-    return (float(blocks.max(0).min()), float(blocks.min(0).max())) if blocks.size else (0.0, 0.0)
+    if not blocks.size:
+        return 0.0, 0.0
+    lows, highs = blocks.min(0), blocks.max(0)
+    floor, ceiling = float(highs.min()), float(lows.max())
+    if (varied := lows < highs).any():  # a far-off constant, such as a no-data value, must not set the range
+        inner = float(highs[varied].min()), float(lows[varied].max())
+        if 0 < inner[1] - inner[0] < _FAR_OFF * (ceiling - floor):
+            return inner
+    return floor, ceiling
 
 
 def _mend_hot_pixels(plane: Array) -> None:

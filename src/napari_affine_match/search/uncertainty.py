@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..model.types import Array
-from .filters import gradient
+from .filters import blur, gradient
 from .fit import Fit, in_image, penalty
 from .plane import Plane
 from .step import leverage
@@ -17,7 +17,7 @@ _BLOCK = 5  # grid pixels. Residuals are taken to be correlated within about twi
 _MODEL_BLOCKS = 10  # with few blocks, the curvature's own estimate counts as this many
 _INFLATION = 1.15  # weights that follow the residuals make a fit look surer than it is
 _FINEST = 1e-3  # image pixels: the limit of interpolation
-_NO_INFORMATION = 1.5e-3  # of an even spread of the same gradients; pixelation alone gives nearly this
+_NO_INFORMATION = 3e-3  # of an even spread of the same gradients; pixelation alone gives nearly this
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
 
 
@@ -67,10 +67,10 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     plane = Plane(np.concatenate([pictures, fit.weight[None]]), origin=origin, step=(grid.step, grid.step))
     if min(grid.shape) >= 24:
         plane = plane.resampled((2.0 * grid.step, 2.0 * grid.step))
-    offsets, slopes = (
-        plane.coordinates().astype(np.float32),
-        gradient(plane.pixels[:-1]).reshape(2, 2 * colors, -1),
-    )
+    offsets, smooth = plane.coordinates().astype(np.float32), blur(plane.pixels[:-1], 0.25, 0.25)
+    # A third of a pixel of blur across each difference makes its direction true.
+    slopes = np.array([gradient(blur(smooth, 0, 1 / 3), 0), gradient(blur(smooth, 1 / 3, 0), 1)])
+    slopes = slopes.reshape(2, 2 * colors, -1)
     weight = np.zeros(plane.shape, np.float32)
     weight[1:-1, 1:-1] = plane.pixels[-1, 1:-1, 1:-1] ** 2
     root, to_image = np.sqrt(weight.ravel()), np.linalg.inv(geometry.linear(fit.pose)).T.astype(np.float32)
@@ -84,4 +84,7 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     own, shared = ours @ ours.T, ours @ theirs.T
     information, movements = np.linalg.eigh((shared + shared.T) / 2)
     chance = np.sqrt((np.square((movements.T @ ours) * (movements.T @ (theirs - ours)))).sum(1))
-    return movements[:, information <= _NO_INFORMATION * (own[0, 0] + own[1, 1]) / 2 + 3.5 * chance]
+    claimed = (movements * (own @ movements)).sum(0)
+    nothing = np.minimum(claimed, information + 3 * chance) <= _NO_INFORMATION * (own[0, 0] + own[1, 1]) / 2
+    noise = (information < 4 * chance) & (information < claimed - 3 * chance)
+    return movements[:, nothing | noise]
