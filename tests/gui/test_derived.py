@@ -101,12 +101,12 @@ def test_layers_on_the_image_go_onto_the_template(viewer, panel, warp, press):
     assert points.data == pytest.approx(np.array([(2, 5, 6)]))
 
 
-def test_only_the_selected_match_is_used_and_colors_stay_colors(viewer, panel, press):
+def test_only_the_selected_match_is_used_and_colors_stay_colors(viewer, warp):
     colored = texture((48, 60, 3), seed=3)
     image = viewer.add_image((255 * scene(POSES, colored).clip(0, 1)).astype(np.uint8))
     show_made(viewer, image, [made_match(pose, colored, SHAPE) for pose in POSES]).select([1])
-    press(panel, panel.buttons["Rectify objects"])
-    assert viewer.layers[-1].rgb
+    assert warp(image, back=True).rgb
+    assert viewer.layers[-1].data.shape == (48, 60, 4)
     assert np.abs(viewer.layers[-1].data[..., :3] / 255 - colored)[2:-2, 2:-2].max() < 0.03
 
 

@@ -49,11 +49,13 @@ def test_the_largest_layer_is_the_image_until_the_user_chooses(viewer, widget):
     assert (widget.image.current_choice, widget.template.value) == ("renamed", small)
 
 
-def test_results_are_not_offered_as_input(viewer, widget, press):
+def test_a_search_keeps_its_layers_chosen_and_offers_no_results_as_input(viewer, widget, press):
     add_scene(viewer)
     press(widget)
     assert len(viewer.layers) == 4
     assert [layer.name for layer in widget.template.choices] == ["image", "template"]
+    viewer.add_image(TEMPLATE[:20])
+    assert widget.template.value.name == "template"
 
 
 def test_every_option_has_a_control_that_starts_at_its_default(widget):
@@ -81,7 +83,7 @@ def test_bad_input_gets_a_sentence_and_leaves_the_widget_usable(viewer, widget, 
     low.value = "big"
     assert press(widget) == "Scale is 'big', but must be a number, such as 0.5."
     low.value = "3"
-    assert "reversed" in press(widget)
+    assert press(widget) == "Scale is (3.0, 2.0), but must be (low, high), not reversed."
     low.value, template.data = "", np.ones((30, 30))
     assert press(widget).startswith("Template is flat")
     assert len(viewer.layers) == 2

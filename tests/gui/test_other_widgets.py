@@ -158,9 +158,31 @@ def test_a_learned_template_is_saved_opened_and_matched_whole(viewer, opened, pr
     press(learner, learner.save_button)
     press(learner, learner.open_button)
     assert matcher.template.value.name == "cell"
-    assert press(matcher).startswith("Found")
+    assert "scale 1." in press(matcher)
+    assert "image 0.5 µm, template 0.5 µm" in press(matcher)
     assert np.array_equal(
         matcher.board.current.matches[0].template.std,
         Template.load(tmp_path / "cell.json").std,
         equal_nan=True,
     )
+
+
+def test_a_template_learned_from_matches_keeps_the_templates_pixel_size(viewer, opened, press):
+    image = viewer.add_image(
+        scene([Pose(pose.center, pose.rotation, (0.5, 0.5)) for pose in POSES]), units="um"
+    )
+    match_layers(viewer, image, viewer.add_image(TEMPLATE, scale=(500, 500), units="nm"), "all")
+    learner = opened(LearnWidget)
+    press(learner)
+    assert learner.template.value.scale == pytest.approx([0.5, 0.5])
+    assert learner.template.value.units == image.units
+
+
+def test_a_color_template_is_tracked_in_a_grey_stack_within_a_region(viewer):
+    poses = [Pose((90.0 + 2 * frame, 120.0), 3.0 * frame) for frame in range(3)]
+    stack = viewer.add_image(np.array([scene([pose]) for pose in poses]))
+    template = viewer.add_image(np.dstack([TEMPLATE] * 3), rgb=True)
+    matches = match_layers(
+        viewer, stack, template, "track", image_mask=viewer.add_shapes([box(30, 40, 170, 200)])
+    )
+    assert np.abs(matches.table[["row", "col"]].values - [pose.center for pose in poses]).max() < 0.05

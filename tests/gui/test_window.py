@@ -97,6 +97,18 @@ def test_two_clicks_learn_from_the_matches_and_find_again(window, press):
     assert np.abs(np.sort(found, 0) - np.sort([pose.center for pose in POSES], 0)).max() < 0.3
 
 
+def test_inspect_waits_behind_the_table_and_catches_up(window, qtbot, press):
+    matches = match_layers(window, *add_scene(window, POSES), "all")
+    inspector, table = open_widget(window, "Inspect match"), window.window.dock_widgets["Matches"]
+    press(inspector, False)
+    table.parent().raise_()
+    qtbot.waitUntil(inspector.visibleRegion().isEmpty)
+    table.view.selectRow(2)
+    assert not inspector.runner.busy
+    table.buttons["Inspect"].click()
+    qtbot.waitUntil(lambda: inspector.inspection.match is matches[2], timeout=30_000)
+
+
 def test_a_closed_table_comes_back_and_a_closed_dock_stops_its_search(window, qtbot, press):
     add_scene(window)
     widget = open_widget(window, "Match template")

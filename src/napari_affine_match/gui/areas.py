@@ -12,7 +12,8 @@ import numpy as np
 from napari.layers import Labels, Shapes
 
 from ..model.types import Array
-from .planes import LayerPlane, data_to_screen, displayed_axes, on_demand, transform
+from .lazy import on_demand
+from .planes import LayerPlane, data_to_screen, displayed_axes, transform
 
 _ELLIPSE_POINTS = 96  # strays under 0.1 px from an ellipse 300 px across
 _LARGEST_MASK = 2048  # pixels a side that are drawn at once; a larger mask is drawn as it is read

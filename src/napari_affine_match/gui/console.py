@@ -65,5 +65,5 @@ def match_layers(
         from .results_panel import show_table
 
         show_table(viewer)
-    viewer.status = result.summary
+    viewer.status = result.summary.replace("<", "<\N{WORD JOINER}")  # or napari would take a name for markup
     return result.matches

@@ -38,8 +38,8 @@ class Choice(ComboBox):
         super().__init__(choices=lambda _: self._items, label=label, name=label.lower(), tooltip=tooltip)
         self.native.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.native.setMinimumContentsLength(8)
-        self.native.activated.connect(self._note_choice)
-        self.changed.connect(self._note_choice)
+        self.native.activated.connect(self.keep)
+        self.changed.connect(self.keep)
 
     def offer(self, items: Iterable[tuple[str, Any]], default: Any = None) -> None:
         """Set the items. Select ``default``, or else the first, unless the user's choice is among them."""
@@ -61,7 +61,8 @@ class Choice(ComboBox):
         first = [] if nothing is None else [(nothing, None)]
         self.offer([*first, *((layer.name, layer) for layer in layers)], default)
 
-    def _note_choice(self) -> None:
+    def keep(self) -> None:
+        """Treat the current item as the user's choice."""
         self._chosen = True
 
 

@@ -15,12 +15,13 @@ from napari.layers import Image, Labels, Points, Shapes
 
 from ..model.types import Array
 from ..stabilizing import stabilize
+from .lazy import crop
 from .marks import Marks
 from .overlay import Entry, needs_no_resampling, on_image_grid
-from .planes import LayerPlane, crop, transform, translation
+from .planes import LayerPlane, transform, translation
 from .result import Result
 from .result_layers import image_layer
-from .templates import contrast_limits, room_beside
+from .templates import contrast_limits, room_beside, template_pixel
 
 Progress = Callable[[float], None]
 Plan = Callable[[Progress], Callable[[], Any]]
@@ -30,7 +31,7 @@ _MOST_PIXELS = 1 << 29  # in one new layer that is held in memory
 
 def resampled(result: Result) -> Plan:
     """Plan the overlay on the image's own grid."""
-    plane, entries = result.findings.image, result.chosen
+    plane, entries = result.findings.image, result.entries
     style = {
         "name": f"{result.findings.name} on {plane.name}",
         "contrast_limits": contrast_limits(entries[0].grey.template.mean),
@@ -77,9 +78,9 @@ def warped(result: Result, layer: Any) -> Plan:
 
 
 def rectified(result: Result, layer: Any = None) -> Plan:
-    """Plan each object as the template would show it, from the searched image or a layer that lies on it."""
-    viewer, image, entries = result.viewer, result.findings.image, result.chosen
-    layer = _searched(result) if layer is None else layer
+    """Plan objects as the template would show them: all in the searched image, or the chosen in a layer."""
+    viewer, image = result.viewer, result.findings.image
+    layer, entries = (_searched(result), result.entries) if layer is None else (layer, result.chosen)
     name, shape = f"{layer.name} rectified", entries[0].match.geometry.template_shape
     place = _stack_place(viewer, image, entries)
     if isinstance(layer, Points | Shapes):
@@ -211,12 +212,10 @@ def _pasted(
 
 def _stack_place(viewer: Any, image: LayerPlane, entries: Sequence[Entry]) -> dict[str, Any]:
     """Return the keywords that put rectified objects beside the image, at the template's pixel size."""
-    geometry = entries[0].match.geometry
-    scale = np.array(image.spacing or (1, 1)) * geometry.template_spacing / geometry.image_spacing
-    units = (image.unit,) * 2
-    corner = room_beside(viewer, units)
+    pixel = template_pixel(image, entries[0].match)
+    scale, units, corner = pixel["scale"], pixel["units"], room_beside(viewer, pixel["units"])
     if len(entries) == 1:
-        return {"scale": scale, "translate": corner, "units": units}
+        return {**pixel, "translate": corner}
     if viewer.dims.ndim == 2:
         return {"scale": (1, *scale), "translate": (0, *corner), "units": ("pixel", *units)}
     slider = viewer.dims.range[-3]  # the objects share it with the planes of the stacks that are open

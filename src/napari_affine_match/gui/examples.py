@@ -13,16 +13,17 @@ from ..model.types import Array
 from .areas import Area, Painted, each_shape, read_area
 from .planes import LayerPlane
 from .result import Result
-from .templates import TemplateSource, as_input, is_result, shown_under
+from .templates import TemplateSource, as_input, is_result, shown_under, template_pixel
 
+_MOST_PIXELS = 1 << 27  # in a stack of crops, all of which is read
 _MOST_LABELS = 1000  # learning from more gains nothing, and a whole segmentation is rarely meant
 
 
 class Examples(NamedTuple):
-    """``read`` returns the examples, and may run in a worker. ``plane`` is the image that they are of."""
+    """``read`` returns the examples, and may run in a worker. ``pixel`` is their ``template_pixel``."""
 
     read: Callable[[], list[Any]]
-    plane: LayerPlane
+    pixel: dict[str, Any]
     name: str
     aligned: bool = False
 
@@ -42,19 +43,23 @@ def of_matches(result: Result | None) -> Examples:
             _example(crop, found.template.mask, plane) for crop, found in zip(crops, matches, strict=True)
         ]
 
-    return Examples(read, plane, result.findings.name, aligned=True)
+    return Examples(read, template_pixel(plane, matches[0]), result.findings.name, aligned=True)
 
 
 def of_layer(viewer: Any, layer: Any) -> Examples:
     """Take each shape of a Shapes layer, each label of a Labels layer, or each plane of a stack."""
     if isinstance(layer, Image):
         plane = LayerPlane.of(viewer, [layer])
+        if plane.frames * plane.shape[0] * plane.shape[1] > _MOST_PIXELS:
+            raise ValueError(
+                f"{layer.name!r} is too large for a stack of crops: mark the examples in it instead."
+            )
         sources = [TemplateSource(layer.name, plane.at(frame)) for frame in range(plane.frames)]
-        return Examples(partial(_read, sources), plane, layer.name)
+        return Examples(partial(_read, sources), template_pixel(plane), layer.name)
     whole = read_area(viewer, layer)
     if not isinstance(whole, Painted):
         sources = [_source(viewer, shape) for shape in each_shape(viewer, layer).values()]
-        return Examples(partial(_read, sources), sources[0].plane, layer.name)
+        return Examples(partial(_read, sources), template_pixel(sources[0].plane), layer.name)
     plane = _source(viewer, whole).plane
 
     def read() -> list[Any]:
@@ -66,7 +71,7 @@ def of_layer(viewer: Any, layer: Any) -> Examples:
         areas = [Painted(whole.name, whole.labels, label, whole.point) for label in labels]
         return _read([TemplateSource(whole.name, plane, area) for area in areas])
 
-    return Examples(read, plane, layer.name)
+    return Examples(read, template_pixel(plane), layer.name)
 
 
 def of_selection(viewer: Any) -> Examples:
@@ -77,7 +82,7 @@ def of_selection(viewer: Any) -> Examples:
     if len(layers) < 2:
         raise ValueError("Select two or more Image layers in the layer list, each a crop of one example.")
     sources = [TemplateSource(layer.name, LayerPlane.of(viewer, [layer])) for layer in layers]
-    return Examples(partial(_read, sources), sources[0].plane, layers[0].name)
+    return Examples(partial(_read, sources), template_pixel(sources[0].plane), layers[0].name)
 
 
 def _source(viewer: Any, area: Area) -> TemplateSource:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, SpinBox
-from qtpy.QtCore import QSize
+from qtpy.QtCore import QEvent, QSize, QTimer
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from ..inspection import Inspection, Surfaces, inspect_match
@@ -17,15 +17,18 @@ from .plots import Plot, draw_inspection
 from .runner import Job, Panel
 from .templates import whole_image
 
+_HEIGHT = 200  # pixels, for one row of pictures
+
 
 class InspectWidget(Panel):
     """Shows what the selected match rests on, or the first if none is selected."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__()
+        super().__init__(_HEIGHT)
         self.viewer = unwrapped(napari_viewer)
         self.board = Board.of(self.viewer)
         self.inspection: Inspection | None = None
+        self._put_off = False
         self._wanted: tuple[Any, ...] | None = None
         self.number = SpinBox(
             min=1, max=1, label="Match", tooltip="Which match to inspect, by its number in the table."
@@ -47,7 +50,7 @@ class InspectWidget(Panel):
             "A good match leaves a residual like noise. The surfaces are negative log probabilities, "
             "brightest where most probable, with the estimate (+) and its 95% ellipse.",
         )
-        self.plot.setMinimumSize(500, 180)
+        self.plot.setMinimumSize(500, 80)
         side = QWidget()
         fill_scrolling(side, [Form([self.number, self.first, self.second, self.wide]), self.runner], width=30)
         layout = QHBoxLayout(self)
@@ -63,10 +66,19 @@ class InspectWidget(Panel):
 
     def sizeHint(self) -> QSize:
         """Ask for one row of pictures."""
-        return QSize(1100, 180)
+        return QSize(1100, _HEIGHT)
+
+    def paintEvent(self, event: QEvent) -> None:
+        """Catch up on coming to the front."""
+        if self._put_off:
+            QTimer.singleShot(0, self.refresh)
+        super().paintEvent(event)
 
     def refresh(self) -> None:
         """Inspect the match that is selected now, unless that is done already."""
+        self._put_off = self.isVisible() and self.visibleRegion().isEmpty()  # behind another tab
+        if self._put_off:
+            return
         result = self.board.current
         self.number.enabled = result is not None and len(result.shown) > 1
         if result is None or not result.shown:

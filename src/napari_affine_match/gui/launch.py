@@ -7,14 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import napari
+from qtpy.QtWidgets import QApplication
 
 from .controls import PLUGIN, open_widget
 from .templates import room_beside
 
+_WIDTH, _HEIGHT = 1366, 768  # a window with room for the widget and the table
+
 
 def launch(paths: Sequence[Path]) -> None:
     """Run napari until its window is closed."""
-    start_matching(napari.Viewer(), paths)
+    viewer = napari.Viewer()
+    room = QApplication.primaryScreen().availableGeometry()
+    *_, width, height = viewer.window.geometry()
+    viewer.window.resize(max(width, min(_WIDTH, room.width())), max(height, min(_HEIGHT, room.height())))
+    start_matching(viewer, paths)
     napari.run()
 
 

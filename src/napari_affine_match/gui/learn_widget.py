@@ -13,9 +13,9 @@ from . import examples
 from .areas import is_area
 from .board import Board, unwrapped
 from .controls import Choice, Form, ask_to_open, ask_to_save, button, fill_scrolling, open_widget, row
-from .planes import LayerPlane
+from .planes import LayerPlane, pixel_count
 from .runner import Job, Panel, explain
-from .templates import is_result, show_template
+from .templates import is_result, show_template, template_pixel
 from .wording import count
 
 _MATCHES, _SELECTION = "matches", "selection"
@@ -84,18 +84,19 @@ class LearnWidget(Panel):
         def work(job: Job) -> tuple[Template, int]:
             job.wait_for_kernels()
             crops = chosen.read()
-            return learn_template(crops, channel_axis=-1, aligned=chosen.aligned, progress=job.progress), len(
-                crops
-            )
+            template = learn_template(crops, channel_axis=-1, aligned=chosen.aligned, progress=job.progress)
+            return template, len(crops)
 
         def done(outcome: tuple[Template, int]) -> None:
             name = chosen.name if "learned" in chosen.name else f"{chosen.name} learned"
-            self._show(name, f"Learned from {count(outcome[1], 'example')}", chosen.plane, outcome[0])
+            self._show(name, f"Learned from {count(outcome[1], 'example')}", chosen.pixel, outcome[0])
 
         self.runner.start(work, done, "Learning…")
 
     def find_all(self) -> None:
         """Have the Match widget find every instance of the learned template."""
+        if self.board.current is not None:  # the new result would lie on top of it
+            self.board.current.layers.hide()
         widget = open_widget(self.viewer, "Match template")
         widget.template.value, widget.find_choice.value = self.template.value, "all"
         widget.run()
@@ -111,8 +112,16 @@ class LearnWidget(Panel):
     def open(self) -> None:
         """Ask for a saved template, and show it."""
         if (path := ask_to_open(self, "Open template")) is not None:
-            show = partial(self._show, path.stem, "Opened a template", None)
+            show = partial(self._show, path.stem, "Opened a template", self._image_pixel())
             self.runner.start(lambda _: Template.load(path), show, "Opening…")
+
+    def _image_pixel(self) -> dict[str, Any]:
+        """Return the largest image's pixel size, which a saved template is taken to share."""
+        images = [layer for layer in self.viewer.layers if isinstance(layer, Image)]
+        try:
+            return template_pixel(LayerPlane.of(self.viewer, [max(images, key=pixel_count)]))
+        except ValueError:  # there is no image, or no plane of it on screen
+            return {}
 
     def _chosen(self) -> examples.Examples:
         if self.examples.value == _MATCHES:
@@ -121,8 +130,8 @@ class LearnWidget(Panel):
             return examples.of_selection(self.viewer)
         return examples.of_layer(self.viewer, self.examples.value)
 
-    def _show(self, name: str, news: str, like: LayerPlane | None, template: Template) -> None:
-        layer = show_template(self.viewer, template, name, like)
+    def _show(self, name: str, news: str, pixel: dict[str, Any], template: Template) -> None:
+        layer = show_template(self.viewer, template, name, pixel)
         self.template.value = layer
         self.board.learned.emit(layer)
         modes = count(0 if template.modes is None else len(template.modes), "mode")

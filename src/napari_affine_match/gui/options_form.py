@@ -92,8 +92,13 @@ class OptionsForm:
     def keywords(self) -> dict[str, Any]:
         """Return the options as keyword arguments."""
         values = {name: self._value(name) for name in self.controls}
-        prior = Prior(**{name: values.pop(name) for name in _PRIOR})
-        return values | {"prior": prior}
+        try:
+            values["prior"] = Prior(**{name: values.pop(name) for name in _PRIOR})
+            Options(**values)
+        except ValueError as error:  # it begins with the option's name, where the form shows a label
+            name, _, rest = str(error).partition(" ")
+            raise ValueError(f"{_TEXT.get(name.removeprefix('Prior.'), (name,))[0]} {rest}") from None
+        return values
 
     def _value(self, name: str) -> Any:
         control, default = self.controls[name], self._defaults[name]

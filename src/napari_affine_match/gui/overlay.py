@@ -13,7 +13,8 @@ import numpy as np
 
 from ..model.types import Array
 from ..results import Match, Matches
-from .planes import LayerPlane, on_demand, translation
+from .lazy import on_demand
+from .planes import LayerPlane, translation
 from .templates import grey_template
 
 _LARGEST = 2560  # pixels a side that are drawn at once; a larger overlay is drawn as it comes into view

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-from uuid import uuid4
 
 import dask.array as da
 import numpy as np
 
 from ..model.types import Array, Pair
-
-_CHUNK = 1024  # pixels a side: smaller reads less beyond a region, larger makes fewer tasks
+from .lazy import sliceable
 
 
 def data_to_world(layer: Any) -> Array:
@@ -62,23 +61,10 @@ def slider_axes(viewer: Any, layer: Any) -> list[int]:
     return [axis for axis in range(layer.ndim) if axis not in shown and layer.data.shape[axis] > 1]
 
 
-def on_demand(draw: Callable[..., Array], shape: Sequence[int], chunks: Sequence[int], dtype: Any) -> Any:
-    """Return a Dask array whose chunks are made by ``draw(*slices)`` when they are looked at."""
-    painter = _Painter(draw, tuple(shape), np.dtype(dtype), len(shape))
-    meta = np.empty((0,) * len(shape), dtype)
-    return da.from_array(painter, tuple(chunks), name=f"drawn-{uuid4().hex}", meta=meta, getitem=_paint)
-
-
-@dataclass(frozen=True, eq=False)
-class _Painter:
-    draw: Callable[..., Array]
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    ndim: int
-
-
-def _paint(painter: _Painter, region: tuple[slice, ...], *_: Any, **__: Any) -> Array:
-    return painter.draw(*region)
+def pixel_count(layer: Any) -> tuple[int, int]:
+    """Return how many pixels an Image layer has in its largest plane, and in all."""
+    shape = layer.data.shape[: layer.ndim]
+    return math.prod(sorted(shape)[-2:]), math.prod(shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +176,7 @@ class LayerPlane:
         parts = [self._cut(levels[level], kept, channel) for levels in self.sources]
         if len(parts) == 1:
             return parts[0]
-        lazy = [_sliceable(part) for part in parts]
+        lazy = [sliceable(part) for part in parts]
         return da.concatenate([part[..., None] if channel is None else part for part in lazy], -1)
 
     @property
@@ -203,7 +189,7 @@ class LayerPlane:
         if kept == list(range(len(data.shape))):
             return data
         if not isinstance(data, np.ndarray):
-            data = _sliceable(data, single=[axis for axis in range(len(self.index)) if axis not in self.axes])
+            data = sliceable(data, single=[axis for axis in range(len(self.index)) if axis not in self.axes])
         region = tuple(slice(None) if axis in kept else self.index[axis] for axis in range(data.ndim))
         return data[region].transpose([sorted(kept).index(axis) for axis in kept])
 
@@ -277,23 +263,3 @@ def _slider_axis(name: str, axis: int | None, layer: Any, sliders: list[int]) ->
         choices = f"choose from {sliders}" if sliders else "leave it out"
         raise ValueError(f"{name} is {axis}, but {layer.name!r} has no slider free on that axis: {choices}.")
     return axis % layer.ndim
-
-
-def _sliceable(data: Any, single: Sequence[int] = ()) -> Any:
-    """Return a Dask array, so that slicing reads nothing. Chunks are one deep on the ``single`` axes."""
-    if hasattr(data, "dims") and data.chunks:  # xarray round a Dask array
-        data = data.data
-    if isinstance(data, da.Array):
-        return data
-    stored = getattr(data, "chunks", None) or (1,) * len(data.shape)  # a stored chunk is decoded whole
-    chunks = [1 if axis in single else max(_CHUNK, size) for axis, size in enumerate(stored)]
-    return on_demand(partial(_read, data), data.shape, chunks, data.dtype)
-
-
-def _read(data: Any, *region: slice) -> Array:
-    return np.asarray(data[region])
-
-
-def crop(pixels: Any, region: tuple[Any, ...]) -> Any:
-    """Return a part of an array without reading it."""
-    return (pixels if isinstance(pixels, np.ndarray) else _sliceable(pixels))[region]

@@ -17,7 +17,8 @@ from ..options import Options
 from ..results import Match, Matches
 from ..tracking import follow
 from .areas import Area, is_area, read_area
-from .planes import LayerPlane, crop, slider_axes, transform, unit_ratio
+from .lazy import crop
+from .planes import LayerPlane, slider_axes, transform, unit_ratio
 from .templates import TemplateSource, as_input, shown_under, whole_image
 
 FINDS = ("best", "all", "track")

@@ -56,6 +56,11 @@ class ResultLayers:
         self._layers = {role: own for role, own in self._layers.items() if own is not layer}
         return was_own and not self._layers
 
+    def hide(self) -> None:
+        """Make the layers invisible, until the user or a new search shows them."""
+        for layer in self._layers.values():
+            layer.visible = False
+
     def remove(self, viewer: Any, roles: Sequence[str] | None = None) -> None:
         """Take layers out of the viewer."""
         for role in list(self._layers) if roles is None else roles:
@@ -74,6 +79,7 @@ class ResultLayers:
             if image.multiscale != (len(picture.levels) > 1):
                 self.remove(viewer, ["overlay"])
                 self._add(viewer, "overlay", self._new_overlay(viewer, picture))
+                viewer.layers.selection.active = self._layers.get("outline")
             else:
                 _show_picture(image, picture)
         if self.outlines is not None:

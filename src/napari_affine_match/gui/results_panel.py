@@ -10,7 +10,15 @@ from typing import Any
 from napari.layers import Image, Labels, Points, Shapes
 from qtpy.QtCore import QItemSelection, QItemSelectionModel, QSize, Qt, QTimer
 from qtpy.QtGui import QKeyEvent, QKeySequence
-from qtpy.QtWidgets import QAbstractItemView, QApplication, QLabel, QMenu, QSlider, QTableView, QVBoxLayout
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QApplication,
+    QLabel,
+    QMenu,
+    QSlider,
+    QTableView,
+    QVBoxLayout,
+)
 
 from . import derived
 from .board import Board
@@ -23,7 +31,8 @@ from .wording import count
 DOCK_NAME = "Matches"
 
 _STEPS = 1000  # of the score slider
-_HEIGHT = 150  # pixels that the dock starts with
+_HEIGHT = 150  # pixels: room for four rows
+_NEWS_TIME = 4000  # milliseconds for which good news is shown
 
 
 def show_table(viewer: Any) -> None:
@@ -61,12 +70,13 @@ class _View(QTableView):
 
 
 class ResultsPanel(Panel):
-    """Shows the board's current result. Buttons that add layers use the selected matches, or else all."""
+    """Shows the board's current result."""
 
     def __init__(self, viewer: Any) -> None:
-        super().__init__()
+        super().__init__(_HEIGHT)
         self.viewer, self.board = viewer, Board.of(viewer)
         self._syncing = False
+        self._listed: Any = None
         self.model = MatchTable()
         self.view = _View(self)
         self.view.setModel(self.model)
@@ -105,6 +115,9 @@ class ResultsPanel(Panel):
         layout.addWidget(self.view, 1)
         layout.addWidget(self.runner)
         self.runner.hide()
+        self._news = QTimer(self)
+        self._news.setSingleShot(True)
+        self._news.timeout.connect(self.runner.hide)
 
         self._filtering = QTimer(self)  # gathers the slider's steps, so that drawing never falls behind
         self._filtering.setSingleShot(True)
@@ -171,21 +184,29 @@ class ResultsPanel(Panel):
         self._tell(f"Copied {what}.")
 
     def _tell(self, news: str) -> None:
-        self.runner.hide()
-        self.viewer.status = news
+        self._show_runner()
+        self.runner.say(news)
+        if not self.runner.busy:
+            self._news.start(_NEWS_TIME)
+
+    def _show_runner(self) -> None:
+        self._news.stop()
+        self.runner.show()
 
     def _run(self, work: Callable[[Job], Any], done: Callable[[Any], None], message: str) -> None:
-        self.runner.show()
+        self._show_runner()
         self.runner.start(work, done, message)
 
     def _add(self, plan: Callable[..., derived.Plan], *layer: Any) -> None:
         def add(make: Callable[[], Any]) -> None:
             self._tell(f"Added {self.viewer.add_layer(make()).name!r}.")
+            if plan is derived.rectified:  # it lies beside the image
+                self.viewer.reset_view()
 
         try:
             work = plan(self.result, *layer)
         except ValueError as error:
-            self.runner.show()
+            self._show_runner()
             self.runner.say(explain(error))
         else:
             self._run(lambda job: work(job.progress), add, "Resampling…")
@@ -198,16 +219,18 @@ class ResultsPanel(Panel):
             ("From the template onto the image", derived.warped),
             ("From the image onto the template", derived.rectified),
         ):
-            menu = self._warp_menu.addMenu(title)
+            menu = self._warp_menu.addMenu(f"{title}   ")  # napari's style leaves no room for the arrow
             for layer in reversed(layers):
                 menu.addAction(layer.name.replace("&", "&&"), partial(self._add, plan, layer))
 
     def _show_result(self) -> None:
         result, columns = self.result, self.model.columns
         shown = {} if result is None else dict(zip(result.shown, result.entries, strict=True))
-        was_empty = not self.model.numbers
+        is_new, self._listed = result is not self._listed or not self.model.numbers, result
         self.model.show(shown)
-        if was_empty or columns != self.model.columns or len(shown) < 100:
+        if is_new:
+            self.view.scrollToTop()
+        if is_new or columns != self.model.columns or len(shown) < 100:
             self.view.resizeColumnsToContents()
         for each in self.buttons.values():
             each.setEnabled(bool(shown))

@@ -16,7 +16,16 @@ from napari.layers import Shapes
 from napari.qt.threading import create_worker
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, Qt, QTimer, Signal
-from qtpy.QtWidgets import QHBoxLayout, QLabel, QProgressBar, QPushButton, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QHBoxLayout,
+    QLabel,
+    QMainWindow,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from .. import matching
 
@@ -235,11 +244,30 @@ class Runner(QWidget):
 
 
 class Panel(QWidget):
-    """A dock's content, whose work stops when the dock is closed."""
+    """A dock's content, whose work stops when the dock is closed.
 
-    def __init__(self) -> None:
+    It asks for ``height`` pixels when first shown. A minimum height would push the window off a small screen.
+    """
+
+    def __init__(self, height: int = 0) -> None:
         super().__init__()
         self.runner = Runner()
+        self._height_wanted = height
+
+    def showEvent(self, event: QEvent) -> None:
+        """Ask the window for room."""
+        super().showEvent(event)
+        if self._height_wanted:
+            QTimer.singleShot(0, self._ask_for_room)
+
+    def _ask_for_room(self) -> None:
+        dock, wanted, self._height_wanted = self.parent(), self._height_wanted, 0
+        if (
+            isinstance(dock, QDockWidget)
+            and isinstance(dock.parent(), QMainWindow)
+            and dock.height() < wanted
+        ):
+            dock.parent().resizeDocks([dock], [wanted], Qt.Orientation.Vertical)
 
     def changeEvent(self, event: QEvent) -> None:
         """Cancel when napari takes this widget out of its dock."""

@@ -12,7 +12,7 @@ from .areas import is_area
 from .board import Board, unwrapped
 from .controls import Choice, Form, button, folded
 from .options_form import OptionsForm
-from .planes import slider_axes
+from .planes import pixel_count, slider_axes
 from .query import Query, read_query
 from .result import Findings, Result
 from .results_panel import show_table
@@ -20,11 +20,6 @@ from .runner import PREPARING, Job, Panel, explain, preparation
 from .templates import channel_layers, is_result
 
 _LAYERS = "layers"  # the item of the Channels list that joins layers
-
-
-def _pixels(layer: Any) -> tuple[int, int]:
-    shape = layer.data.shape[: layer.ndim]
-    return math.prod(sorted(shape)[-2:]), math.prod(shape)
 
 
 class SearchPanel(Panel):
@@ -99,7 +94,7 @@ class SearchPanel(Panel):
 
     def preferred_image(self, images: list[Any]) -> Any:
         """Return the layer to search until the user chooses one."""
-        return max(images, key=_pixels, default=None)
+        return max(images, key=pixel_count, default=None)
 
     def refresh(self, _event: Any = None) -> None:
         """Offer the layers that the viewer has now."""
@@ -109,7 +104,7 @@ class SearchPanel(Panel):
         self.image.offer_layers(images, self.preferred_image(images))
         image = self.image.value
         others = [layer for layer in reversed(images) if layer is not image]
-        smaller = [layer for layer in others if _pixels(layer) < _pixels(image)]
+        smaller = [layer for layer in others if pixel_count(layer) < pixel_count(image)]
         likely = [*smaller, *reversed(areas), *others]
         choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
         self.template.offer_layers(choices, next(iter(likely), None))
@@ -132,9 +127,9 @@ class SearchPanel(Panel):
         image = self.image.value
         if image is None:
             return
-        self.image.changed.emit(image)  # keeps it chosen
+        self.image.keep()
         place = {"scale": abs(image.extent.step), "units": image.units, "ndim": image.ndim}
-        width = max(1.0, math.sqrt(_pixels(image)[0]) / 300)
+        width = max(1.0, math.sqrt(pixel_count(image)[0]) / 300)
         shapes = self.viewer.add_shapes(
             name="template", face_color="transparent", edge_color="orange", edge_width=width, **place
         )
@@ -172,6 +167,8 @@ class SearchPanel(Panel):
         except ValueError as error:
             self.runner.say(explain(error))
         else:
+            self.image.keep()
+            self.template.keep()
             self.start(query, "Searching…" if preparation().done() else PREPARING)
 
     def start(self, query: Query, message: str) -> None:

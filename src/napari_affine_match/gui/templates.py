@@ -13,8 +13,10 @@ from napari.layers import Image
 from ..inputs import Multiscale
 from ..model.template import Template
 from ..model.types import Array
+from ..results import Match
 from .areas import Area
-from .planes import LayerPlane, crop, data_to_screen, unit_ratio
+from .lazy import crop
+from .planes import LayerPlane, data_to_screen, unit_ratio
 
 MADE_HERE = "affine_match"
 """The metadata key of layers that only show a result, and so are never offered as input."""
@@ -140,36 +142,34 @@ def contrast_limits(values: Array) -> tuple[float, float]:
     return (low, high) if low < high else (low, low + max(abs(low), 1.0))
 
 
-def show_template(viewer: Any, template: Template, name: str, like: LayerPlane | None = None) -> Any:
-    """Add a template's mean, variability and modes beside the other layers. Return the mean's layer.
+def template_pixel(image: LayerPlane, found: Match | None = None) -> dict[str, Any]:
+    """Return the ``scale`` and ``units`` of a layer on a match's template grid, or else on the image's."""
+    scale = np.array(image.spacing or (1.0, 1.0))
+    if found is not None:
+        scale = scale * found.geometry.template_spacing / found.geometry.image_spacing
+    return {"scale": scale, "units": (image.unit,) * 2}
 
-    That layer carries the whole template, and has the pixel size of ``like``.
+
+def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, Any]) -> Any:
+    """Add a template's mean, variability and modes beside the other layers, at a ``template_pixel``.
+
+    Return the mean's layer, which carries the whole template.
     """
-    scale, units = np.ones(2), (viewer.layers.units or ("pixel",) * 2)[-2:]
-    if like is not None:
-        scale, units = np.array(like.spacing or scale), (like.unit,) * 2
-    mean = Image(
-        masked(template.mean, template.mask),
-        name=name,
-        scale=scale,
-        units=units,
-        metadata={"template": template},
-    )
+    mean = Image(masked(template.mean, template.mask), name=name, metadata={"template": template}, **pixel)
     layers = [mean]
-    shown: dict[str, Any] = {"scale": scale, "units": units}
     if template.std is not None:
         spread = masked(template.std, template.mask)
-        layers.append(Image(spread, name=f"{name} variability", colormap="magma", **shown))
+        layers.append(Image(spread, name=f"{name} variability", colormap="magma", **pixel))
     if template.modes is not None and len(template.modes):
         modes = np.vstack([masked(mode, template.mask) for mode in template.modes])
         reach = float(np.nanmax(np.abs(modes))) or 1.0
         layers.append(
-            Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **shown)
+            Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **pixel)
         )
     corner = room_beside(viewer, mean.units)
     for layer in layers:
         layer.translate = corner
-        corner = corner + np.array([(1 + _GAP) * len(layer.data) * scale[0], 0])
+        corner = corner + np.array([(1 + _GAP) * len(layer.data) * layer.scale[0], 0])
     for layer in reversed(layers):
         if layer is not mean:
             layer.metadata[MADE_HERE] = "template"

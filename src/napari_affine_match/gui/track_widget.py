@@ -91,7 +91,8 @@ class TrackWidget(SearchPanel):
 
         def finish(failures: dict[int, str]) -> None:
             findings.failures = failures
-            take([])
+            if self._growing is None or failures:
+                take([])
 
         self.runner.start(track, finish, message, take)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..options import Options
 from ..results import Match
+from .areas import Drawn
 from .overlay import Entry
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ def summary(findings: Findings, shown: Sequence[Entry], hidden: Sequence[Entry])
         failed = count(len(findings.failures), "plane")
         sentences.append(f"{failed} could not be searched. Plane {frame}: {reason}")
     if query is not None:
+        if isinstance(query.template.drawn, Drawn) and (shapes := len(query.template.drawn.polygons)) > 1:
+            sentences.append(f"The template is {shapes} shapes together: select one to use it alone.")
         if query.template.drawn is not None and query.template.plane.name != query.image.name:
             sentences.append(f"The template was cut from {query.template.plane.name!r}.")
         sentences.append(query.assumption)
@@ -48,10 +51,14 @@ def _found(findings: Findings, shown: Sequence[Entry]) -> list[str]:
     else:
         return _one(matches[0], accepted=shown[0].accepted)
     if doubtful := sum(not entry.accepted for entry in shown):
-        sentences.append(f"Doubtful, in red: {doubtful}.")
+        sentences.append(f"{_are(doubtful)} doubtful, and drawn in red.")
     if ambiguous := sum(found.ambiguous for found in matches):
-        sentences.append(f"Ambiguous, since another pose fits about as well: {ambiguous}.")
+        sentences.append(f"{_are(ambiguous)} ambiguous: another pose fits about as well.")
     return sentences
+
+
+def _are(number: int) -> str:
+    return count(number, "is", "are")
 
 
 def _one(found: Match, *, accepted: bool) -> list[str]:
