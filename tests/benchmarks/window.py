@@ -1,0 +1,78 @@
+"""How quickly the napari window answers: python tests/benchmarks/window.py
+
+Without a screen, put xvfb-run first. A stall is the longest time for which the window handles no event.
+"""
+
+import os
+import time
+
+os.environ["NAPARI_CONFIG"] = ""  # napari's default settings, whatever the user's are
+
+import napari
+import numpy as np
+from qtpy.QtWidgets import QApplication
+from skimage import data
+
+from napari_affine_match.gui.controls import PLUGIN, open_widget
+
+
+def timed(action, widget):
+    """Return the seconds until an action's work is done and painted, and the longest stall."""
+    marks = [time.perf_counter()]
+    action()
+    last_round = False
+    while not last_round:
+        last_round = not widget.runner.busy
+        marks.append(time.perf_counter())
+        time.sleep(0.001)
+        QApplication.processEvents()
+    marks.append(time.perf_counter())
+    return marks[-1] - marks[0], np.diff(marks).max()
+
+
+def report(label, action, widget, before=lambda: None, repeats=7):
+    runs = []
+    for _ in range(repeats + 1):  # the first warms up
+        before()
+        QApplication.processEvents()
+        runs.append(timed(action, widget))
+    total, stall = np.median(runs[1:], 0)
+    print(f"| {label} | {total:.2f} | {stall:.2f} |")
+
+
+def main():
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    widget = open_widget(viewer, "Match template")
+
+    def reopen(sample):
+        viewer.layers.clear()
+        viewer.open_sample(PLUGIN, sample)
+
+    print("| Action | Median time (s) | Median longest stall (s) |\n|---|---|---|")
+    report("Match on the tissue sample, adding its layers", widget.run, widget, lambda: reopen("tissue"))
+    report("Match again", widget.run, widget)
+
+    viewer.layers.clear()
+    coin = data.coins()[170:220, 77:127]
+    noise = np.random.default_rng(0).normal(size=(1600, 1600)) * np.linspace(2, 30, 1600)
+    viewer.add_image(np.tile(coin, (32, 32)) + noise)
+    viewer.add_image(coin)
+    widget.find_choice.value, widget.options.controls["model"].value = "all", "rigid"
+    report("Find all among 1024 coins", widget.run, widget, repeats=1)
+    table = viewer.window.dock_widgets["Matches"]
+    result = table.result
+    print(f"| ({len(result.shown)} were found) | | |")
+    middle = np.median(result.matches.table.score)
+    report("Hide half with the slider", lambda: result.filter(middle), table, lambda: result.filter(None))
+    report("Show them again", lambda: result.filter(None), table, lambda: result.filter(middle))
+    report("Click a row", lambda: table.view.selectRow(500), table, lambda: table.view.selectRow(0))
+
+    reopen("time_lapse")
+    tracker = open_widget(viewer, "Track template")
+    report("Track the time-lapse sample", tracker.run, tracker, repeats=3)
+    viewer.close()
+
+
+if __name__ == "__main__":
+    main()
