@@ -148,18 +148,25 @@ class Inspection:
         """Return equation (8) in nats, with the fit's weights, threshold and appearance."""
         fitted, geometry = self._fit, self.match.geometry
         crop, model, unit = fitted.crop, fitted.patch - fitted.residual, 1.0
+        offsets, bend = fitted.grid.offsets, self.match.pose.deformation
+        moved = 0.0 if bend is None else bend.displacement(offsets)  # the same at every pose
+
+        def patch(crop: Crop, pose: Pose) -> Array:
+            points = geometry.place(replace(pose, deformation=None), offsets) + moved
+            values, _ = crop.patch(fitted.grid, points, slice(len(fitted.gains)))
+            return blurred(values * np.float32(fitted.sign), fitted.appearance.softening)
+
         if wide:
             side = round(_WIDE_ROOM * max(geometry.template_shape))
-            crop = Crop.read(
-                self._source, replace(geometry, template_shape=(side, side)), fitted.grid, fitted.pose
-            )
+            room = replace(geometry, template_shape=(side, side))
+            crop = Crop.read(self._source, room, fitted.grid, fitted.pose)
             # Each crop has its own zero and unit.
             unit = crop.plane.unit / fitted.crop.plane.unit
-            shift = unit * _patch(fitted, crop, fitted.pose) - _patch(fitted, fitted.crop, fitted.pose)
+            shift = unit * patch(crop, fitted.pose) - patch(fitted.crop, fitted.pose)
             model = model + np.median(shift, (1, 2), keepdims=True)
         nats = fitted.threshold**2 / (fitted.normal.variance * fitted.normal.area)
         return lambda pose: (
-            nats * data_term(unit * _patch(fitted, crop, pose) - model, fitted.threshold, fitted.weight)
+            nats * data_term(unit * patch(crop, pose) - model, fitted.threshold, fitted.weight)
         )
 
 
@@ -188,9 +195,3 @@ def inspect_match(
     residual = np.where(fitted.seen > 0, sign * fitted.crop.plane.unit * fitted.residual[0], np.nan)
     visible = np.where(fitted.grid.support > 0, uncovered(fitted), np.nan)
     return Inspection(found, found.template.mean, rectified, residual, visible, source, fitted)
-
-
-def _patch(fitted: Fit, crop: Crop, pose: Pose) -> Array:
-    points = fitted.prepared.geometry.place(pose, fitted.grid.offsets)
-    patch, _ = crop.patch(fitted.grid, points, slice(len(fitted.gains)))
-    return blurred(patch * np.float32(fitted.sign), fitted.appearance.softening)

@@ -37,7 +37,7 @@ _ROUNDS = 3
 _TRIED_FIRST, _JURY = 3, 8  # examples tried as the first reference, and examples that judge each
 _STAY = 0.15  # how much likelier another pose must look for an example to jump there, in Fisher's z
 _STRAY = 0.4  # an example is left out if it is this share as alike as the median one
-_SAME_WAY_UP = 0.7  # the length of the examples' mean direction above which it sets the template's
+_SAME_WAY_UP = 0.8  # the length of the examples' mean direction above which it sets the template's
 
 
 def learn_template(

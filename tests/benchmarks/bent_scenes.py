@@ -93,6 +93,24 @@ def scene(rng, image, linear, field):
     )
 
 
+def resampled(image, linear, center, shape, **options):
+    """The picture whose middle shows ``center``, and whose steps are ``linear`` of the image's."""
+    offset = center - linear @ (np.array(shape) - 1) / 2
+    return ndimage.affine_transform(image, linear, offset, shape, **options)
+
+
+def in_clutter(rng, image, picture):
+    """Paste a 25 px picture on part of an image, at any rotation and scale 1 to 1.8. Also return its pose."""
+    top, left = rng.integers(np.subtract(image.shape, 128))
+    scale = rng.uniform(1, 1.6) * rng.uniform(1, 1.125, 2)
+    pose = Pose(tuple(rng.uniform(34, 94, 2)), rng.uniform(-180, 180), tuple(scale))
+    back = np.linalg.inv(pose.linear)
+    middle = 12 + back @ np.subtract(63.5, pose.center)
+    placed = resampled(picture, back, middle, (128, 128), order=1, cval=np.nan)
+    scene = np.where(np.isnan(placed), image[top : top + 128, left : left + 128], placed)
+    return scene + rng.normal(0, 0.01, scene.shape), pose
+
+
 def command_line(description):
     """Return a random generator and the images to use, in turn, as the command line asks."""
     parser = argparse.ArgumentParser(description=description)

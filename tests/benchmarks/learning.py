@@ -1,20 +1,15 @@
 """What a learned template gains over one example: a cleaner mean, and fewer errors on a class that varies."""
 
+import math
+
 import numpy as np
-from bent_scenes import command_line, timed
-from scipy import ndimage
+from bent_scenes import command_line, in_clutter, resampled, timed
 from skimage import data
 
 from napari_affine_match import Pose, learn_template, match
 
 SIDE, EXAMPLES, NOISE = 64, 20, 0.1
 TRAINING, SINGLES = 40, 7
-
-
-def resampled(image, linear, center, shape, **options):
-    """The picture whose middle shows ``center``, and whose steps are ``linear`` of the image's."""
-    offset = center - linear @ (np.array(shape) - 1) / 2
-    return ndimage.affine_transform(image, linear, offset, shape, **options)
 
 
 def noisy_examples(rng, images):
@@ -40,26 +35,13 @@ def noisy_examples(rng, images):
     print(f"  the mean's error over one example's: median {np.median(ratios):.2f}, most {max(ratios):.2f}")
 
 
-def in_clutter(rng, image, picture):
-    """Paste a picture at any rotation and a scale of 1 to 1.8 on part of an image. Also return where."""
-    top, left = rng.integers(np.subtract(image.shape, 128))
-    center = rng.uniform(34, 94, 2)
-    back = np.linalg.inv(
-        Pose(rotation=rng.uniform(-180, 180), scale=rng.uniform(1, 1.6) * rng.uniform(1, 1.125, 2)).linear
-    )
-    placed = resampled(picture, back, 12 + back @ (63.5 - center), (128, 128), order=1, cval=np.nan)
-    scene = np.where(np.isnan(placed), image[top : top + 128, left : left + 128], placed)
-    return scene + rng.normal(0, 0.01, scene.shape), center
-
-
 def errors(template, present, absent):
     """Count the faces that were missed or misplaced, and the scenes without one that had a match."""
-    found = [match(scene, template) for scene, _ in present]
-    missed = sum(
-        each is None or np.hypot(*each.pose.center - center) > 6
-        for each, (_, center) in zip(found, present, strict=True)
-    )
-    return int(missed), sum(match(scene, template) is not None for scene, _ in absent)
+    missed = 0
+    for scene, pose in present:
+        found = match(scene, template)
+        missed += found is None or math.dist(found.pose.center, pose.center) > 6
+    return missed, sum(match(scene, template) is not None for scene, _ in absent)
 
 
 def faces(rng, images):

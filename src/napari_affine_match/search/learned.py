@@ -26,11 +26,11 @@ _SIDE = 25  # of the grid: instances of a class share little finer detail
 _BATCH = 256  # poses at a time, which bounds memory
 _MODE_PRIOR = 0.2  # a mode's precision, as a share of the mean's: lower lets clutter borrow the modes
 _LOOSE = 0.6  # a class whose instances are expected to reach this ratio is left to the general verdict
+_LEAST_SHARE = 0.3  # and so is one whose modes hold less of its variance, which is then mostly noise
+_LEAST_PROMISE = 28.0  # and one so plain that this ratio, times its details, would not beat clutter
 
 # A logistic regression on faces in clutter.
-_BASE, _PER_RATIO = 14.5, 30.0
-_NEEDED = 0.6  # of the expected ratio, since a class of plainer, more alike objects is easier to imitate
-_LEAST_EXPECTED = 0.33  # below this, clutter sets the bar
+_BASE, _PER_DETAIL = 10.7, 0.25
 _PER_SMALL = 8.0  # for each factor e by which the object has fewer pixels than the grid
 _PER_STRETCH = 10.0  # for each squared log of stretch, which clutter needs and objects seldom have
 _PER_HIDDEN = 15.0
@@ -48,8 +48,10 @@ class Kind:
         (1 + modes, details, points): the detail of the mean, then of each mode.
     support, precision
         (points,): the mask, and that over the variance between instances.
-    expected
-        The ratio that a typical instance reaches.
+    details
+        About how many independent details the mean has.
+    loose
+        Whether this verdict suits the class better than the general one.
     """
 
     plane: Plane
@@ -57,14 +59,13 @@ class Kind:
     basis: Array
     support: Array
     precision: Array
-    expected: float
+    details: float
+    loose: bool
 
 
 def is_loose(prepared: Prepared) -> bool:
     """Tell whether a template is learned, from instances that differ greatly."""
-    return (
-        prepared.variance is not None and len(prepared.modes) > 0 and prepared.part(_kind).expected < _LOOSE
-    )
+    return prepared.variance is not None and len(prepared.modes) > 1 and prepared.part(_kind).loose
 
 
 def learned_evidence(pyramid: Pyramid, prepared: Prepared, candidates: Array) -> Array:
@@ -83,10 +84,10 @@ def learned_evidence(pyramid: Pyramid, prepared: Prepared, candidates: Array) ->
             )
     shortfall = -np.log(np.minimum(large, 1) * np.minimum(small, 1))
     stretch = np.log(np.divide(*principal_scales(candidates["linear"] / prepared.geometry.pixel_ratio)))
-    ratio -= _NEEDED * max(kind.expected, _LEAST_EXPECTED)
     return (
         _BASE
-        + _PER_RATIO * ratio
+        - math.log(len(kind.basis))
+        + _PER_DETAIL * kind.details * ratio
         - _PER_SMALL * shortfall
         - _PER_STRETCH * stretch**2
         - _PER_HIDDEN * (1 - in_view)
@@ -125,8 +126,12 @@ def _kind(prepared: Prepared) -> Kind:
     expected = np.average(
         np.log1p(energy[0] * min(share, 1) / (energy[1:].sum(0) + 1e-20)), weights=precision**0.5
     )
+    spectrum = np.abs(np.fft.fft2((basis[0] * precision**0.25).reshape(-1, *plane.shape))) ** 2
+    spectrum = blur(np.fft.fftshift(spectrum.sum(0) / (spectrum.max() + 1e-30)).astype(np.float32), 1.0, 1.0)
+    details = float(spectrum.sum() ** 2 / (np.square(spectrum).sum() + 1e-30) * support.mean())
+    loose = bool(share > _LEAST_SHARE and expected < _LOOSE and expected * details > _LEAST_PROMISE)
     offsets = plane.coordinates() - prepared.geometry.middle[:, None]
-    return Kind(plane, offsets, basis, support, precision.astype(np.float32), float(expected))
+    return Kind(plane, offsets, basis, support, precision.astype(np.float32), details, loose)
 
 
 def _patches(level: Plane, kind: Kind, candidates: Array) -> tuple[Array, Array]:

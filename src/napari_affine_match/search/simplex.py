@@ -18,7 +18,7 @@ import numpy as np
 from ..model.losses import data_term, smooth_huber
 from ..model.pose import Pose
 from ..model.priors import affine_penalty
-from ..model.types import Array
+from ..model.types import Array, Pair
 from ..model.wave import Wave
 from .evidence import search_size
 from .filters import sample, spline_coefficients
@@ -41,7 +41,7 @@ _WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
 def simplex(
     source: Source, prepared: Prepared, every: bool, progress: Callable[[float], None]
 ) -> list[Finding]:
-    """Return the best pose or, if ``every`` is set, poses from worse starts until they find nothing."""
+    """Return the best pose or, if ``every`` is set, poses from worse starts until none is new."""
     _check(source, prepared)
     options = prepared.options
     whole = _Posterior.of(source, prepared)
@@ -49,6 +49,8 @@ def simplex(
     # A turn moves the edge too far for a fine texture to match, but not the middle.
     middle = whole.middle(_ROUGH_POINTS)
     findings: list[Finding] = []
+    taken: list[Pair] = []
+    apart = min(prepared.geometry.template_shape) / 4
 
     def polished(guess: _Guess) -> Finding:
         cost, guess = fine.minimum(guess, 0.1, partial(progress, 0.8))
@@ -74,9 +76,13 @@ def simplex(
             if not every:
                 findings.append(polished(min(minima, key=lambda minimum: minimum[0])[1]))
                 break
-            latest = [polished(guess) for _, guess in minima]
-            findings += latest
-            if max(found.evidence for found in latest) < search_size(prepared, source.shape):
+            count = len(taken)
+            for _, guess in sorted(minima, key=lambda minimum: minimum[0]):
+                if all(math.dist(guess.pose.center, center) > apart for center in taken):
+                    findings.append(polished(guess))
+                    if findings[-1].evidence > search_size(prepared, source.shape):
+                        taken.append(findings[-1].pose.center)
+            if len(taken) == count:
                 break
     return findings
 
