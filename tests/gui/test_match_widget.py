@@ -7,8 +7,9 @@ from made_layers import POSES, TEMPLATE, add_scene, box, overlay_error, scene
 from made_matches import texture
 from qtpy.QtCore import Qt, QThreadPool
 
-from napari_affine_match import Options, Prior, match_layers
+from napari_affine_match import Options, Pose, Prior, match_layers
 from napari_affine_match.gui import query, samples
+from napari_affine_match.gui.inspect_widget import InspectWidget
 from napari_affine_match.gui.match_widget import MatchWidget
 
 
@@ -195,3 +196,20 @@ def test_the_samples_do_what_their_names_say(viewer, widget, press):
     load(samples.coins)
     widget.options.controls["deformation"].value, widget.find_choice.value = None, "all"
     assert press(widget).startswith("Found 24 matches.")
+
+
+@pytest.mark.parametrize(
+    ("control", "value", "pose"),
+    [
+        ("model", "translation", Pose((90.3, 120.6))),
+        ("model", "perspective", Pose((90.0, 120.0), 30.0, (1.3, 1.3), perspective=(0.003, -0.002))),
+        ("method", "simplex", Pose((90.0, 120.0), 8.0, (1.05, 1.05))),
+        ("allow_mirror", True, Pose((90.0, 120.0), 50.0, mirrored=True)),
+    ],
+)
+def test_other_kinds_of_search_are_drawn_and_inspected(viewer, widget, opened, press, control, value, pose):
+    image, _ = add_scene(viewer, [pose])
+    widget.options.controls[control].value = value
+    assert press(widget).startswith("Found")
+    assert overlay_error(viewer.layers["template overlay"], image, pose) < 0.04
+    assert press(opened(InspectWidget), False).startswith("Score")

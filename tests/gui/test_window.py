@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from made_layers import POSE, POSES, TEMPLATE, add_scene, overlay_error, scene
+from napari._app_model import get_app_model
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import (
     QAbstractButton,
@@ -85,7 +86,8 @@ def test_clicking_an_outline_selects_its_row(window, qtbot):
 
 def test_two_clicks_learn_from_the_matches_and_find_again(window, press):
     add_scene(window, POSES)
-    matcher = open_widget(window, "Match template")
+    get_app_model().commands.execute_command("napari-affine-match.match")  # as Layers > Register does
+    (matcher,) = window.window.dock_widgets.values()
     matcher.find_choice.value = "all"
     press(matcher)
     window.window.dock_widgets["Matches"].buttons["Learn"].click()

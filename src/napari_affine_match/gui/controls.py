@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox
+from npe2 import PluginManager
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
     QApplication,
@@ -169,11 +170,19 @@ def ask_to_open(parent: QWidget, title: str) -> Path | None:
 
 
 def open_widget(viewer: Any, name: str) -> Any:
-    """Bring one of this plugin's widgets to the front, and return it."""
+    """Bring one of this plugin's widgets to the front, opening it if need be, and return it."""
+    manifest = PluginManager.instance().get_manifest(PLUGIN)
+    # napari's menus name a dock after the plugin's display name, and its Python API after the package.
+    titles = [f"{name} ({plugin})" for plugin in (manifest.display_name, PLUGIN)]
+    docked = viewer.window.dock_widgets
+    widget = next((docked[title] for title in titles if title in docked), None)
     with keeping_view(viewer):
-        dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
-        dock.show()
-        dock.raise_()
+        if widget is None:
+            entry = next(each for each in manifest.contributions.widgets or () if each.display_name == name)
+            widget = entry.get_callable()(viewer)
+            viewer.window.add_dock_widget(widget, name=titles[0], area=entry.default_dock_area, tabify=True)
+        widget.parent().show()
+        widget.parent().raise_()
     return widget
 
 

@@ -135,8 +135,9 @@ class ResultLayers:
 
     def _track(self, shown: Sequence[Entry]) -> Array:
         plane = self._findings.image
-        points = [plane.at(entry.match.frame).lift(np.array([entry.match.pose.center])) for entry in shown]
-        return np.column_stack([np.zeros(len(points)), np.vstack(points)])
+        points = plane.lift(np.array([entry.match.pose.center for entry in shown]))
+        points[:, plane.frame_axis] = [entry.match.frame for entry in shown]
+        return np.column_stack([np.zeros(len(points)), points])
 
 
 def image_layer(picture: Picture, **style: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def heading(column: str, entry: Entry | None = None) -> str:
 
 def _ordered(entries: Sequence[Entry]) -> list[str]:
     """Return the columns, with the frame first and each standard deviation beside its value."""
-    present = dict.fromkeys(column for entry in entries for column in entry.row)
+    present = dict.fromkeys(chain.from_iterable(entry.row for entry in entries))
     first = ["frame", *(name + ending for name in PARAMETERS for ending in ("", "_std"))]
     return [column for column in dict.fromkeys([*first, *present]) if column in present]
 
