@@ -21,7 +21,9 @@ BIG = movie(
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+    # Even without a dashboard the scheduler serves HTTP, on port 8787 unless it is told to take a free one.
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", **quiet) as started:
         yield started
 
 

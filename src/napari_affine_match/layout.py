@@ -27,11 +27,15 @@ _FINEST_GRID = 64  # the stages before the fit look at no more than about this m
 
 
 class Layout(NamedTuple):
-    """The image, with any levels that it was given; its tiles; and the pixels read for the largest."""
+    """The image, with any levels that it was given, and its tiles.
+
+    ``pixels`` are read for the largest tile, and the smallest object is ``smallest`` of them across.
+    """
 
     source: Source
     boxes: list[Box]
     pixels: float
+    smallest: float
 
 
 def lay_out(source: Source, prepared: Prepared) -> Layout:
@@ -64,7 +68,8 @@ def _tiles(source: Source, prepared: Prepared, side: float, coarsest: float) -> 
         starts = range(0, max(size - overlap - round(_SPARE * step), 1), step)
         spans.append([(start, size if start == starts[-1] else start + step + overlap) for start in starts])
     boxes = [Box(top, left, bottom, right) for (top, bottom), (left, right) in product(*spans)]
-    return Layout(source, boxes, math.prod(max(end - start for start, end in axis) / level for axis in spans))
+    pixels = math.prod(max(end - start for start, end in axis) / level for axis in spans)
+    return Layout(source, boxes, pixels, side * prepared.scale_range[0] / level)
 
 
 def clear_of_seams(prepared: Prepared, pose: Pose, box: Box, shape: tuple[int, int]) -> bool:

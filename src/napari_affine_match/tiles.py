@@ -24,6 +24,7 @@ from .search.source import Box, Source
 from .search.threads import CORES
 
 _AT_ONCE = 2**26  # pixels in the tiles that are in memory together
+_ROOMY = 64  # pixels across. The candidates for a smaller object take more memory than the pixels do
 _FIRST_PASS = 0.5  # of the progress. The second takes longer, but is seldom needed
 
 
@@ -115,7 +116,8 @@ def _sweep(layout: Layout, prepared: Prepared, every: bool, hasty: bool, progres
         check_count(len(sure))
 
     bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
-    threads = min(max(int(_AT_ONCE / layout.pixels), 1), CORES)
+    load = layout.pixels * max(_ROOMY * (1 + every) / layout.smallest, 1)
+    threads = min(max(int(_AT_ONCE / load), 1), CORES)
     run(_search_tile, _Order(bare, source.shape, prepared, every, hasty), tiles, progress, keep, threads)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
     background = max(result.background for result in done.values()) or math.inf
