@@ -15,8 +15,9 @@ from napari_affine_match.model.priors import wald
 
 FOLDER = Path(__file__).parents[2] / "docs" / "images"
 SIDE = 100
+DATA_WEIGHT = 100  # of the normalized error against the prior, which the paper does not state
 FACE = np.array([118.0, 224.0])
-WAVE = Wave((1.96, 1.96), (0.0327, 0.0327))
+WAVE = Wave((1.96, 1.96), (0.0327, 0.0327), (12, -17))
 ACTUAL = [30.47, 0, 0, 1.3077, 1.1923, 27, 1.96, 0.0327]
 PUBLISHED = [29.7046, 2, 1, 1.3125, 1.2719, 24.6776, 0.0032, 0.0069]
 ROWS = ["Rotation (degrees)", "Miss in x (px)", "Miss in y (px)", "Scale x", "Scale y", "Shear (degrees)"]
@@ -47,18 +48,16 @@ def figure_1(image, noisy):
         "Image and template",
         np.pad(FACE + SIDE / 2 * np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]), [(0, 1), (0, 0)], "wrap"),
     )
+    posterior = DATA_WEIGHT * error / error.max() + prior
     surfaces = {
-        "Squared error": error / error.max(),
+        "Squared error (log)": np.log10(error / error.max()),
         "Wald prior": np.exp(-prior),
-        "Negative log posterior": error / error.max() * 100 + prior,
+        "Negative log posterior (log)": np.log10(posterior - posterior.min() + 1),
     }
     for axes, (title, surface) in zip(others, surfaces.items(), strict=True):
-        figure.colorbar(axes.contourf(scales, scales, surface, 20), ax=axes)
+        figure.colorbar(axes.contourf(scales, scales, surface, 16), ax=axes, shrink=0.7)
+        axes.plot(1, 1, "r+", markersize=10)
         axes.set(title=title, xlabel="scale x", ylabel="scale y", aspect=1)
-        if title != "Wald prior":
-            row, col = np.unravel_index(surface.argmin(), surface.shape)
-            axes.plot(scales[col], scales[row], "r+", markersize=14, markeredgewidth=2, clip_on=False)
-            print(f"{title}: lowest at scales ({scales[col]:.2f}, {scales[row]:.2f})")
     figure.savefig(FOLDER / "figure-1.png", dpi=80)
 
 

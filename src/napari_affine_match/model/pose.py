@@ -187,10 +187,10 @@ class Pose:
 
     def __repr__(self) -> str:
         parts = [
-            f"center=({self.center[0]:.2f}, {self.center[1]:.2f})",
-            f"rotation={self.rotation:.2f}",
+            f"center=({self.center[0]:z.2f}, {self.center[1]:z.2f})",
+            f"rotation={self.rotation:z.2f}",
             f"scale=({self.scale[0]:.4f}, {self.scale[1]:.4f})",
-            f"shear={self.shear:.2f}",
+            f"shear={self.shear:z.2f}",
         ]
         if self.mirrored:
             parts.append("mirrored=True")

@@ -15,11 +15,12 @@ from .figure import figure
 from .likeness import Likeness
 from .prepared import Prepared
 
-_SAME = 6.5  # the evidence of a fully visible place, before its texture
-_PER_DETAIL = 0.161  # for each unit of Likeness.detail
-_BEYOND_CHANCE, _PER_MORE_DETAIL = 65.0, 0.3  # no coincidence has more detail, so each unit then adds more
-_PER_HIDDEN = 13.7  # for setting all of the template aside; any pose agrees somewhere
-_PER_LEAD = 12.6  # for standing e times above the rest of the image in screening
+_SAME = 6.8  # the evidence of a fully visible place, before its texture
+_PER_DETAIL = 0.275  # for each unit of Likeness.detail
+_BEYOND_CHANCE, _PER_MORE_DETAIL = 40.0, 0.5  # no coincidence has more detail, so each unit then adds more
+_PER_HIDDEN = 10.0  # for setting all of the template aside; any pose agrees somewhere
+_PER_LEAD = 12.3  # for standing e times above the rest of the image in screening, in a usual search
+_OBJECT_LEAD = 0.7  # lost by a single object, for which any blob on an empty ground stands out
 
 _ALIKE = -2.5  # the evidence of a look-alike, before its resemblance
 _PER_RESEMBLANCE = 12.0  # lower admits round clutter; higher loses dim and crowded objects
@@ -29,12 +30,17 @@ _NOT_AN_OBJECT = 20.0  # charged to look-alikes of a field of view, which are co
 
 _LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
 _PER_HUE = 20.0  # evidence falls by a factor e for each 1 / this below it
+
+_USUAL_SEARCH = 15.0  # the log of the number of poses in the searches that set these constants
+_TEMPERING = 0.3  # evidence is not worth its face value, and neither is a change in that number
 _RESOLUTION = 10  # positions that the search tells apart, across one object
 
 
 def resemblance(likeness: Likeness) -> float:
     """Return how alike the coarse shapes are. Clutter reaches about 1, and look-alikes 1.5 to 3."""
-    return min(0.85 * likeness.shape + 0.75 * math.atanh(min(likeness.whole, 0.99)), _CLOSEST)
+    whole = math.atanh(min(likeness.whole, 0.99))
+    # Edges that meet exactly along part of an outline do not make up for the rest of it.
+    return min(0.85 * min(likeness.shape, whole + 0.3) + 0.75 * whole, _CLOSEST)
 
 
 def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = False) -> float:
@@ -56,12 +62,28 @@ def hue_factor(likeness: Likeness) -> float:
     return math.exp(-_PER_HUE * max(_LEAST_HUE - likeness.hue, 0))
 
 
-def lead_evidence(lead: float, likeness: Likeness) -> float:
-    """Return what is added by standing out from the rest of the image, which shows what background can do."""
-    return _PER_LEAD * math.log(max(lead, 1)) * (likeness.hue >= _LEAST_HUE)
+def lead_evidence(prepared: Prepared, shape: tuple[int, int], lead: float, likeness: Likeness) -> float:
+    """Return what is added by standing out from the rest of the image, which shows what background can do.
+
+    The best few of many poses lie closer together than the best few of a few, so a lead then means more.
+    """
+    worth = _PER_LEAD * _log_poses(prepared, shape) / _USUAL_SEARCH
+    if lead > 1 and likeness.detail < 2 * _BEYOND_CHANCE:
+        worth *= 1 - _OBJECT_LEAD * prepared.part(figure).objectness
+    return worth * math.log(max(lead, 1)) * (likeness.hue >= _LEAST_HUE)
 
 
 def search_size(prepared: Prepared, shape: tuple[int, int]) -> float:
+    """Return the evidence that a match must have to pay for searching an image of this shape."""
+    return _USUAL_SEARCH + _TEMPERING * (_log_poses(prepared, shape) - _USUAL_SEARCH)
+
+
+def waived_charge(prepared: Prepared, shape: tuple[int, int]) -> float:
+    """Return what ``search_size`` leaves out, which evidence that is worth its face value must pay too."""
+    return _log_poses(prepared, shape) - search_size(prepared, shape)
+
+
+def _log_poses(prepared: Prepared, shape: tuple[int, int]) -> float:
     """Return the log of the number of distinct poses in an image of this shape."""
     options, motion, (low, high) = prepared.options, prepared.options.motion, prepared.scale_range
     room = math.prod(shape) * math.prod(prepared.geometry.image_spacing)

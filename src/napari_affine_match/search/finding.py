@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from ..model.pose import Pose
 from ..model.types import Array
 from .deform import deform
-from .evidence import hue_factor, log_evidence
+from .evidence import hue_factor, log_evidence, waived_charge
 from .fit import Fit, fit
 from .learned import evidence_of, is_loose
 from .likeness import Likeness, measure
@@ -84,4 +84,5 @@ def _instance(source: Source, plain: Fit, start: Pose, tick: Callable[[], None])
     if after < before - _LED_ASTRAY:
         plain = fit(source, plain.prepared, start, plain.sign, after=plain, steps=0)
     found = Finding.of(deform(source, plain, tick)[0])
-    return replace(found, evidence=max(before, after) * hue_factor(found.likeness))
+    evidence = max(before, after) - waived_charge(plain.prepared, source.shape)
+    return replace(found, evidence=evidence * hue_factor(found.likeness))
