@@ -69,11 +69,11 @@ def test_the_controls_reach_the_search(viewer, widget, press):
     controls = widget.options.controls
     controls["model"].value, controls["shear_width"].value, controls["max_matches"].value = "rigid", "7", "2"
     controls["rotation_range"][0].value, controls["rotation_range"][1].value = "150", "190"
-    widget.find_choice.value = "all"
+    controls["min_probability"].value, widget.find_choice.value = "0.9", "all"
     press(widget)
     (found,) = widget.board.current.matches
     assert found.options == Options(
-        "rigid", rotation_range=(150, 190), prior=Prior(shear_width=7), max_matches=2
+        "rigid", rotation_range=(150, 190), prior=Prior(shear_width=7), max_matches=2, min_probability=0.9
     )
     assert found.pose.rotation == pytest.approx(160, abs=0.1)
 
