@@ -41,10 +41,10 @@ def viewer():
 
 
 @pytest.fixture
-def window(qapp, make_napari_viewer):
+def window(qapp, request):
     if qapp.platformName() == "offscreen":
         pytest.skip("a real viewer needs a screen, or Xvfb")
-    viewer = make_napari_viewer(show=True)
+    viewer = request.getfixturevalue("make_napari_viewer")(show=True)
     viewer.window.resize(1366, 768)
     return viewer
 
