@@ -73,7 +73,7 @@ def test_a_shared_edge_is_not_shared_texture():
     one, other = (edge + texture((60, 60), seed, (0.7,)) for seed in (0, 1))
     assert np.corrcoef(one.ravel(), other.ravel())[0, 1] > 0.95
     assert texture_agreement(one, other, seen)[0] < 0.45
-    assert texture_agreement(one, 3 * one + 1, seen) == pytest.approx((1, 5), abs=1e-2)
+    assert texture_agreement(one, 3 * one + 1, seen)[:2] == pytest.approx((1, 5), abs=1e-2)
 
 
 def test_parallel_work_nests_keeps_its_order_and_passes_errors_on():

@@ -27,14 +27,19 @@ def best_first(candidates: Array, key: str = "total", count: int | None = None) 
     return candidates[np.argsort(-candidates[key], kind="stable")[:count]]
 
 
+def as_points(candidates: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Return vectors as far apart as the candidates' corresponding pixels are, and each candidate's size."""
+    spread = (candidates["linear"] * (np.array(shape) / 12**0.5)).reshape(-1, 4)
+    polarity = candidates["sign"][:, None] * 1e6
+    return np.concatenate([candidates["center"], spread, polarity], 1), np.sqrt(6 * (spread**2).sum(1))
+
+
 def distinct(candidates: Array, shape: tuple[int, int], tolerance: float) -> Array:
     """Drop each candidate that differs from an earlier one by less than ``tolerance`` of its size."""
     if len(candidates) < 2:
         return candidates
-    # Distance between these vectors is the root mean square distance between corresponding pixels.
-    spread = (candidates["linear"] * np.array(shape) / 12**0.5).reshape(-1, 4)
-    limit = tolerance * 6**0.5 * np.sqrt((spread**2).sum(1))
-    place = np.column_stack([candidates["center"], spread, candidates["sign"] * limit.max()])
+    place, sizes = as_points(candidates, shape)
+    limit = tolerance * sizes
     order = np.argsort(place[:, 0], kind="stable")
     place, limit = place[order], limit[order]
     # Only neighbors in this order can be close, so a large image needs no table of all pairs.

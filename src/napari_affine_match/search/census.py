@@ -30,30 +30,37 @@ _LOOK_ALIKE_MERIT = 0.62  # at the middling stage, which is enough for an object
 _CLEAR_MERIT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 4  # so that the best candidates can be shown when nothing matches
+_LEADERS = 12  # poses kept, overlapping or not, against which the best ones' lead is measured
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
 
 
 def find_every(region: Region, progress: Callable[[float], None]) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
-    pool = np.zeros(0, CANDIDATE)
+    pool = leaders = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
     for look, done in ((_WHOLE, 0.0), (PARTS, 0.2)):
         tick = partial(progress, done)
         proposals = region.propose(look, size * _MOST_BATCHES, tick)
         for start in range(0, len(proposals), size):
             before = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0)
-            pool = _add(region, pool, proposals[start : start + size], tick)
+            pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
+            leaders = region.distinct(leaders, pool[:_LEADERS])[:_LEADERS]
+            pool = pool[_passing(pool, pool["merit"] > _MIDDLING_MERIT)]
+            pool = pool[_owners(region, pool) == np.arange(len(pool))]
             likely, clear = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0) - before
             if likely < _EXHAUSTED * size and clear <= 0:
                 break
 
     tick = partial(progress, 0.5)
     pool, ambiguous = _finished(region, pool, tick)
+    leaders = region.screen(leaders, FINE, tick)
     findings = region.examine(pool, lambda done: progress(0.55 + 0.45 * done))
     return [
         replace(
-            found, lead=region.lead(pool, pool[index]) if index < 3 else 1.0, ambiguous=bool(ambiguous[index])
+            found,
+            lead=region.lead(leaders, pool[index]) if index < 3 else 1.0,
+            ambiguous=bool(ambiguous[index]),
         )
         for index, found in enumerate(findings)
     ]
@@ -68,15 +75,13 @@ def _passing(candidates: Array, passes: Array) -> Array:
     return passes | (np.arange(len(candidates)) < _ALWAYS_FITTED)
 
 
-def _add(region: Region, pool: Array, proposals: Array, tick: Tick) -> Array:
-    """Screen proposals, and keep the best pose on each object."""
+def _screened(region: Region, proposals: Array, tick: Tick) -> Array:
     rough, middling = _OUTLINE_STAGES if region.prepared.part(figure).objectness > 0.5 else (ROUGH, MIDDLING)
     found = region.screen(proposals, rough, tick)
     found = region.screen(found[_passing(found, found["merit"] > _ROUGH_MERIT)], middling, tick)
     large, small = principal_scales(found["linear"] / region.prepared.geometry.pixel_ratio)
     found["total"] -= _PER_STRETCH * np.log(large / small)
-    pool = region.distinct(pool, found[_passing(found, found["merit"] > _MIDDLING_MERIT)])
-    return pool[_owners(region, pool) == np.arange(len(pool))]
+    return found
 
 
 def _finished(region: Region, pool: Array, tick: Tick) -> tuple[Array, Array]:

@@ -14,10 +14,10 @@ from .fit import Fit
 from .plane import Plane
 from .texture import texture_agreement
 
-SUPPORT_SIDE = 16
+_SUPPORT_CELLS = (np.arange(16) + 0.5) / 16
 _COARSE_SIDE = 16  # of the grid on which look-alikes are compared: finer tells them apart, coarser cannot
 _FEWEST_POINTS = 100  # in a band; the coarse comparison covers the rest
-_EXACT = 2.3  # a z beyond this is out of a coincidence's reach, and counts three times
+_EXACT = 3.5  # a z beyond this is out of a coincidence's reach, and counts three times
 _FINEST_BAND = 0.3  # image pixels in one of a band's; a finer band holds only interpolation
 
 
@@ -32,7 +32,7 @@ class Likeness:
     shape
         The Fisher z of texture on the coarse grid.
     detail
-        The significance of texture: each band's z times the root of its points, added in quadrature.
+        The significance of texture: each band's z times the root of its independent points, in quadrature.
     closeness
         The correlation of texture, averaged over the bands. Copies of one object have about the same.
     hue
@@ -42,7 +42,7 @@ class Likeness:
     in_view, visible
         The shares of the template that are on the image's valid pixels, and also uncovered.
     support
-        A small map, over the template, of the weight that the fit gave each part.
+        A small map, over the template, of where the textures agree.
     """
 
     score: float
@@ -72,7 +72,7 @@ def measure(fit: Fit) -> Likeness:
     coarse = max(math.sqrt(area) / _COARSE_SIDE, 1.0)
 
     stack = source = _weighted(pictures, fit.seen * grid.trust)
-    points, bands = [], []
+    points, bands, support = [], [], fit.seen
     while True:
         step = stack.step[0]
         source = stack if step * 1.2 <= coarse else source
@@ -81,11 +81,13 @@ def measure(fit: Fit) -> Likeness:
             ours, theirs, weight = _unweighted(stack)
             each = [texture_agreement(ours[color], theirs[color], weight) for color in range(colors)]
             points.append(seen * min(step**-2, pixels) + 1e-6)
-            bands.append(shares @ each / shares.sum())
+            bands.append(shares @ [one[:4] for one in each] / shares.sum())
+            bands[-1][3] *= min(pixels * step**2, 1)  # there are no more points than the image has pixels
+            support = each[0].support if len(bands) == 1 or points[-1] > 2 * _COARSE_SIDE**2 else support
         if last:
             break
         stack = stack.resampled((2 * step, 2 * step))
-    correlations, fisher = np.transpose(bands)
+    correlations, fisher, z, counts = np.transpose(bands)
 
     whole, hue = score, _ = _coarse(source, coarse, colors)
     if visible.sum() < 0.97 * seen:
@@ -95,15 +97,13 @@ def measure(fit: Fit) -> Likeness:
         score=score,
         whole=whole,
         shape=float(np.interp(-2 * math.log(_COARSE_SIDE), -np.log(points), fisher)),
-        detail=math.sqrt((np.maximum(fisher, 0) + 2 * np.maximum(fisher - _EXACT, 0)) ** 2 @ points),
+        detail=math.sqrt((np.maximum(z, 0) + 2 * np.maximum(z - _EXACT, 0)) ** 2 @ counts),
         stretch=math.log(large / small),
         zoom=math.log(large * small) / 2,
         closeness=float(correlations.mean()),
         hue=hue,
         in_view=min(seen / area, 1.0),
-        support=fit.weight[
-            np.ix_(*((2 * np.arange(SUPPORT_SIDE) + 1) * n // (2 * SUPPORT_SIDE) for n in grid.shape))
-        ],
+        support=support[np.ix_(*((_SUPPORT_CELLS * n).astype(int) for n in support.shape))],
         visible=min(float(visible.sum()) / area, 1.0),
     )
 
@@ -148,6 +148,6 @@ def _coarse(stack: Plane, step: float, colors: int) -> tuple[float, float]:
     score = products.diagonal(half)[:colors].sum() / math.sqrt(
         own[:colors].sum() * own[half:][:colors].sum() + 1e-24
     )
-    expected, found = products[0, :half], products[0, half:]
+    expected, found = products[:colors, :half].ravel(), products[:colors, half:].ravel()
     hue = abs(expected @ found) / math.sqrt((expected @ expected) * (found @ found)) if found.any() else 1.0
     return min(max(float(score), 0.0), 1.0), float(hue)

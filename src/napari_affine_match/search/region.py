@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.types import Array
 from .bank import Look
-from .candidates import SAME_POSE, best_first, distinct
+from .candidates import SAME_POSE, as_points, best_first, distinct
 from .color import color_agreement
 from .finding import Finding, examine
 from .prepared import Prepared
@@ -34,6 +34,7 @@ _FEW, _CLOSE = (
     0.8,
 )  # color is looked at when more than so many candidates have this share of the best total
 _PER_COLOR = 1.0  # of a merit, for colors that do not agree at all
+_OTHER_POSE = 0.15  # of the object's size; a nearer pose shares the candidate's own agreement
 _BACKGROUND = 0.5  # a total that anything reaches
 _TYPICAL_BACKGROUND = 1.5  # one that background commonly reaches, for an image with no room to show it
 
@@ -83,14 +84,14 @@ class Region:
 
         return parallel_map(one, range(len(candidates)))
 
-    def elsewhere(self, pool: Array, candidate: Array | np.void) -> Array:
-        """Tell which of a pool are centered away from a candidate."""
-        offsets = (pool["center"] - candidate["center"]) @ np.linalg.inv(candidate["linear"]).T
-        return np.asarray((np.abs(offsets) > 0.25 * np.array(self.prepared.geometry.template_shape)).any(1))
-
     def lead(self, pool: Array, candidate: Array | np.void) -> float:
-        """Return a candidate's total over the third best elsewhere, so that a twin or two do not spoil it."""
-        others = pool["total"][self.elsewhere(pool, candidate)][:3]
+        """Return a candidate's total over the third best other pose's, so that a twin or two do not spoil it.
+
+        Other poses on the same spot count: they show what any object does on an empty ground.
+        """
+        shape = self.prepared.geometry.template_shape
+        (places, _), (place, size) = as_points(pool, shape), as_points(np.array([candidate]), shape)
+        others = pool["total"][np.linalg.norm(places - place, axis=1) > _OTHER_POSE * size][:3]
         return float(
             candidate["total"] / (max(others[-1], _BACKGROUND) if len(others) else _TYPICAL_BACKGROUND)
         )

@@ -35,7 +35,11 @@ _MOST_KIN = 400  # compared with each finding; more are sampled
 
 def best_odds(prepared: Prepared, found: Finding, shape: tuple[int, int]) -> float:
     """Return the log odds of a finding that is the best in an image of this shape."""
-    return found.evidence + lead_evidence(found.lead, found.likeness) - search_size(prepared, shape)
+    return (
+        found.evidence
+        + lead_evidence(prepared, shape, found.lead, found.likeness)
+        - search_size(prepared, shape)
+    )
 
 
 def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:

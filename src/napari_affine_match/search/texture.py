@@ -6,19 +6,22 @@ by the template's own, place by place, so that what varies along an edge counts 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import float32, uintp
 
 from ..model.types import Array
-from .agreement import DETAIL, OWN_DETAIL, PAD, TELLING, WORK_ROWS, agreement, flatten, window
+from .agreement import DETAIL, OURS, OWN_DETAIL, PAD, TELLING, THEIRS, WORK_ROWS, agreement, flatten, window
 from .threads import kernel
 
 _ROWS = 10
+_WHITE = 4.0  # white noise's squared gradient over its variance
 _ROUNDNESS = 0.02  # of the gradient energy, added in all directions so that a perfect edge still counts
 
 
 @kernel
-def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[float, float]:
+def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[float, float, float, float]:
     one, line, two = uintp(1), uintp(stride), float32(2)
     for first, image in ((0, details[OWN_DETAIL]), (3, details[DETAIL])):
         for n in range(seen.size - stride - 1):
@@ -35,7 +38,8 @@ def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[flo
             work[first, i], work[first + 1, i], work[first + 2, i] = a * a, b * b, a * b
     for row in range(9):
         window(work, row, stride)
-    correlation, fisher, weights = float32(0), float32(0), float32(1e-6)
+    correlation = fisher = telling = float32(0)
+    freedom = weights = tiny = float32(1e-14)
     for i in range(seen.size):
         scale = float32(1) / (work[0, i] + work[1, i] + float32(1e-20))
         p, q = work[1, i] * scale + float32(_ROUNDNESS), work[0, i] * scale + float32(_ROUNDNESS)
@@ -43,16 +47,45 @@ def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[flo
         own = p * work[0, i] + q * work[1, i] - two * s * work[2, i]
         other = p * work[3, i] + q * work[4, i] - two * s * work[5, i]
         r = (p * work[6, i] + q * work[7, i] - s * work[8, i]) / np.sqrt(max(own * other, float32(1e-28)))
+        # Independent points come with variation in both directions, which the determinant measures.
+        ours, theirs = float32(1) / (details[OURS, i] + tiny), float32(1) / (details[THEIRS, i] + tiny)
+        p, q = ours * work[0, i] + theirs * work[3, i], ours * work[1, i] + theirs * work[4, i]
+        s = ours * work[2, i] + theirs * work[5, i]
+        free = details[TELLING, i] * min(np.sqrt(max(p * q - s * s, float32(0))), float32(_WHITE))
+        z = r / (float32(1) - float32(0.8) * r * r)  # like atanh, but 5 at 1
         correlation += details[TELLING, i] * r
-        fisher += details[TELLING, i] * r / (float32(1) - float32(0.8) * r * r)  # like atanh, but 5 at 1
+        fisher += details[TELLING, i] * z
+        telling += free * z
+        freedom += free
         weights += details[TELLING, i]
-    return float(correlation / weights), float(fisher / weights)
+        work[9, i] = details[TELLING, i] * max(r, float32(0)) ** 2
+    return (
+        float(correlation / weights),
+        float(fisher / weights),
+        float(telling / freedom),
+        float(freedom / _WHITE),
+    )
 
 
-def texture_agreement(ours: Array, theirs: Array, seen: Array) -> tuple[float, float]:
-    """Return the mean local correlation of two (rows, cols) patches' finest detail, and its mean Fisher z."""
-    flat, stride = flatten(np.array([ours, theirs, seen])), seen.shape[1] + PAD
+class Texture(NamedTuple):
+    """How two patches' finest detail agrees."""
+
+    correlation: float
+    """The mean local correlation."""
+    fisher: float
+    """Its mean Fisher z."""
+    z: float
+    """The same, with each place weighted by its independent points."""
+    count: float
+    """Those points: one a pixel for white noise, and few for smooth patches and straight edges."""
+    support: Array
+    """(rows, cols): where they agree."""
+
+
+def texture_agreement(ours: Array, theirs: Array, seen: Array) -> Texture:
+    """Compare two (rows, cols) patches where they are seen."""
+    flat, (rows, cols) = flatten(np.array([ours, theirs, seen])), seen.shape
     work = np.zeros((WORK_ROWS + _ROWS, flat.shape[1]), float32)
-    agreement(flat[0], flat[1], flat[2], flat[2], stride, work[:WORK_ROWS])
-    result: tuple[float, float] = _texture(work[:WORK_ROWS], flat[2], stride, work[WORK_ROWS:])
-    return result
+    agreement(flat[0], flat[1], flat[2], flat[2], cols + PAD, work[:WORK_ROWS])
+    correlation, fisher, z, count = _texture(work[:WORK_ROWS], flat[2], cols + PAD, work[WORK_ROWS:])
+    return Texture(correlation, fisher, z, count, work[-1].reshape(-1, cols + PAD)[PAD + 1 :][:rows, :cols])

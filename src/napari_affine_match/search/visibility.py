@@ -46,7 +46,7 @@ class Visibility:
         expected = np.float32(
             min(max(slip, _LEAST_SLIP * gain**2), _MOST_SLIP * gain**2)
         ) * texture + np.float32(floor)
-        return cls(energy, expected, seen / (1 + np.square(energy / expected)))
+        return cls(energy, expected, seen / (1 + np.square(np.minimum(energy / expected, 1e6))))
 
     def uncovered(self, contrast: float) -> Array:
         """Return each pixel's probability of showing the object, whose variance in the image is given."""
