@@ -50,7 +50,7 @@ def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = Fa
     """
     same = _SAME + _PER_DETAIL * likeness.detail - _PER_HIDDEN * (1 - likeness.visible)
     same += _PER_MORE_DETAIL * max(likeness.detail - _BEYOND_CHANCE, 0)
-    alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * max(0.75 - likeness.in_view, 0)
+    alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * max(0.9 - likeness.in_view, 0)
     alike -= _PER_STRETCH * likeness.stretch + _PER_ZOOM * abs(likeness.zoom)
     if alike > same - 5:
         alike -= _NOT_AN_OBJECT * (1 - prepared.part(figure).objectness) / (1 + others_known)

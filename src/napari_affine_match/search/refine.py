@@ -16,6 +16,8 @@ that shading does nothing and a cover spoils only its own place."""
 _OUTLIER = 1.5  # of the typical squared residual. Looser lets a cover drag the pose; tighter slows the rest
 _FIRST_REACH, _GROWTH = 0.7, 0.4  # of the proposing disc: its middle is in place even when its rim is not
 _DAMPING = 0.003  # holds still the directions that the template does not determine
+_PROGRESS = 0.02  # in merit: a step that gains less is the last
+_ANCHORED = 2  # except for so many, while the whole template is not yet in play
 _LONGEST_STEP = 0.25  # in the change of the linear map
 
 
@@ -128,8 +130,10 @@ def refine(
             _read(level, valid, to_level, offsets, support, patch, seen)
             for i in range(size):
                 patch[i] *= sign
-            merits[n] = agreement(template, patch, support, seen, stride, work)
-            if step == steps:
+            merit = agreement(template, patch, support, seen, stride, work)
+            stalled = step > (_ANCHORED if anchors[n, 2] else 0) and merit < merits[n] + _PROGRESS
+            merits[n] = merit
+            if step == steps or stalled:
                 break
             _weigh(work, seen, gain, weight)
             if anchors[n, 2]:  # trust the anchor's surroundings first, and more of the template each step

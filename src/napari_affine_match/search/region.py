@@ -26,8 +26,8 @@ GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretch
 PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stretches=4, levels=3)
 """Parts of it, for objects that are covered, cut, or plain in the middle."""
 
-ROUGH, MIDDLING, FINE = (14, 4), (24, 3), (44, 2)
-"""The stages of screening: the side of the grid, and the steps taken on it."""
+ROUGH, MIDDLING, FINE = (14, 6), (24, 7), (44, 5)
+"""The stages of screening: the side of the grid, and the most steps taken on it."""
 
 _FEW, _CLOSE = (
     2,

@@ -28,7 +28,7 @@ _IN_VIEW = 0.6  # of an object, to be counted. With less, the pose rests on too 
 _LIKELY = 3.0  # log odds at which a match counts as half a member of its kind
 _SURE = 6.0  # log odds at which a match shows that the image holds the template
 _MORE = 3.0  # and so raises the log odds of all others by this
-_KINSHIP = np.array([0.15, 0.15, 0.6])  # matches this near in both log scales and resemblance are of one kind
+_KINSHIP = np.array([0.15, 0.15, 0.5])  # matches this near in both log scales and resemblance are of one kind
 _PER_KIN = 20.0  # each match of the same kind counts as this many expected objects
 _MOST_KIN = 400  # compared with each finding; more are sampled
 
