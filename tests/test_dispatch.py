@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import xarray
 import zarr
 from distributed import Client, LocalCluster
 from made_movies import matrix, movie, texture
@@ -10,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from skimage import io
 from skimage.transform import downscale_local_mean
 
-from napari_affine_match import Multiscale, layout, match, match_all, match_each
+from napari_affine_match import Multiscale, layout, match, match_all, match_each, stabilize, track
 
 TEMPLATE = texture((48, 48), 1)
 STACK = movie(TEMPLATE, [matrix(TEMPLATE, (60 + 3 * i, 90 - 7 * i), 70 * i) for i in range(6)], (160, 160))
@@ -98,3 +99,49 @@ def test_cancelling_leaves_the_cluster_usable(cluster, monkeypatch):
         with pytest.raises(InterruptedError):
             match_each(list(STACK) * 100, TEMPLATE, progress=cancel)
         assert match(client.persist(da.from_array(BIG, 256)), TEMPLATE).ambiguous
+
+
+def here_only(array):
+    """Return a lazy array that fails if its chunks are tasks of their own, which need free slots."""
+
+    def read(block):
+        from distributed.utils import thread_state
+
+        if "affine-match" not in str(getattr(thread_state, "key", "affine-match")):
+            raise RuntimeError("a task waited for another")
+        return block
+
+    lazy = da.from_array(array, 256)
+    return lazy.map_blocks(read, meta=lazy._meta)
+
+
+def levels(lazy):
+    return Multiscale([lazy(BIG), lazy(downscale_local_mean(BIG, 2))])
+
+
+def test_a_task_reads_lazy_levels_and_masks_itself(cluster, monkeypatch):
+    monkeypatch.setattr(layout, "TILE", 400)
+    mask = here_only(np.ones(BIG.shape, bool))
+    wrapped = levels(lambda array: xarray.DataArray(here_only(array)))
+    with Client(cluster) as client:
+        assert len(match_all(levels(here_only), TEMPLATE, image_mask=mask)) == 2
+        assert len(match_each([wrapped] * 2, TEMPLATE, image_mask=mask)) == 2
+        own = client.submit(lambda: len(match_all(wrapped, TEMPLATE)), key="affine-match-in-a-task")
+        assert own.result() == 2
+
+
+def test_persisted_levels_leave_slots_free(cluster, monkeypatch):
+    monkeypatch.setattr(layout, "TILE", 400)
+    with Client(cluster) as client:
+        image = levels(lambda array: client.persist(da.from_array(array, 256) + 1))
+        assert len(match_all(image, TEMPLATE)) == 2
+        assert len(match_each([image] * 3, TEMPLATE)) == 3
+
+
+@pytest.mark.parametrize("persisted", [False, True])
+def test_stabilizing_a_lazy_stack(cluster, persisted):
+    matches = track(STACK, TEMPLATE)
+    expected, lazy = stabilize(STACK, matches).compute(), da.from_array(STACK, (1, 80, 80))
+    with Client(cluster) as client:
+        steady = stabilize(client.persist(lazy) if persisted else lazy, matches).compute()
+    np.testing.assert_array_equal(steady, expected)

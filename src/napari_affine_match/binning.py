@@ -11,6 +11,7 @@ import numpy as np
 
 from .model.types import Array
 from .search.source import Source
+from .workers import readable
 
 _BLOCK = 4096  # full-resolution pixels a side that are in memory at once
 
@@ -68,7 +69,10 @@ def with_levels(source: Source, coarsest: float) -> Source:
     return replace(source, levels=[source.levels[0], *binned])
 
 
-def ticking(source: Source, tick: Callable[[], None]) -> Source:
-    """Have binned levels call ``tick`` between blocks, so that a long read can be cancelled."""
-    levels = [replace(level, tick=tick) if isinstance(level, Binned) else level for level in source.levels]
-    return replace(source, levels=levels)
+def opened(source: Source, tick: Callable[[], None] | None = None) -> Source:
+    """Return an image that any thread may read. Binned levels call ``tick``, which may cancel a long read."""
+    levels = [
+        replace(level, full=readable(level.full), tick=tick) if isinstance(level, Binned) else readable(level)
+        for level in source.levels
+    ]
+    return replace(source, levels=levels, mask=readable(source.mask))

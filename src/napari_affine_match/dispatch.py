@@ -16,8 +16,9 @@ from uuid import uuid4
 
 import numpy as np
 
-from .pieces import Piece, is_dask
+from .pieces import Piece
 from .progress import Progress
+from .workers import is_dask, on_worker
 
 _POLL = 0.1  # seconds between looks at a cluster, and so before a cancel takes effect
 _QUEUED = 2  # jobs in flight for each thread of a cluster: more holds more pixels, fewer leaves it idle
@@ -53,7 +54,7 @@ def run(
     ``shared`` is sent to each worker once, and ``threads`` limits how many jobs run at once locally.
     """
     local = _Local(work, shared, jobs, progress, on_result)
-    if _in_job.get() or _on_worker():  # the jobs round this one already keep every core busy
+    if _in_job.get() or on_worker():  # the jobs round this one already keep every core busy
         for index in range(len(jobs)):
             local.do(index)
     elif (client := _client()) is not None:
@@ -123,18 +124,6 @@ class _Local:
                     self.stopped, self.error = True, error
             if self.stopped:
                 raise _Stopped
-
-
-def _on_worker() -> bool:
-    if "distributed" not in sys.modules:
-        return False
-    from distributed import get_worker
-
-    try:
-        get_worker()
-    except ValueError:
-        return False
-    return True
 
 
 def _client() -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .binning import opened
 from .cuts import check_count, passes
 from .inputs import pair, prepare, read_image, read_template
 from .options import Options
@@ -100,7 +101,7 @@ def find(source: Source, prepared: Prepared, every: bool, progress: Progress | N
 
 def select(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
     """Return the findings that ``find`` makes its matches of: with their odds, and before any cut."""
-    source, report = pair(source, prepared), progress or (lambda _: None)
+    source, report = opened(pair(source, prepared)), progress or (lambda _: None)
     if prepared.options.method == "simplex":
         findings = simplex(source, prepared, every, report)
     else:

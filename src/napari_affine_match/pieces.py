@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from .workers import is_dask, readable
+
 
 @dataclass(frozen=True, eq=False)
 class Piece:
@@ -27,12 +29,8 @@ class Piece:
 
     def read(self) -> Any:
         """Return the pixels, in memory."""
-        return np.asanyarray(self.lazy())
-
-
-def is_dask(array: Any) -> bool:
-    """Tell whether an array is Dask's, or wraps one, without importing Dask."""
-    return hasattr(array, "__dask_graph__") and array.__dask_graph__() is not None
+        part = self.lazy()
+        return np.asanyarray(readable(part)[...] if is_dask(part) else part)
 
 
 def chunk_shape(array: Any) -> tuple[int, ...] | None:

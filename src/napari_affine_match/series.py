@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from .binning import opened
 from .inputs import Multiscale, pair, prepare, read_image, read_template
 from .layout import lay_out
 from .options import Options
-from .pieces import Piece, chunk_shape, is_dask
+from .pieces import Piece, chunk_shape
 from .search.prepared import Prepared
 from .search.source import Source
+from .workers import is_dask
 
 _LARGEST_READ = 2**28  # bytes. A larger frame stays lazy, and a larger chunk of frames is not kept
 
@@ -130,7 +132,7 @@ class Quest:
         """Check one image, and return it with the template that suits it."""
         source = read_image(image, self._image_mask, self._channel_axis)
         prepared = self.prepared(is_grey(source))
-        return pair(source, prepared), prepared
+        return opened(pair(source, prepared)), prepared
 
 
 def is_grey(source: Source) -> bool:

@@ -10,6 +10,7 @@ from uuid import uuid4
 import numpy as np
 
 from .model.types import Array
+from .pieces import Piece
 from .results import Match
 from .results.resampling import Picture, antialiasing, draw_mapped
 from .search.source import Box
@@ -101,7 +102,8 @@ class _Steadied:
         box = Box(0, 0, *shape)
         if np.isfinite(corners).all():
             box = Box.around(corners.min(1), corners.max(1), _SPLINE_REACH + 3 * max(blur), shape)
-        region = image[(slice(None),) * self.first + np.s_[box.top : box.bottom, box.left : box.right]]
+        index = (slice(None),) * self.first + np.s_[box.top : box.bottom, box.left : box.right]
+        region = Piece(image, index).read()
         picture = Picture(np.atleast_3d(np.moveaxis(np.asarray(region), axes, (0, 1))), self.order, blur)
         canvas = np.atleast_3d(np.moveaxis(out[0], axes, (0, 1)))
         draw_mapped(

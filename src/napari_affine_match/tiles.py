@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .binning import ticking
+from .binning import opened
 from .cuts import check_count, passes
 from .dispatch import run
 from .layout import Layout, clear_of_seams, lay_out
-from .pieces import Piece, chunk_shape, is_dask
+from .pieces import Piece, chunk_shape
 from .progress import Progress, shown
 from .search.driver import is_settled, search
 from .search.finding import Finding
@@ -22,6 +22,7 @@ from .search.prepared import Prepared
 from .search.selection import select_all
 from .search.source import Box, Source
 from .search.threads import CORES
+from .workers import is_dask, on_worker
 
 _AT_ONCE = 2**26  # pixels in the tiles that are in memory together
 _ROOMY = 64  # pixels across. The candidates for a smaller object take more memory than the pixels do
@@ -31,7 +32,9 @@ _FIRST_PASS = 0.5  # of the progress. The second takes longer, but is seldom nee
 def search_image(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
     """Return the findings of ``search`` for a whole image of any size."""
     full = source.levels[0]
-    if is_dask(full) and chunk_shape(full) == full.shape:  # any part of it would cost the whole
+    if (is_dask(full) or on_worker()) and chunk_shape(
+        full
+    ) == full.shape:  # any part of it would cost the whole
         source = _in_memory(source)
     layout = lay_out(source, prepared)
     if len(layout.boxes) == 1 and len(layout.source.levels) == len(source.levels):
@@ -52,8 +55,8 @@ def _in_memory(source: Source) -> Source:
     """Read an image of one level, or each fit would decode its chunks again."""
     if len(source.levels) > 1:
         return source
-    mask = None if source.mask is None else np.asarray(source.mask[:, :])
-    return replace(source, levels=[np.asarray(source.levels[0][:, :])], mask=mask)
+    mask = None if source.mask is None else Piece(source.mask, np.s_[:, :]).read()
+    return replace(source, levels=[Piece(source.levels[0], np.s_[:, :]).read()], mask=mask)
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ def _search_tile(
 ) -> _Result:
     prepared, options = order.prepared, order.prepared.options
     if pixels is None:
-        source = ticking(order.source, partial(progress, 0.0))
+        source = opened(order.source, partial(progress, 0.0))
         found = search(source, prepared, box, order.every, progress, order.hasty)
     elif mask is not None and not mask.any():
         found = []
