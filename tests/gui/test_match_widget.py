@@ -1,5 +1,8 @@
+import gc
+import sys
 import threading
 from dataclasses import fields
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -11,6 +14,7 @@ from napari_affine_match import Options, Pose, Prior, match_layers
 from napari_affine_match.gui import query, samples
 from napari_affine_match.gui.inspect_widget import InspectWidget
 from napari_affine_match.gui.match_widget import MatchWidget
+from napari_affine_match.gui.result import Findings
 
 
 @pytest.fixture
@@ -69,13 +73,30 @@ def test_the_controls_reach_the_search(viewer, widget, press):
     controls = widget.options.controls
     controls["model"].value, controls["shear_width"].value, controls["max_matches"].value = "rigid", "7", "2"
     controls["rotation_range"][0].value, controls["rotation_range"][1].value = "150", "190"
-    controls["min_probability"].value, widget.find_choice.value = "0.9", "all"
+    widget.find_choice.value = "all"
     press(widget)
     (found,) = widget.board.current.matches
     assert found.options == Options(
-        "rigid", rotation_range=(150, 190), prior=Prior(shear_width=7), max_matches=2, min_probability=0.9
+        "rigid", rotation_range=(150, 190), prior=Prior(shear_width=7), max_matches=2
     )
     assert found.pose.rotation == pytest.approx(160, abs=0.1)
+    controls["min_probability"].value = "0.25"
+    assert widget.query().options.min_probability == 0.25
+
+
+@pytest.mark.parametrize("interrupt", ["runner.cancel", "close", "run", "refresh"])
+def test_layers_arrive_one_at_a_time_and_whole_whatever_happens(viewer, widget, press, interrupt):
+    image, _ = add_scene(viewer)
+    settings = sys.getswitchinterval(), gc.get_threshold()
+    query = widget.query()
+    widget.show_findings(Findings.of(query).filled(query.run()))
+    assert (len(viewer.layers), widget.run_button.isEnabled()) == (2, False)
+    attrgetter(interrupt)(widget)()
+    assert press(widget, False).startswith("Found at row 90.0")
+    assert [layer.name for layer in viewer.layers[2:]] == ["template overlay", "template outline"]
+    assert viewer.layers.selection.active.features.row.tolist() == pytest.approx([90], abs=0.05)
+    assert overlay_error(viewer.layers["template overlay"], image) < 0.01
+    assert (sys.getswitchinterval(), gc.get_threshold()) == settings
 
 
 def test_bad_input_gets_a_sentence_and_leaves_the_widget_usable(viewer, widget, press):

@@ -52,6 +52,13 @@ class Board:
 
     def show(self, findings: Findings) -> Result:
         """Draw findings, in place of the last for the same two layers unless that has been renamed."""
+        result = self.take(findings)
+        for _ in result.appearing():
+            pass
+        return result
+
+    def take(self, findings: Findings) -> Result:
+        """Like ``show``, but leave any new layers to the result's ``appearing``."""
         same = (
             each for each in self._results if each.findings.key == findings.key and not each.layers.renamed
         )
@@ -61,8 +68,6 @@ class Board:
         result = Result(self._viewer(), findings, old)
         self._results.append(result)
         self._make_current(result)
-        if len(result.shown) == 1:
-            result.look_at(result.shown[0], if_unseen=True)
         return result
 
     def _make_current(self, result: Result | None) -> None:

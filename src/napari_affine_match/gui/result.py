@@ -83,7 +83,7 @@ class Result:
         self._outlines: Outlines | None = None
         if not any(entry.accepted for entry in findings.entries):
             self.layers.remove(viewer)
-        self._redraw()
+        self._draw()
 
     @property
     def viewer(self) -> Any:
@@ -122,6 +122,14 @@ class Result:
         """The most probable candidate, if nothing is on show."""
         entries = [] if self.shown else [entry for _, entry in self._remaining() if not entry.accepted]
         return max(entries, key=lambda entry: entry.match.probability, default=None)
+
+    def appearing(self) -> Iterator[None]:
+        """Add the new layers, pausing before each, and bring a lone match into view."""
+        while self.layers.waiting:
+            yield
+            self.layers.add_next(self.viewer)
+        if len(self.shown) == 1:
+            self.look_at(self.shown[0], if_unseen=True)
 
     def filter(self, min_score: float | None) -> None:
         """Show what scores at least this. Below ``default_score``, that takes in doubtful candidates."""
@@ -188,6 +196,12 @@ class Result:
         return [number for _, number in sorted(passing)]
 
     def _redraw(self) -> None:
+        adding = self.layers.waiting  # someone is adding them, one at a time
+        self._draw()
+        while self.layers.waiting and not adding:
+            self.layers.add_next(self.viewer)
+
+    def _draw(self) -> None:
         self.shown = self._passing()
         self.selected = sorted(set(self.selected) & set(self.shown))
         self.layers.draw(self.viewer, self.entries, self.matches)

@@ -17,18 +17,23 @@ from .templates import MADE_HERE, contrast_limits
 if TYPE_CHECKING:
     from .result import Findings
 
+_ROLES = ("overlay", "track", "outline")  # from the bottom up
 _OPACITY = 0.5  # object and template count equally, so that any misfit shows as a double image
 _COLORS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
 _TRACK = {"colormap": "hsv", "tail_width": 3, "blending": "translucent"}
 
 
 class ResultLayers:
-    """Layers are changed in place where they can be, which is quicker and keeps the user's settings."""
+    """Layers are changed in place where they can be, which is quicker and keeps the user's settings.
+
+    New layers are made whole, and then wait for ``add_next``, since napari is slow to take each one in.
+    """
 
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._layers: dict[str, Any] = {}
         self._names: dict[str, str] = {}
+        self._waiting: list[str] = []
         self._outlines: Outlines | None = None
         self._fresh = True
 
@@ -64,8 +69,28 @@ class ResultLayers:
     def remove(self, viewer: Any, roles: Sequence[str] | None = None) -> None:
         """Take layers out of the viewer."""
         for role in list(self._layers) if roles is None else roles:
-            if (layer := self._layers.pop(role, None)) is not None:
+            layer = self._layers.pop(role, None)
+            if role in self._waiting:
+                self._waiting.remove(role)
+            elif layer is not None:
                 viewer.layers.remove(layer)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether any layer has yet to be added to the viewer."""
+        return bool(self._waiting)
+
+    def add_next(self, viewer: Any) -> None:
+        """Add one of the waiting layers, if there is any, under those that it would hide."""
+        if not self._waiting:
+            return
+        role = self._waiting.pop()
+        above = (self._layers.get(other) for other in _ROLES[_ROLES.index(role) + 1 :])
+        places = [viewer.layers.index(layer) for layer in above if layer in viewer.layers]
+        viewer.layers.insert(min(places, default=len(viewer.layers)), self._layers[role])
+        self._names[role] = self._layers[role].name
+        if not self._waiting and self.outlines is not None:  # only the active layer takes clicks
+            viewer.layers.selection.active = self.outlines.layer
 
     def draw(self, viewer: Any, shown: Sequence[Entry], matches: Matches) -> None:
         """Make the layers show these entries. A layer that the user removed stays away until a new search."""
@@ -78,8 +103,8 @@ class ResultLayers:
         if image := self._layers.get("overlay"):
             if image.multiscale != (len(picture.levels) > 1):
                 self.remove(viewer, ["overlay"])
-                self._add(viewer, "overlay", self._new_overlay(viewer, picture))
-                viewer.layers.selection.active = self._layers.get("outline")
+                self._adopt("overlay", self._new_overlay(viewer, picture))
+                self.add_next(viewer)
             else:
                 _show_picture(image, picture)
         if self.outlines is not None:
@@ -90,7 +115,7 @@ class ResultLayers:
             layer.metadata["matches"] = matches
 
     def _make(self, viewer: Any, picture: Picture) -> None:
-        """Add the layers that are missing, and reset those that an earlier search left."""
+        """Make the layers that are missing, and reset those that an earlier search left."""
         findings, plane = self._findings, self._findings.image
         ndim, place = len(plane.index), {"affine": plane.to_world, "units": plane.units}
         tracked = findings.query is not None and findings.query.find == "track" and ndim <= 4
@@ -113,15 +138,12 @@ class ResultLayers:
             new["outline"] = Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place)
             self._outlines = Outlines(new["outline"])
         for role, layer in new.items():
-            self._add(viewer, role, layer)
+            self._adopt(role, layer)
         self._fresh = False
 
-    def _add(self, viewer: Any, role: str, layer: Any) -> None:
+    def _adopt(self, role: str, layer: Any) -> None:
         layer.name, layer.metadata[MADE_HERE] = f"{self._findings.name} {role}", role
-        above = self._layers.get("track") or self._layers.get("outline")
-        viewer.layers.insert(
-            viewer.layers.index(above) if above and role != "outline" else len(viewer.layers), layer
-        )
+        self._waiting.append(role)
         self._layers[role], self._names[role] = layer, layer.name
 
     def _limits(self) -> tuple[float, float]:

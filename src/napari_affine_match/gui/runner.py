@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import ContextDecorator
-from functools import cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import ExitStack, nullcontext
 from typing import Any
 
-import numpy as np
-from napari.layers import Shapes
 from napari.qt.threading import create_worker
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, Qt, QTimer, Signal
@@ -27,50 +23,12 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from .. import matching
+from .courtesy import courteous, preparation
 
 PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
 
 _POLL = 100  # milliseconds between looks at a running job
 _DRAWING_SHARE = 0.25  # of the time that may go to drawing a job's early parts
-# Qt lets go of the GIL at every call, and must then wait this long for a busy worker to hand it back.
-# At Python's own 5 ms, a repaint takes seconds.
-_SWITCH_INTERVAL = 2e-4
-
-
-class _Courtesy(ContextDecorator):
-    """While any work runs, make Python's threads take turns quickly, so that the window stays responsive."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._before: list[float] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            self._before.append(sys.getswitchinterval())
-            sys.setswitchinterval(_SWITCH_INTERVAL)
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            sys.setswitchinterval(self._before.pop())
-
-
-_courteous = _Courtesy()
-
-
-@cache
-def preparation() -> Future[None]:
-    """Start compiling, once, both napari's code for Shapes layers and the search's kernels."""
-
-    @_courteous
-    def prepare() -> None:
-        Shapes([np.array([[0, 0], [0, 2], [1, 1], [2, 2], [2, 0]])], shape_type="polygon")
-        matching.warm_up()
-
-    pool = ThreadPoolExecutor(1, "affine-match-compile")
-    future = pool.submit(prepare)
-    pool.shutdown(wait=False)
-    return future
 
 
 class CancelledError(Exception):
@@ -104,7 +62,7 @@ class Job:
             self.progress(0.0)
 
 
-@_courteous
+@courteous
 def _attempt(work: Callable[[Job], Any], job: Job) -> tuple[Job, Any, Exception | None]:
     try:
         return job, work(job), None
@@ -153,7 +111,13 @@ class Runner(QWidget):
         self.cancel_button.clicked.connect(self._cancel_clicked)
         self.status = status_label()
         self._timer = QTimer(self)
-        self._timer.timeout.connect(self._poll)
+        self._timer.timeout.connect(self._poll_in_turn)
+        self._steps: Iterator[None] | None = None
+        self._courtesy = ExitStack()  # held while busy
+        self.destroyed.connect(self._courtesy.close)
+        self._stepping = QTimer(self)
+        self._stepping.setSingleShot(True)
+        self._stepping.timeout.connect(self._step)
         self.row = QHBoxLayout()
         self.row.addWidget(self.bar, 1)
         self.row.addWidget(self.cancel_button)
@@ -165,8 +129,8 @@ class Runner(QWidget):
 
     @property
     def busy(self) -> bool:
-        """Whether a job is running."""
-        return self._job is not None
+        """Whether a job is running, or its result is still being drawn."""
+        return self._job is not None or self._steps is not None
 
     def inline(self) -> None:
         """Put the status line beside the bar, for a wide dock."""
@@ -184,7 +148,7 @@ class Runner(QWidget):
         on_parts: Callable[[list[Any]], None] | None = None,
     ) -> None:
         """Run ``work`` in a worker, in place of any running job. The handlers run on the main thread."""
-        self.cancel()
+        self.stop()
         job = Job()
         self._handlers = done, on_parts
         self._set_job(job)
@@ -199,8 +163,42 @@ class Runner(QWidget):
             self._set_job(None)
             self.say(message)
 
+    def spread(self, steps: Iterator[None]) -> None:
+        """Run a generator on the main thread, and let the window handle its events at each ``yield``."""
+        self._catch_up()
+        self._steps = steps
+        self._announce()
+        self._step()
+
+    def stop(self) -> None:
+        """Cancel, and finish at once whatever is half drawn."""
+        self.cancel()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        while self._steps is not None:
+            self._step()
+
+    def _step(self) -> None:
+        if self._steps is None:
+            return
+        try:
+            with nullcontext() if self._job is None else self._job.drawing:
+                next(self._steps)
+        except Exception as ending:
+            self._steps = None
+            self._announce()
+            if not isinstance(ending, StopIteration):
+                self.say(explain(ending))
+        else:
+            self._stepping.start(0)
+
     def _cancel_clicked(self) -> None:
         self.cancel()
+
+    def _poll_in_turn(self) -> None:
+        if self._steps is None:
+            self._poll()
 
     def _poll(self) -> None:
         job, handlers = self._job, self._handlers
@@ -215,6 +213,7 @@ class Runner(QWidget):
                 handlers[1](parts)
             self._timer.setInterval(max(_POLL, round(1000 * (time.perf_counter() - began) / _DRAWING_SHARE)))
 
+    @courteous
     def _finish(self, outcome: tuple[Job, Any, Exception | None]) -> None:
         job, value, error = outcome
         if job is not self._job or self._handlers is None:
@@ -240,7 +239,13 @@ class Runner(QWidget):
             self._timer.stop()
         else:
             self._timer.start(_POLL)
-        self.busy_changed.emit(job is not None)
+        self._announce()
+
+    def _announce(self) -> None:
+        with self._courtesy.pop_all():
+            if self.busy:
+                self._courtesy.enter_context(courteous)
+        self.busy_changed.emit(self.busy)
 
 
 class Panel(QWidget):
@@ -272,10 +277,10 @@ class Panel(QWidget):
     def changeEvent(self, event: QEvent) -> None:
         """Cancel when napari takes this widget out of its dock."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            self.runner.cancel()
+            self.runner.stop()
         super().changeEvent(event)
 
     def closeEvent(self, event: QEvent) -> None:
         """Cancel when shown as a window, and closed."""
-        self.runner.cancel()
+        self.runner.stop()
         super().closeEvent(event)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from napari.layers import Image
@@ -11,12 +12,13 @@ from qtpy.QtCore import QTimer
 from .areas import is_area
 from .board import Board, unwrapped
 from .controls import Choice, Form, button, folded
+from .courtesy import collect_once, preparation
 from .options_form import OptionsForm
 from .planes import pixel_count, slider_axes
 from .query import Query, read_query
-from .result import Findings, Result
+from .result import Findings
 from .results_panel import show_table
-from .runner import PREPARING, Job, Panel, explain, preparation
+from .runner import PREPARING, Job, Panel, explain
 from .templates import channel_layers, is_result
 
 _LAYERS = "layers"  # the item of the Channels list that joins layers
@@ -180,13 +182,16 @@ class SearchPanel(Panel):
 
         self.runner.start(search, self.show_findings, message)
 
-    def show_findings(self, findings: Findings) -> Result:
+    def show_findings(self, findings: Findings) -> None:
         """Draw a result, dock its table, and describe it."""
-        result = self.board.show(findings)
+        self.runner.spread(self._presenting(findings))
+
+    def _presenting(self, findings: Findings) -> Iterator[None]:
+        result = self.board.take(findings)
         if hasattr(self.viewer, "window"):
             show_table(self.viewer)
+        yield from result.appearing()
         self.runner.say(result.summary)
-        return result
 
     def _chosen(self) -> None:
         self.refresh()
@@ -202,11 +207,14 @@ class SearchPanel(Panel):
             self.runner.say(self._idle_text)
 
     def _check_prepared(self) -> None:
-        if preparation().done():
+        if not preparation().done():
+            return
+        if not self.runner.busy:
             self._preparing.stop()
-            if self.runner.busy and self.runner.status.text() == PREPARING:
-                self.runner.say("Searching…")
-            self._say_idle()
+            collect_once()
+        elif self.runner.status.text() == PREPARING:
+            self.runner.say("Searching…")
+        self._say_idle()
 
     def _layer_removed(self, event: Any) -> None:
         if event.value in self._in_use:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from dask.base import get_scheduler
 from qtpy.QtCore import QTimer
 
 from ..model.pose import PARAMETERS
@@ -78,16 +77,16 @@ class TrackWidget(SearchPanel):
 
         def track(job: Job) -> dict[int, str]:
             job.wait_for_kernels()
-            get_scheduler()  # Dask's first use is slow, and would otherwise fall to the main thread
             return query.run(job.progress, lambda found: job.hand_over(findings.entry(found))).failures
 
         def take(entries: list[Entry]) -> None:
             if self._growing is None:
                 findings.entries = entries
-                self._growing = self.show_findings(findings)
+                self.show_findings(findings)
+                self._growing = self.board.current
             else:
                 self._growing.extend(entries)
-            self.runner.say(self._growing.summary)
+                self.runner.say(self._growing.summary)
 
         def finish(failures: dict[int, str]) -> None:
             findings.failures = failures
