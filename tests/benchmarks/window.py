@@ -10,10 +10,12 @@ os.environ["NAPARI_CONFIG"] = ""  # napari's default settings, whatever the user
 
 import napari
 import numpy as np
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from skimage import data
 
 from napari_affine_match.gui.controls import PLUGIN, open_widget
+from napari_affine_match.gui.courtesy import preparation
 
 
 def timed(action, widget):
@@ -32,11 +34,11 @@ def timed(action, widget):
 
 def report(label, action, widget, before=lambda: None, repeats=7):
     runs = []
-    for _ in range(repeats + 1):  # the first warms up
+    for _ in range(repeats):
         before()
-        QApplication.processEvents()
+        QTest.qWait(300)  # as a user would pause
         runs.append(timed(action, widget))
-    total, stall = np.median(runs[1:], 0)
+    total, stall = np.median(runs, 0)
     print(f"| {label} | {total:.2f} | {stall:.2f} |")
 
 
@@ -50,7 +52,9 @@ def main():
         viewer.open_sample(PLUGIN, sample)
 
     print("| Action | Median time (s) | Median longest stall (s) |\n|---|---|---|")
-    report("Match on the tissue sample, adding its layers", widget.run, widget, lambda: reopen("tissue"))
+    preparation().result()
+    report("First match, on the tissue sample", widget.run, widget, lambda: reopen("tissue"), repeats=1)
+    report("Match, adding its layers", widget.run, widget, lambda: reopen("tissue"))
     report("Match again", widget.run, widget)
 
     viewer.layers.clear()
@@ -70,7 +74,13 @@ def main():
 
     reopen("time_lapse")
     tracker = open_widget(viewer, "Track template")
-    report("Track the time-lapse sample", tracker.run, tracker, repeats=3)
+    report("First track, on the time-lapse sample", tracker.run, tracker, repeats=1)
+
+    viewer.layers.clear()
+    scene, tops = data.camera(), (120 + 20 * np.sin(np.arange(3000) / 30)).astype(int)
+    viewer.add_image(np.array([scene[top : top + 128, 200:328] for top in tops]))
+    viewer.add_image(scene[150:198, 240:288])
+    report("Track through 3000 frames", tracker.run, tracker, repeats=1)
     viewer.close()
 
 

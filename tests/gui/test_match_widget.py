@@ -63,6 +63,15 @@ def test_a_search_keeps_its_layers_chosen_and_offers_no_results_as_input(viewer,
     assert widget.template.value.name == "template"
 
 
+def test_a_sample_is_chosen_when_it_is_opened(viewer, widget, press):
+    add_scene(viewer)
+    press(widget)
+    for pixels, keywords, _ in samples.coins():
+        viewer.add_image(pixels, **keywords)
+    assert (widget.image.value.name, widget.template.value.name) == ("coins", "coin")
+    assert widget.runner.status.text() == "Press Match."
+
+
 def test_every_option_has_a_control_that_starts_at_its_default(widget):
     assert Options(**widget.options.keywords()) == Options()
     assert set(widget.options.controls) == {part.name for part in fields(Options) + fields(Prior)} - {"prior"}

@@ -126,6 +126,15 @@ def test_a_closed_table_comes_back_and_a_closed_dock_stops_its_search(window, qt
     assert len(window.layers) == 4
 
 
+def test_the_best_candidate_is_drawn_without_a_warning(window, press, qtlog):
+    add_scene(window, [])
+    widget = open_widget(window, "Match template")
+    assert press(widget).startswith("No match.")
+    widget.candidate_button.click()
+    assert [layer.name for layer in window.layers[2:]] == ["template overlay", "template outline"]
+    assert [record.message for record in qtlog.records] == []
+
+
 def test_the_command_matches_the_sample(window, press):
     press(start_matching(window, []), False)
     (found,) = window.layers["field of view overlay"].metadata["matches"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -132,25 +131,25 @@ def needs_no_resampling(found: Match, plane: LayerPlane) -> bool:
 
 def _lazy(plane: LayerPlane, shown: Sequence[Entry], box: Array, *, all_frames: bool) -> Picture:
     """Return a pyramid whose tiles are drawn when napari asks for them."""
-    by_frame = defaultdict(list)
-    for entry in shown:
-        by_frame[entry.match.frame if all_frames else 0].append(entry)
+    frame_of = np.array([entry.match.frame if all_frames else 0 for entry in shown])
     size = box[1] - box[0]
     halvings = math.ceil(math.log2(size.max() / _TILE)) if np.prod(size) > _LARGEST**2 else 0
     levels = []
     for step in 2 ** np.arange(halvings + 1):
         shape = (plane.frames if all_frames else 1, *np.maximum(size // step, 1).tolist())
-        draw = partial(_tile, dict(by_frame), box[0], int(step))
+        draw = partial(_tile, tuple(shown), frame_of, box[0], int(step))
         frames = on_demand(draw, shape, (1, _TILE, _TILE), np.float32)
         levels.append(plane.embed(frames if all_frames else frames[0], all_frames=all_frames))
     return Picture(levels, plane.placement(translation(box[0]), all_frames=all_frames))
 
 
-def _tile(by_frame: dict[Any, list[Entry]], start: Array, step: int, frames: slice, *region: slice) -> Array:
+def _tile(
+    shown: Sequence[Entry], frame_of: Array, start: Array, step: int, frames: slice, *region: slice
+) -> Array:
     low, high = (
         start + step * np.array([getattr(part, end) for part in region]) for end in ("start", "stop")
     )
-    entries = by_frame.get(frames.start, [])
+    entries = [shown[index] for index in np.flatnonzero(frame_of == frames.start)]
     boxes = np.array([entry.box for entry in entries]).reshape(-1, 2, 2)
     near = np.flatnonzero(((boxes[:, 0] < high) & (boxes[:, 1] > low)).all(1))
     matches = Matches(entries[index].grey for index in near)

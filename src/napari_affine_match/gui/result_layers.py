@@ -87,7 +87,9 @@ class ResultLayers:
         role = self._waiting.pop()
         above = (self._layers.get(other) for other in _ROLES[_ROLES.index(role) + 1 :])
         places = [viewer.layers.index(layer) for layer in above if layer in viewer.layers]
-        viewer.layers.insert(min(places, default=len(viewer.layers)), self._layers[role])
+        viewer.layers.append(self._layers[role])
+        if places:  # moved, since inserting it there can make napari's layer list warn
+            viewer.layers.move(len(viewer.layers) - 1, min(places))
         self._names[role] = self._layers[role].name
         if not self._waiting and self.outlines is not None:  # only the active layer takes clicks
             viewer.layers.selection.active = self.outlines.layer

@@ -28,6 +28,7 @@ from .courtesy import courteous, preparation
 PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
 
 _POLL = 100  # milliseconds between looks at a running job
+_PAUSE = 2  # milliseconds between the steps of drawing a result, in which the window repaints
 _DRAWING_SHARE = 0.25  # of the time that may go to drawing a job's early parts
 
 
@@ -191,7 +192,7 @@ class Runner(QWidget):
             if not isinstance(ending, StopIteration):
                 self.say(explain(ending))
         else:
-            self._stepping.start(0)
+            self._stepping.start(_PAUSE)
 
     def _cancel_clicked(self) -> None:
         self.cancel()

@@ -14,6 +14,7 @@ from ..model.geometry import Geometry
 from ..model.pose import Pose
 from ..model.types import Array
 from ..model.wave import Wave
+from .templates import SAMPLE
 
 LayerData = tuple[Array, dict[str, Any], str]
 
@@ -84,5 +85,5 @@ def _pair(name: str, image: Array, template_name: str, template: Array) -> list[
     if (viewer := napari.current_viewer()) is not None:  # napari fits the view to the first layer only
         QTimer.singleShot(0, viewer.reset_view)
     width = image.shape[1] if image.shape[-1] == 3 else image.shape[-1]
-    beside = {"name": template_name, "translate": (0, round(1.05 * width))}
-    return [(image, {"name": name}, "image"), (template, beside, "image")]
+    beside = {"name": template_name, "translate": (0, round(1.05 * width)), "metadata": {SAMPLE: "template"}}
+    return [(image, {"name": name, "metadata": {SAMPLE: "image"}}, "image"), (template, beside, "image")]

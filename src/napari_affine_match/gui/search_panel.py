@@ -19,7 +19,7 @@ from .query import Query, read_query
 from .result import Findings
 from .results_panel import show_table
 from .runner import PREPARING, Job, Panel, explain
-from .templates import channel_layers, is_result
+from .templates import SAMPLE, channel_layers, is_result
 
 _LAYERS = "layers"  # the item of the Channels list that joins layers
 
@@ -55,10 +55,10 @@ class SearchPanel(Panel):
         self.run_button = button(verb, tooltip, self.run)
         self.run_button.setStyleSheet("font-weight: bold")
         self.form = Form([self.image])
-        draw = button(
+        self.draw_button = button(
             "Draw", "Draw a rectangle on the image, and use that as the template.", self.draw_template
         )
-        self.form.add(self.template, draw)
+        self.form.add(self.template, self.draw_button)
         for control in (self.drawn_on, self.options.controls["model"], self.options.controls["deformation"]):
             self.form.add(control)
         marks = Form([self.template_mask, self.region, self.channels])
@@ -71,6 +71,7 @@ class SearchPanel(Panel):
         for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
             event.connect(self.refresh)
         self.viewer.dims.events.order.connect(self.refresh)
+        layers.inserted.connect(self._layer_added, position="last")
         layers.removed.connect(self._layer_removed)
         for choice in (self.image, self.template, self.channels):
             choice.changed.connect(self._chosen)
@@ -127,8 +128,6 @@ class SearchPanel(Panel):
     def draw_template(self) -> None:
         """Add a Shapes layer that is ready to be drawn on, and choose it as the template."""
         image = self.image.value
-        if image is None:
-            return
         self.image.keep()
         place = {"scale": abs(image.extent.step), "units": image.units, "ndim": image.ndim}
         width = max(1.0, math.sqrt(pixel_count(image)[0]) / 300)
@@ -198,6 +197,7 @@ class SearchPanel(Panel):
 
     def _enable(self) -> None:
         self.run_button.setEnabled(not (self.runner.busy or self.missing()))
+        self.draw_button.setEnabled(self.image.value is not None)
 
     def _say_idle(self) -> None:
         """Say what to do next, unless the status line holds news."""
@@ -207,14 +207,20 @@ class SearchPanel(Panel):
             self.runner.say(self._idle_text)
 
     def _check_prepared(self) -> None:
-        if not preparation().done():
-            return
-        if not self.runner.busy:
+        if preparation().done():
             self._preparing.stop()
             collect_once()
-        elif self.runner.status.text() == PREPARING:
-            self.runner.say("Searching…")
-        self._say_idle()
+            if self.runner.busy and self.runner.status.text() == PREPARING:
+                self.runner.say("Searching…")
+            self._say_idle()
+
+    def _layer_added(self, event: Any) -> None:
+        """Whoever opens a sample means to try it, whatever was searched before."""
+        choice = {"image": self.image, "template": self.template}.get(event.value.metadata.get(SAMPLE))
+        if choice is not None and event.value in choice.choices and not self.runner.busy:
+            choice.value = event.value
+            self._idle_text = self.runner.status.text()
+            self._say_idle()
 
     def _layer_removed(self, event: Any) -> None:
         if event.value in self._in_use:

@@ -20,6 +20,8 @@ from .planes import LayerPlane, data_to_screen, unit_ratio
 
 MADE_HERE = "affine_match"
 """The metadata key of layers that only show a result, and so are never offered as input."""
+SAMPLE = "affine_match_sample"
+"""The metadata key that says whether a sample's layer is its "image" or its "template"."""
 
 _GAP = 0.05  # between an image and a template that is put beside it, as a share of the image's width
 
