@@ -3,11 +3,11 @@
 from typing import Any
 
 from .batch import match_each
-from .inputs import Multiscale
 from .inspection import inspect_match
 from .learning import learn_template
 from .matching import match, match_all
 from .model.elastic import Elastic
+from .model.multiscale import Multiscale
 from .model.pose import Pose
 from .model.priors import Prior
 from .model.template import Template

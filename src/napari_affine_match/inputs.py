@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from .model.geometry import Geometry
+from .model.multiscale import Multiscale as Multiscale  # noqa: PLC0414
+from .model.multiscale import stored_levels
 from .model.template import Template
-from .model.types import Array, Pair
+from .model.types import Array, Pair, float_type
 from .options import Options
 from .search.prepared import Prepared
 from .search.source import Source, opaque
@@ -23,24 +25,14 @@ MAX_TEMPLATE_SIDE = 8192
 """The largest side of a template, in pixels."""
 
 _FEWEST_PIXELS = 32  # that count, under a mask
+_SMALLEST_OBJECT = 4  # image pixels across. Less is a mistake of units, and very slow to rule out
 _OVERHANG = 1.1  # a template may be this much larger than the image at its smallest scale
 _LUMINANCE = (0.2125, 0.7154, 0.0721)  # as skimage.color.rgb2gray
 
 
-@dataclass(frozen=True)
-class Multiscale:
-    """An image stored at several resolutions, finest first. The coarse stages read the coarse levels."""
-
-    levels: Sequence[Any]
-
-
 def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) -> Source:
     """Check an image's shape and type, without reading its pixels."""
-    levels = [
-        _array_like("image", level) for level in (image.levels if isinstance(image, Multiscale) else [image])
-    ]
-    if isinstance(levels[0], np.ma.MaskedArray):
-        levels[0] = np.ma.filled(levels[0].astype(float), np.nan)
+    levels = [_unmasked(level) for level in _levels("image", image)]
     axis = _channel_axis("image", levels[0].shape, channel_axis)
     source = Source(levels, axis, alpha=_has_alpha(levels[0], axis, channel_axis))
     if min(source.shape) < MIN_SIDE:
@@ -58,7 +50,7 @@ def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) ->
 def read_template(template: Any, mask: Any = None, channel_axis: int | None = None) -> Template:
     """Check a template, and return a private copy: channels last, with a mask, and NaN outside it."""
     given = template if isinstance(template, Template) else Template(template)
-    raw = _array_like("template", given.mean.levels[0] if isinstance(given.mean, Multiscale) else given.mean)
+    raw = _levels("template", given.mean)[0]
     axis = _channel_axis("template", raw.shape, -1 if given is template else channel_axis)
     shape = tuple(n for i, n in enumerate(raw.shape) if i != axis)
     if min(shape) < MIN_SIDE:
@@ -70,9 +62,7 @@ def read_template(template: Any, mask: Any = None, channel_axis: int | None = No
             f"template is {_size(shape)}, over the limit of {MAX_TEMPLATE_SIDE} pixels a side. "
             "Crop or downsample it, or check that image and template were not swapped."
         )
-    pixels = (
-        np.ma.filled(raw.astype(float), np.nan) if isinstance(raw, np.ma.MaskedArray) else np.asarray(raw)
-    )
+    pixels = np.asarray(_unmasked(raw))
     pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
     counts = np.ones(shape, bool)
     if given is not template and _has_alpha(raw, axis, channel_axis):
@@ -90,7 +80,7 @@ def read_template(template: Any, mask: Any = None, channel_axis: int | None = No
         raise ValueError(
             f"template is too small: only {count} pixels count. Use a mask of at least {_FEWEST_PIXELS}."
         )
-    mean = pixels.astype(np.result_type(pixels.dtype.newbyteorder("="), np.float32), order="C")
+    mean = pixels.astype(float_type(pixels.dtype), order="C")
     inside = mean.reshape(count, -1) if count == counts.size else mean[counts]
     if (inside == inside[0]).all():
         raise ValueError(
@@ -98,7 +88,18 @@ def read_template(template: Any, mask: Any = None, channel_axis: int | None = No
         )
     if count < counts.size:
         mean[~counts] = np.nan
-    return replace(given, mean=mean if axis is not None else mean[..., 0], mask=counts)
+    mean = mean if axis is not None else mean[..., 0]
+    return Template(mean, counts, _variation("std", given.std, mean), _variation("modes", given.modes, mean))
+
+
+def _variation(name: str, values: Any, mean: Array) -> Array | None:
+    if values is None:
+        return None
+    values, many = np.array(values, float), name == "modes"
+    if values.shape[many:] != mean.shape:
+        need = f"{'be one picture for each mode, of' if many else 'have'} its mean's shape, {mean.shape}"
+        raise ValueError(f"template.{name} has shape {values.shape}, but must {need}.")
+    return values
 
 
 def prepare(
@@ -116,6 +117,13 @@ def prepare(
     shape = template.mean.shape[0], template.mean.shape[1]
     fallback = spacings[0] or spacings[1] or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
     geometry = Geometry(shape, spacings[0] or fallback, spacings[1] or fallback)
+    high = options.motion.scale_range[1]
+    across = high * math.sqrt(math.prod(shape) * math.prod(np.diagonal(geometry.pixel_ratio)))
+    if across < _SMALLEST_OBJECT:
+        raise ValueError(
+            f"template ({_size(shape)}) would be only {across:.2g} image pixels across even at scale "
+            f"{high:g}. Check that both pixel sizes are right and in the same unit, or allow a larger scale."
+        )
     channels = _template_channels(template)
     return Prepared.of(template, geometry, options, _to_grey(channels) if _channels(source) == 1 else None)
 
@@ -141,13 +149,41 @@ def pair(source: Source, prepared: Prepared) -> Source:
     return replace(source, mixing=prepared.mixing)
 
 
+def _levels(name: str, picture: Any) -> list[Any]:
+    """Return a picture's stored resolutions, finest first."""
+    levels = [_array_like(name, level) for level in stored_levels(picture)]
+    shapes = [tuple(level.shape) for level in levels]
+    if not shapes or any(
+        len(coarse) != len(fine) or np.greater(coarse, fine).any() for fine, coarse in pairwise(shapes)
+    ):
+        raise ValueError(f"{name} has levels of shapes {shapes}, but must have one or more, largest first.")
+    return levels
+
+
+def _unmasked(array: Any) -> Any:
+    """Turn what a NumPy or Dask masked array hides into NaN."""
+    if isinstance(getattr(array, "_meta", None), np.ma.MaskedArray):
+        return array.map_blocks(_unmasked, meta=_unmasked(array._meta))
+    if isinstance(array, np.ma.MaskedArray):
+        return array.astype(float_type(array.dtype)).filled(np.nan)
+    return array
+
+
 def _array_like(name: str, value: Any) -> Any:
     """Return something with a shape and a NumPy dtype that slices lazily where the input does."""
     lazy = hasattr(value, "shape") and isinstance(getattr(value, "dtype", None), np.dtype)
-    array = value if lazy and not isinstance(value, np.matrix) else np.asarray(value)
+    try:
+        array = value if lazy and not isinstance(value, np.matrix) else np.asarray(value)
+    except ValueError:
+        raise ValueError(
+            f"{name} is a list of parts that differ in size, but must be one array. "
+            "Wrap the levels of one image in Multiscale, or pass several images to match_each."
+        ) from None
     if array.dtype.kind not in "biuf":
         got = f"dtype {array.dtype}" if array.shape else f"type {type(value).__name__}"
         raise ValueError(f"{name} must be an array of real numbers, but it has {got}. Pass its pixel values.")
+    if math.isnan(math.prod(array.shape)):
+        raise ValueError(f"{name} is a Dask array of unknown size. Call its compute_chunk_sizes() first.")
     if not math.prod(array.shape):
         raise ValueError(f"{name} is empty: its shape is {tuple(array.shape)}. Check the slice that made it.")
     return array
@@ -192,6 +228,8 @@ def _mask(name: str, mask: Any, shape: tuple[int, ...]) -> Any:
     mask = _array_like(name, mask)
     if tuple(mask.shape) != shape:
         raise ValueError(f"{name} has shape {tuple(mask.shape)}, but must have its picture's shape, {shape}.")
+    if isinstance(mask, np.ndarray) and mask.dtype.kind == "f":
+        return np.abs(np.asarray(mask)) > 0  # NaN does not count, though it is true
     return mask
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from .binning import opened
 from .cuts import check_count, passes
 from .inputs import pair, prepare, read_image, read_template
+from .model.pose import Pose
 from .options import Options
 from .progress import Progress
 from .results import Match, Matches
@@ -89,9 +90,8 @@ def match_all(
     """
     source = read_image(image, image_mask, channel_axis)
     settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
-    return Matches(
-        find(source, prepare(checked, source, settings, image_spacing, template_spacing), True, progress)
-    )
+    prepared = prepare(checked, source, settings, image_spacing, template_spacing)
+    return Matches(find(source, prepared, True, progress), like=blank_match(prepared))
 
 
 def find(source: Source, prepared: Prepared, every: bool, progress: Progress | None = None) -> list[Match]:
@@ -133,6 +133,25 @@ def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int
         )
         for found in kept
     ]
+
+
+def blank_match(prepared: Prepared, frame: int | None = None) -> Match:
+    """Return a match of nothing, which has the columns that this search's matches have."""
+    template = prepared.template
+    return Match(
+        pose=Pose(),
+        geometry=prepared.geometry,
+        template=template,
+        options=prepared.options,
+        image_shape=prepared.geometry.template_shape,
+        covariance=np.zeros((6, 6)),
+        probability=0.0,
+        score=0.0,
+        visible_fraction=0.0,
+        ambiguous=False,
+        modes=() if template.modes is None else (0.0,) * len(template.modes),
+        frame=frame,
+    )
 
 
 def warm_up() -> None:

@@ -17,6 +17,7 @@ __all__ = ["DEFORMATIONS", "MAX_MATCHES", "MAX_SCALE_RATIO", "METHODS", "MODELS"
 
 DEFORMATIONS = (None, "wave", "elastic")
 METHODS = ("pyramid", "simplex")
+_BEYOND_SIMPLEX = (("model", "perspective"), ("deformation", "elastic"), ("allow_inverted", True))
 
 MAX_SCALE_RATIO = 1000.0
 """The widest ``scale_range``, as its upper end over its lower."""
@@ -84,6 +85,9 @@ class Options:
             if getattr(self, name) not in (True, False):
                 raise self._refusal(name, "True or False")
             object.__setattr__(self, name, bool(getattr(self, name)))
+        for name, value in _BEYOND_SIMPLEX if self.method == "simplex" else ():
+            if getattr(self, name) == value:
+                raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
         if not isinstance(self.prior, Prior):
             raise self._refusal("prior", "a Prior")
         self._check_range("rotation_range", "; to cross the half turn, go past it, as in (170, 190)")

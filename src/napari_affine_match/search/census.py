@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 from ..model.motion import principal_scales
 from ..model.types import Array
 from .candidates import CANDIDATE
+from .evidence import search_size
 from .figure import figure
 from .finding import Finding
 from .overlap import claim
@@ -31,6 +33,8 @@ _CLEAR_MERIT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 4  # so that the best candidates can be shown when nothing matches
 _LEADERS = 12  # poses kept, overlapping or not, against which the best ones' lead is measured
+_FITS, _HOPE = 24, 4.0  # fitting stops once none of so many comes within this much evidence of a match
+_FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher merits
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
 
@@ -39,23 +43,32 @@ def find_every(region: Region, progress: Callable[[float], None]) -> list[Findin
     """Return a finding for each place that could hold an instance."""
     pool = leaders = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
+    telling = np.array([_LOOK_ALIKE_MERIT, _CLEAR_MERIT])
+    if not region.prepared.part(figure).objectness:
+        telling *= max(_FEW_PIXELS / math.prod(region.prepared.geometry.template_shape), 1) ** 0.5
     for look, done in ((_WHOLE, 0.0), (PARTS, 0.2)):
         tick = partial(progress, done)
         proposals = region.propose(look, size * _MOST_BATCHES, tick)
         for start in range(0, len(proposals), size):
-            before = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0)
+            before = (pool["merit"][:, None] > telling).sum(0)
             pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
             leaders = region.distinct(leaders, pool[:_LEADERS])[:_LEADERS]
             pool = pool[_passing(pool, pool["merit"] > _MIDDLING_MERIT)]
             pool = pool[_owners(region, pool) == np.arange(len(pool))]
-            likely, clear = (pool["merit"][:, None] > [_LOOK_ALIKE_MERIT, _CLEAR_MERIT]).sum(0) - before
+            likely, clear = (pool["merit"][:, None] > telling).sum(0) - before
             if likely < _EXHAUSTED * size and clear <= 0:
                 break
 
     tick = partial(progress, 0.5)
     pool, ambiguous = _finished(region, pool, tick)
     leaders = region.screen(leaders, FINE, tick)
-    findings = region.examine(pool, lambda done: progress(0.55 + 0.45 * done))
+    findings: list[Finding] = []
+    plausible = search_size(region.prepared, region.shape) - _HOPE
+    for start in range(0, len(pool), _FITS):
+        done = 0.55 + 0.45 * start / len(pool)
+        findings += region.examine(pool[start : start + _FITS], lambda _, done=done: progress(done))  # type: ignore[misc]
+        if max(found.evidence for found in findings[start:]) < plausible:
+            break
     return [
         replace(
             found,

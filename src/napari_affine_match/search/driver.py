@@ -87,7 +87,7 @@ def _find_instances(region: Region, every: bool, progress: Progress) -> list[Fin
     tick, prepared = partial(progress, 0.3), region.prepared
     keep = _PROPOSALS[2] * max(region.room / _ORDINARY_IMAGE, 1)
     found = region.screen(
-        np.concatenate([region.propose(look, keep, tick) for look in (GLANCE, PARTS)]), ROUGH, tick
+        np.concatenate([region.propose(look, keep, tick)[:] for look in (GLANCE, PARTS)]), ROUGH, tick
     )
     found = region.screen(found[: round(keep / 2)], (MIDDLING[0], ROUGH[1]), tick)
     found["total"] = learned_evidence(region.pyramid, prepared, found) if len(found) else 0
@@ -102,7 +102,7 @@ def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, A
     proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
     yield 0.2, False, proposals[:first]
     yield 0.3, False, proposals[first:]
-    yield 0.8, True, region.propose(PARTS, third, partial(progress, 0.4))
+    yield 0.8, True, region.propose(PARTS, third, partial(progress, 0.4))[:]
 
 
 def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:

@@ -27,8 +27,8 @@ from .start import first_amounts
 from .step import Layout, Normal, solve
 from .visibility import Visibility, correlation_area
 
-_HUBER_WIDTH = 2.0  # tau, in standard deviations of the residuals: 98% efficient on Gaussian noise
-_SETTLED = 0.6  # stop at a step of this many standard deviations: what is left is a small part of that
+_HUBER_WIDTH = 3.0  # tau, in standard deviations of the residuals. Less wastes Gaussian noise
+_SETTLED = 0.8  # stop at a step of this many standard deviations: what is left is a small part of that
 _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
 
@@ -168,10 +168,10 @@ def fit(
             for color in range(colors):
                 layout.fill_appearance(rows[color], grid, appearance, color)
         if step == 0:
-            amounts, weight = first_amounts(layout, rows, grid, appearance, patch, seen)
+            amounts = first_amounts(layout, rows, grid, appearance, patch, seen)
         residual = layout.residual(rows, amounts, patch)
         gains = layout.gains(amounts)
-        visibility = Visibility.of(grid, residual, seen, appearance.texture, gains[0], weight)
+        visibility = Visibility.of(grid, residual, seen, appearance.texture, gains[0])
         weight = visibility.weight * appearance.trust
         total = float(weight.sum()) + 1e-6
         variance = float(np.vdot(residual * weight, residual)) / (total * colors) + 1e-14

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,6 +21,57 @@ _STRIP = 12_000  # positions in one job: small enough to share out evenly and to
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
 
 
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates."""
+
+    prepared: Prepared
+    bank: Bank
+    levels: list[Plane]
+    scales: Array
+    scores: Array
+    owners: Array
+    discs: Array
+    positions: Array
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, part: slice) -> Array:
+        prepared, bank, levels, scales = self.prepared, self.bank, self.levels, self.scales
+        owners, discs, positions = self.owners[part], self.discs[part], self.positions[part]
+        candidates, taps = np.zeros(len(owners), CANDIDATE), bank.disc.taps
+        values = np.empty((2, len(owners), taps.shape[1]), np.float32)
+        for index, level in enumerate(levels):
+            mine = np.flatnonzero(owners == index)
+            if len(mine):
+                offsets = taps[0] * level.shape[1] + taps[1]
+                values[:, mine] = level.pixels.ravel()[
+                    positions[mine, None] + np.array([[offsets], [-offsets]])
+                ]
+                candidates["center"][mine] = (
+                    np.transpose(np.divmod(positions[mine], level.shape[1])) * level.step + level.origin
+                )
+        even, odd = bank.disc.describe(*values)
+        views, turns = np.empty(len(owners), int), np.ones(len(owners))
+        for disc in range(len(bank.anchors)):
+            mine = np.flatnonzero(discs == disc)
+            of_even, of_odd = even[mine] @ bank.even[disc].T, odd[mine] @ bank.odd[disc].T
+            views[mine] = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
+            if bank.turned:
+                turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), views[mine]])
+        linear = bank.views[views] * (turns * scales[owners])[:, None, None] * prepared.geometry.pixel_ratio
+        candidates["linear"], candidates["sign"], candidates["anchor"] = (
+            linear,
+            bank.signs[views],
+            bank.anchors[discs],
+        )
+        candidates["center"] -= (linear @ bank.anchors[discs, :, None])[..., 0]
+        candidates["reach"] = (bank.disc.radius + 0.5) * max(prepared.step(bank.length))
+        candidates["merit"] = self.scores[part]
+        return candidates
+
+
 def propose(
     pyramid: Pyramid,
     shape: tuple[int, int],
@@ -27,8 +79,8 @@ def propose(
     look: Look,
     keep: int,
     tick: Callable[[], None],
-) -> Array:
-    """Return the ``keep`` best candidates in a region of this shape, best first."""
+) -> Proposals:
+    """Return the ``keep`` best peaks in a region of this shape, best first."""
     bank = prepared.part(make_bank, look)
     margin, spacing = bank.disc.reach + 1, prepared.geometry.image_spacing
     scales = _scales(prepared, shape, look.levels)
@@ -46,16 +98,19 @@ def propose(
     def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
         tick()
         pixels, rows = levels[strip[0]].pixels[0], strip[1]
-        return best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
+        found = best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
+        return found[0].copy(), found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
 
     peaks = parallel_map(search, strips)
     scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
-    owners = np.repeat([index for index, _ in strips], [len(found[0]) for found in peaks])
+    owners = np.repeat(np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks])
+    best = _strongest(scores, keep)
+    return Proposals(prepared, bank, levels, scales, scores[best], owners[best], discs[best], positions[best])
+
+
+def _strongest(scores: Array, keep: int) -> Array:
     best = np.argpartition(-scores, keep)[:keep] if len(scores) > keep else np.arange(len(scores))
-    best = best[np.argsort(-scores[best], kind="stable")]
-    candidates = _candidates(prepared, bank, levels, scales, owners[best], discs[best], positions[best])
-    candidates["merit"] = scores[best]
-    return candidates
+    return best[np.argsort(-scores[best], kind="stable")]
 
 
 def _scales(prepared: Prepared, shape: tuple[int, int], per_octave: float) -> Array:
@@ -65,42 +120,3 @@ def _scales(prepared: Prepared, shape: tuple[int, int], per_octave: float) -> Ar
     high = max(min(high, math.sqrt(room / prepared.area / _LEAST_IN_VIEW)), low)
     count = max(math.ceil(math.log2(high / low) * per_octave - 0.2), 1)
     return low * (high / low) ** ((np.arange(count) + 0.5) / count)
-
-
-def _candidates(
-    prepared: Prepared,
-    bank: Bank,
-    levels: list[Plane],
-    scales: Array,
-    owners: Array,
-    discs: Array,
-    positions: Array,
-) -> Array:
-    """Work out which view made each peak, and so its pose."""
-    candidates, taps = np.zeros(len(owners), CANDIDATE), bank.disc.taps
-    values = np.empty((2, len(owners), taps.shape[1]), np.float32)
-    for index, level in enumerate(levels):
-        mine = np.flatnonzero(owners == index)
-        if len(mine):
-            offsets = taps[0] * level.shape[1] + taps[1]
-            values[:, mine] = level.pixels.ravel()[positions[mine, None] + np.array([[offsets], [-offsets]])]
-            candidates["center"][mine] = (
-                np.transpose(np.divmod(positions[mine], level.shape[1])) * level.step + level.origin
-            )
-    even, odd = bank.disc.describe(*values)
-    views, turns = np.empty(len(owners), int), np.ones(len(owners))
-    for disc in range(len(bank.anchors)):
-        mine = np.flatnonzero(discs == disc)
-        of_even, of_odd = even[mine] @ bank.even[disc].T, odd[mine] @ bank.odd[disc].T
-        views[mine] = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
-        if bank.turned:
-            turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), views[mine]])
-    linear = bank.views[views] * (turns * scales[owners])[:, None, None] * prepared.geometry.pixel_ratio
-    candidates["linear"], candidates["sign"], candidates["anchor"] = (
-        linear,
-        bank.signs[views],
-        bank.anchors[discs],
-    )
-    candidates["center"] -= (linear @ bank.anchors[discs, :, None])[..., 0]
-    candidates["reach"] = (bank.disc.radius + 0.5) * max(prepared.step(bank.length))
-    return candidates

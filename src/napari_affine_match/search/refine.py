@@ -14,7 +14,7 @@ APPEARANCE = 2
 that shading does nothing and a cover spoils only its own place."""
 
 _OUTLIER = 1.5  # of the typical squared residual. Looser lets a cover drag the pose; tighter slows the rest
-_FIRST_REACH, _GROWTH = 0.7, 0.4  # of the proposing disc: its middle is in place even when its rim is not
+_FIRST_REACH, _GROWTH = 0.7, 1.5  # of the proposing disc: its middle is in place even when its rim is not
 _DAMPING = 0.003  # holds still the directions that the template does not determine
 _PROGRESS = 0.02  # in merit: a step that gains less is the last
 _ANCHORED = 2  # except for so many, while the whole template is not yet in play
@@ -29,6 +29,8 @@ def _read(
     last_row, last_col = float32(level.shape[0] - 1.001), float32(level.shape[1] - 1.001)
     zero, one, next_one = float32(0), float32(1), uintp(1)
     for i in range(patch.size):
+        if not support[i]:
+            continue
         row = to_level[0, 0] * offsets[0, i] + to_level[0, 1] * offsets[1, i] + to_level[0, 2]
         col = to_level[1, 0] * offsets[0, i] + to_level[1, 1] * offsets[1, i] + to_level[1, 2]
         inside = min(row, last_row - row, col, last_col - col)
@@ -137,7 +139,7 @@ def refine(
                 break
             _weigh(work, seen, gain, weight)
             if anchors[n, 2]:  # trust the anchor's surroundings first, and more of the template each step
-                scale = float32(1 / (anchors[n, 2] * (_FIRST_REACH + _GROWTH * step)) ** 2)
+                scale = float32(1 / (anchors[n, 2] * _FIRST_REACH * _GROWTH**step) ** 2)
                 for i in range(size):
                     down, across = offsets[0, i] - anchors[n, 0], offsets[1, i] - anchors[n, 1]
                     excess = scale * (down * down + across * across)

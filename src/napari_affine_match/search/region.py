@@ -14,7 +14,7 @@ from .candidates import SAME_POSE, as_points, best_first, distinct
 from .color import color_agreement
 from .finding import Finding, examine
 from .prepared import Prepared
-from .propose import propose
+from .propose import Proposals, propose
 from .screen import screen
 from .source import Box, Source
 from .threads import parallel_map
@@ -49,7 +49,7 @@ class Region:
         self.room = math.prod(self.shape) * math.prod(prepared.geometry.image_spacing) / prepared.area
         """Its area over the template's."""
 
-    def propose(self, look: Look, keep: float, tick: Tick) -> Array:
+    def propose(self, look: Look, keep: float, tick: Tick) -> Proposals:
         """Return the best proposals of one look."""
         return propose(self.pyramid, self.shape, self.prepared, look, round(keep), tick)
 

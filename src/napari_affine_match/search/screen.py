@@ -19,6 +19,7 @@ from .threads import parallel_map
 _JOB = 25_000  # grid points times steps in a job, at least: fewer are not worth another thread
 _LARGEST_JOB = 1_000_000  # and at most, so that cancelling is prompt
 _THIN = 4.0  # a template this many times thinner than its size gets a finer grid
+_IMPURE = 0.85  # a grid point with no more than this under the mask shows mostly the object's surroundings
 _RANGE_SLACK = 0.2  # how far past a limit a rough pose may stray, in radians or log scale
 
 # Translations, then a turn, a zoom and two stretches: a model uses as many as it has parameters.
@@ -57,7 +58,11 @@ def make_view(prepared: Prepared, side: int) -> View:
     step = prepared.step(length)
     plane = prepared.pyramid.at(step)
     pixels = plane.pixels[0] - plane.pixels[0].mean()
-    support = np.ones_like(pixels) if plane.valid is None else (plane.valid[0] / plane.valid.max()) ** 3
+    support = (
+        np.ones_like(pixels)
+        if plane.valid is None
+        else np.maximum(plane.valid[0] / plane.valid.max() - _IMPURE, 0) ** 2 / (1 - _IMPURE) ** 2
+    )
     if prepared.variance is not None:
         variance = prepared.beside(prepared.variance, step)[0]
         support = support / (1 + variance / (np.average(variance, weights=support) + 1e-12))

@@ -42,7 +42,7 @@ def simplex(
     source: Source, prepared: Prepared, every: bool, progress: Callable[[float], None]
 ) -> list[Finding]:
     """Return the best pose or, if ``every`` is set, poses from worse starts until none is new."""
-    _check(source, prepared)
+    _check_size(source)
     options = prepared.options
     whole = _Posterior.of(source, prepared)
     fine, rough = whole.thinned(_FINE_POINTS), whole.thinned(_ROUGH_POINTS)
@@ -87,11 +87,7 @@ def simplex(
     return findings
 
 
-def _check(source: Source, prepared: Prepared) -> None:
-    options = prepared.options
-    for name, value in (("model", "perspective"), ("deformation", "elastic"), ("allow_inverted", True)):
-        if getattr(options, name) == value:
-            raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
+def _check_size(source: Source) -> None:
     if math.prod(source.shape) > MAX_PIXELS:
         raise ValueError(
             f"image has {math.prod(source.shape):,} pixels, but the simplex limit is {MAX_PIXELS:,}. "

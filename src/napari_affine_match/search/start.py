@@ -1,4 +1,4 @@
-"""The fit's first gain, shading and weights, found without being misled by a cover."""
+"""The fit's first gain and shading, found without being misled by a cover."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from .step import Layout
 from .visibility import Visibility
 
 _SAMPLES = 600  # pixels on which medians are taken
-_CLEAR = 0.8  # a first weighting that keeps this share of the pixels needs no second
+_CLEAR = 0.87  # a first weighting that keeps this share of the pixels needs no second
 _ROUNDS = 4
 
 
 def first_amounts(
     layout: Layout, rows: Array, grid: Grid, appearance: Appearance, patch: Array, seen: Array
-) -> tuple[Array, Array]:
+) -> Array:
     """Fit gain and a plane alone, setting aside what is covered, before anything may move."""
     amounts, weight = np.zeros(layout.size), seen
     for attempt in range(_ROUNDS):
@@ -36,10 +36,10 @@ def first_amounts(
         if misled := not attempt and _by_medians(appearance.reference[0], patch[0], seen, residual[0]):
             gain, offset = misled
             residual = patch[:1] - gain * appearance.reference[:1] - offset
-        before, weight = weight, Visibility.of(grid, residual, seen, appearance.texture, gain, weight).weight
+        before, weight = weight, Visibility.of(grid, residual, seen, appearance.texture, gain).weight
         if not misled and weight.sum() > (0.98 if attempt else _CLEAR) * before.sum():
             break
-    return amounts, weight
+    return amounts
 
 
 def _by_medians(reference: Array, patch: Array, seen: Array, residual: Array) -> tuple[float, float] | None:

@@ -15,9 +15,9 @@ from .appearance import Appearance
 from .grid import Grid
 from .prepared import Prepared
 
-# Blur can pass for scale, and uneven gain for a shift, so each is fitted only if it explains this
-# share of the residual. Lower costs precision on plain images; higher leaves a bias on the others.
-_BLUR_WORTH = 0.02
+# Blur can pass for scale, and uneven gain for a shift, so each is fitted only if it is significant,
+# and lighting only if it also explains a share of the residual: lower costs precision on even images.
+_SIGNIFICANT = 3.0  # chi-square for each unknown
 _LIGHTING_WORTH = 0.1
 _DAMPING = 1e-3  # of the information that the same gradients would give if they pointed every way
 
@@ -182,10 +182,14 @@ def solve(
     left = max(normal.count - float(step @ pull), 1e-3 * normal.count)
     optional = [(layout.places[:, layout.plain.stop :].ravel(), _LIGHTING_WORTH)]
     if not appearance.spread.any():
-        optional.append((np.arange(layout.blur.start, layout.blur.stop), _BLUR_WORTH))
+        optional.append((np.arange(layout.blur.start, layout.blur.stop), 0.0))
     for entries, worth in optional:
         step, covariance = _hold(
-            step, covariance, np.eye(layout.size)[entries], -amounts[entries], worth * left + 3 * len(entries)
+            step,
+            covariance,
+            np.eye(layout.size)[entries],
+            -amounts[entries],
+            worth * left + _SIGNIFICANT * len(entries),
         )
     step = _within_limits(prepared, pose, step, covariance)
     change = step[geometric].copy()
@@ -217,8 +221,10 @@ def _hold(
 def _within_limits(prepared: Prepared, pose: Pose, step: Array, covariance: Array) -> Array:
     """Return the best step that keeps to the ranges, by holding each limit that it would cross."""
     motion = prepared.options.motion
-    slopes = np.tensordot(motion.basis[2:6].T, pose.linear_jacobian, 1)
-    nudged = pose.linear + np.concatenate([np.zeros((1, 2, 2)), 1e-6 * slopes])
+    slopes, linear = motion.basis[2:6].T @ pose.linear_jacobian.reshape(4, 4), pose.linear
+    if motion.excess(linear + (step[: motion.freedom] @ slopes).reshape(2, 2)).max() <= 0:
+        return step
+    nudged = linear + np.concatenate([np.zeros((1, 2, 2)), 1e-6 * slopes.reshape(-1, 2, 2)])
     excess = motion.excess(nudged)
     normals = np.zeros((len(excess), len(step)))
     normals[:, : motion.freedom] = (excess[:, 1:] - excess[:, :1]) * 1e6

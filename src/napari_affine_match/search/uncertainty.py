@@ -13,10 +13,10 @@ from .step import leverage
 UNDETERMINED = 1e6
 """The standard deviation given to a parameter that the image does not determine."""
 
-_BLOCK = 5  # grid pixels. Residuals are taken to be correlated within about twice this
+_BLOCK = 7  # grid pixels. Residuals are taken to be correlated within about twice this
 _MODEL_BLOCKS = 10  # with few blocks, the curvature's own estimate counts as this many
-_INFLATION = 1.15  # weights that follow the residuals make a fit look surer than it is
-_FINEST = 1e-3  # image pixels: the limit of interpolation
+_INFLATION = 1.27  # weights that follow the residuals make a fit look surer than it is
+_FINEST = 5e-4  # image pixels: the limit of interpolation
 _NO_INFORMATION = 3e-3  # of an even spread of the same gradients; pixelation alone gives nearly this
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
 
