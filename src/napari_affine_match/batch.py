@@ -74,7 +74,7 @@ def match_each(
     with shown(progress, "Matching") as report:
         run(_search, (quest, find == "all"), _Images(series), report, keep)
         report(1.0)
-    return Matches([each for frame in sorted(found) for each in found[frame]], dict(sorted(failures.items())))
+    return quest.results([each for rows in found.values() for each in rows], failures)
 
 
 @dataclass(frozen=True)

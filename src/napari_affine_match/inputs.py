@@ -165,7 +165,7 @@ def _unmasked(array: Any) -> Any:
     if isinstance(getattr(array, "_meta", None), np.ma.MaskedArray):
         return array.map_blocks(_unmasked, meta=_unmasked(array._meta))
     if isinstance(array, np.ma.MaskedArray):
-        return array.astype(float_type(array.dtype)).filled(np.nan)
+        return np.ma.filled(array.astype(float_type(array.dtype)), np.nan)
     return array
 
 

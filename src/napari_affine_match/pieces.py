@@ -24,7 +24,7 @@ class Piece:
         if isinstance(self.whole, str | os.PathLike):
             from skimage.io import imread
 
-            return imread(Path(self.whole).expanduser())
+            return np.squeeze(imread(Path(self.whole).expanduser()))  # one plane is often saved as a stack
         return self.whole if self.index is None else self.whole[self.index]
 
     def read(self) -> Any:

@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from .binning import opened
-from .inputs import Multiscale, pair, prepare, read_image, read_template
+from .inputs import pair, prepare, read_image, read_template
 from .layout import lay_out
+from .matching import blank_match
+from .model.multiscale import is_multiscale, stored_levels
 from .options import Options
 from .pieces import Piece, chunk_shape
+from .results import Match, Matches
 from .search.prepared import Prepared
 from .search.source import Source
 from .workers import is_dask
@@ -26,7 +29,8 @@ class Series:
     """The first axis of an array, or a sequence of arrays or paths. Nothing is read until asked for."""
 
     def __init__(self, name: str, images: Any) -> None:
-        self.is_stack = hasattr(images, "shape") and getattr(images.dtype, "kind", "") not in ("O", "U")
+        images = stored_levels(images)[0]
+        self.is_stack = hasattr(images, "dtype") and getattr(images.dtype, "kind", "") not in ("O", "U")
         if isinstance(images, str | bytes | os.PathLike | Mapping) or not (
             self.is_stack or isinstance(images, Iterable)
         ):
@@ -56,7 +60,7 @@ class Series:
     def is_big(self, frame: int) -> bool:
         """Tell whether an image is better read a region at a time."""
         image = self.stand_in() if self.is_stack else self.images[frame]
-        return isinstance(image, Multiscale) or _bytes(image) > _LARGEST_READ
+        return is_multiscale(image) or _bytes(image) > _LARGEST_READ
 
     def image(self, frame: int) -> Any:
         """Return one image: in memory, unless it is big."""
@@ -130,9 +134,19 @@ class Quest:
 
     def open(self, image: Any) -> tuple[Source, Prepared]:
         """Check one image, and return it with the template that suits it."""
-        source = read_image(image, self._image_mask, self._channel_axis)
+        axis = self._channel_axis
+        if axis in (0, -3) and tuple(getattr(image, "shape", ()))[2:] in ((3,), (4,)):
+            axis = -1  # no image is so narrow: scikit-image moves a file's three or four channels to the end
+        source = read_image(image, self._image_mask, axis)
         prepared = self.prepared(is_grey(source))
         return opened(pair(source, prepared)), prepared
+
+    def results(self, found: Iterable[Match], failures: Mapping[int, str]) -> Matches:
+        """Put matches and failures in the order of their frames."""
+        like = blank_match(next(iter(self._prepared.values())), frame=0)
+        return Matches(
+            sorted(found, key=lambda each: each.frame or 0), dict(sorted(failures.items())), like=like
+        )
 
 
 def is_grey(source: Source) -> bool:

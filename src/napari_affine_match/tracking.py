@@ -43,8 +43,8 @@ def track(stack: Any, template: Any, start: int = 0, **arguments: Any) -> Matche
         One for each frame that shows the object, in order. ``failures`` names unreadable frames.
     """
     failures: dict[int, str] = {}
-    found = list(follow(stack, template, start, on_failure=failures.__setitem__, **arguments))
-    return Matches(sorted(found, key=lambda each: each.frame or 0), dict(sorted(failures.items())))
+    quest, found = _begin(stack, template, start, failures.__setitem__, **arguments)
+    return quest.results(list(found), failures)
 
 
 def follow(
@@ -52,20 +52,33 @@ def follow(
     template: Any,
     start: int = 0,
     *,
-    mask: Any = None,
-    image_mask: Any = None,
-    channel_axis: int | None = None,
-    image_spacing: Any = None,
-    template_spacing: Any = None,
-    progress: Progress | None = None,
     on_failure: Callable[[int, str], None] | None = None,
-    **options: Any,
+    **arguments: Any,
 ) -> Iterator[Match]:
     """Yield the matches of `track` as they are found: from ``start`` to the end, then back to frame 0.
 
     ``on_failure`` is called with the number of each frame that cannot be read, and the reason.
     Without it, such a frame raises its error.
     """
+    return _begin(stack, template, start, on_failure, **arguments)[1]
+
+
+def _begin(
+    stack: Any,
+    template: Any,
+    start: int,
+    on_failure: Callable[[int, str], None] | None,
+    /,
+    *,
+    mask: Any = None,
+    image_mask: Any = None,
+    channel_axis: int | None = None,
+    image_spacing: Any = None,
+    template_spacing: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> tuple[Quest, Iterator[Match]]:
+    """Check the input now, and return the matches still to be found."""
     series = Series("stack", stack)
     quest = Quest(
         series, template, mask, image_mask, channel_axis, (image_spacing, template_spacing), options
@@ -75,7 +88,7 @@ def follow(
         raise ValueError("stack has no frames. Check the slice or the list that made it.")
     if not (isinstance(start, Integral) and -count <= start < count):
         raise ValueError(f"start is {start!r}, but must be a frame of the stack, from 0 to {count - 1}.")
-    return _followed(series, quest, int(start) % count, progress, on_failure)
+    return quest, _followed(series, quest, int(start) % count, progress, on_failure)
 
 
 def _followed(

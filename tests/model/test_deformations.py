@@ -75,3 +75,9 @@ def test_the_grid_shortcuts_equal_the_plain_sums():
 def test_stiffness_is_one_over_the_expected_slope():
     slopes = [np.gradient(elastic(seed).on_grid(ROWS, COLS), axis=(1, 2)) for seed in range(100)]
     assert np.sqrt(np.mean(np.square(slopes))) == pytest.approx(1 / elastic().stiffness, rel=0.2)
+
+
+def test_many_points_of_a_field_move_as_each_does_alone():
+    field, offsets = elastic(), np.random.default_rng(0).uniform(-50, 50, (2, 1000))
+    alone = np.hstack([field.displacement(each) for each in np.split(offsets, 100, axis=1)])
+    np.testing.assert_allclose(field.displacement(offsets), alone, atol=1e-10)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 
 from .priors import Penalty, Prior, gaussian
 from .types import Array
@@ -14,6 +15,7 @@ from .types import Array
 _SPAN = 1.4  # of the cosines, in templates: more frees the edges, less resolves finer bends
 _SMOOTHNESS = 6.0  # Matern's nu: higher suits gentle warps, lower allows a kink
 _FOLD_SAMPLES = 5  # for each cosine, at which folding is checked
+_MANY_POINTS = 500  # above this, the recurrence for cos(n x) is quicker than float64 cosines
 _LEAST_AREA = 0.1  # share of its affine area that every part keeps: the margin for folds between samples
 
 
@@ -127,7 +129,10 @@ class Elastic:
         ):
             kind = np.result_type(offsets, np.float32)
             along = np.minimum(np.maximum(offsets + _SPAN * size / 2, 0), _SPAN * size)
-            cosines.append(np.cos(frequencies.astype(kind)[:, None] * along))
+            if kind == np.float32 or len(along) < _MANY_POINTS or len(frequencies) < 2:
+                cosines.append(np.cos(frequencies.astype(kind)[:, None] * along))
+            else:
+                cosines.append(chebvander(np.cos(frequencies[1] * along), len(frequencies) - 1).T)
         return cosines
 
     def __repr__(self) -> str:

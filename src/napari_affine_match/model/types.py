@@ -1,9 +1,15 @@
-"""Type aliases shared by the whole package."""
+"""Types shared by the whole package."""
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Pair = tuple[float, float]
 """Always (row, col), or (low, high) for a range."""
+
+
+def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the type in which to compute with pixels: float32 if it holds them, or else float64."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)

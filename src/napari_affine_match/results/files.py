@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ from .match import Match
 if TYPE_CHECKING:
     import pandas as pd
 
+_Results = tuple[list[Match], dict[int, str], Match | None]
 _SHARES = ("probability", "score", "visible_fraction")
 
 
@@ -38,14 +39,19 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def write_results(path: Location, matches: Iterable[Match], failures: Mapping[int, str]) -> None:
-    """Write matches, with each distinct template and each distinct set of options once."""
+def write_results(
+    path: Location, matches: Sequence[Match], failures: Mapping[int, str], like: Match | None
+) -> None:
+    """Write matches, with each distinct template and each distinct set of options once.
+
+    With no match, ``like`` keeps what was sought and how.
+    """
     templates: list[dict[str, Any]] = []
     by_identity: dict[Template, int] = {}
     by_content: dict[bytes, int] = {}  # a cluster hands back a copy of the template with each frame
     options: dict[Options, int] = {}
     records = []
-    for found in matches:
+    for found in matches if matches or like is None else [like]:
         if found.template not in by_identity:
             template = found.template.to_dict()
             digest = hashlib.sha256(repr(template).encode()).digest()
@@ -58,7 +64,8 @@ def write_results(path: Location, matches: Iterable[Match], failures: Mapping[in
         }
         records.append(_record(found) | numbers)
     content = {
-        "matches": records,
+        "matches": records if matches else [],
+        "like": records[0] if records and not matches else None,
         "failures": [{"frame": int(frame), "reason": str(reason)} for frame, reason in failures.items()],
         "options": [each.to_dict() for each in options],
         "templates": templates,
@@ -66,17 +73,19 @@ def write_results(path: Location, matches: Iterable[Match], failures: Mapping[in
     write_document(path, "results", content)
 
 
-def read_results(path: Location) -> tuple[list[Match], dict[int, str]]:
-    """Return the matches and the failures that ``write_results`` wrote."""
+def read_results(path: Location) -> _Results:
+    """Return what ``write_results`` wrote."""
 
-    def build(document: dict[str, Any]) -> tuple[list[Match], dict[int, str]]:
+    def build(document: dict[str, Any]) -> _Results:
         templates = [Template.from_dict(values) for values in document["templates"]]
         options = [Options.from_dict(values) for values in document["options"]]
-        matches = [
-            _match(each, templates[each["template"]], options[each["options"]])
-            for each in document["matches"]
-        ]
-        return matches, {operator.index(each["frame"]): str(each["reason"]) for each in document["failures"]}
+
+        def match(record: dict[str, Any]) -> Match:
+            return _match(record, templates[record["template"]], options[record["options"]])
+
+        failures = {operator.index(each["frame"]): str(each["reason"]) for each in document["failures"]}
+        like = document["like"]
+        return [match(each) for each in document["matches"]], failures, None if like is None else match(like)
 
     return read_document(path, "results", build)
 

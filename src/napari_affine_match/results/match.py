@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..model.geometry import Geometry
+from ..model.multiscale import stored_levels
 from ..model.pose import PARAMETERS, Pose
 from ..model.template import Template
 from ..model.types import Array, Pair
@@ -227,7 +228,8 @@ def _points(points: Any) -> Array:
 
 def _planes(name: str, array: Any, shape: tuple[int, int], box: tuple[slice, slice]) -> tuple[Array, Any]:
     """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
-    array = array if hasattr(array, "shape") else np.asarray(array)
+    array = stored_levels(array)[0]
+    array = array if hasattr(array, "dtype") else np.asarray(array)
     sizes = tuple(array.shape)
     first = next((axis for axis in range(len(sizes)) if sizes[axis : axis + 2] == tuple(shape)), None)
     if first is None:

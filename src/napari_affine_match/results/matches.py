@@ -32,9 +32,17 @@ class Matches(Sequence[Match]):
         ``{frame: reason}`` for the images that could not be searched.
     """
 
-    def __init__(self, found: Iterable[Match] = (), failures: Mapping[int, str] | None = None) -> None:
+    def __init__(
+        self,
+        found: Iterable[Match] = (),
+        failures: Mapping[int, str] | None = None,
+        *,
+        like: Match | None = None,
+    ) -> None:
+        """``like`` is a match such as the search would give. An empty table takes its columns from it."""
         self._found = tuple(found)
         self.failures = dict(failures or {})
+        self._like = self._found[0] if self._found else like
 
     def __len__(self) -> int:
         return len(self._found)
@@ -49,16 +57,18 @@ class Matches(Sequence[Match]):
     def __getitem__(self, index: int | slice | Sequence[int] | Array) -> Match | Matches:
         if isinstance(index, int | np.integer):
             return self._found[index]
-        return Matches([self._found[number] for number in np.arange(len(self))[index]], self.failures)
+        numbers = np.arange(len(self))[list(index) if isinstance(index, tuple) else index]
+        return Matches([self._found[number] for number in numbers], self.failures, like=self._like)
 
     @property
     def table(self) -> pd.DataFrame:
         """A new DataFrame with one row for each match."""
         import pandas as pd
 
-        if not self:
+        if self._like is None:
             return pd.DataFrame(columns=[*MEASURES, "ambiguous"], dtype=float).astype({"ambiguous": bool})
-        return pd.DataFrame([found.to_dict() for found in self])
+        table = pd.DataFrame([found.to_dict() for found in self or [self._like]])
+        return table if self else table.iloc[:0].copy()
 
     def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:
         """Draw every warped template into one region of the image's grid, the best on top.
@@ -99,7 +109,7 @@ class Matches(Sequence[Match]):
         if suffix == ".csv":
             write_csv(self.table, path)
         elif suffix == ".json":
-            write_results(path, self, self.failures)
+            write_results(path, self, self.failures, self._like)
         else:
             raise ValueError(
                 f"path is {str(path)!r}, but must end in .json (everything) or .csv (the table)."
@@ -108,7 +118,8 @@ class Matches(Sequence[Match]):
     @classmethod
     def load(cls, path: Location) -> Matches:
         """Read a ``.json`` file that ``save`` wrote."""
-        return cls(*read_results(path))
+        found, failures, like = read_results(path)
+        return cls(found, failures, like=like)
 
     def __repr__(self) -> str:
         lines = [f"Matches: {len(self)} found" + (f", {len(self.failures)} failed" if self.failures else "")]

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 
-from ..model.types import Array
+from ..model.types import Array, float_type
+from ..search.threads import parallel_map, single_threaded_blas
 
 Mapping = Callable[[Array], Array]
 """Takes (2, N) points to (2, N) points."""
@@ -35,9 +35,9 @@ class Picture:
     def __init__(self, values: Array, order: int, blur: tuple[float, ...] = (0.0, 0.0)) -> None:
         if order not in range(6):
             raise ValueError(f"order is {order!r}, but must be 0 (nearest) to 5; 1 is linear and 3 is cubic.")
-        self.order = order
+        self.order = int(order)
         self.shape = values.shape
-        self.dtype = np.result_type(values.dtype, np.float32) if order else values.dtype
+        self.dtype = float_type(values.dtype) if order else values.dtype
         self.blank = np.nan if self.dtype.kind == "f" else 0
         planes = np.moveaxis(values, 2, 0)
         self._planes = [self._prepared(plane, blur) if order else (plane, None, 0, 0) for plane in planes]
@@ -100,19 +100,16 @@ def draw_mapped(
 
     A ``bent`` mapping is costly but smooth, so on a large grid it is interpolated from a lattice.
     """
-    on_grid = _on_grid(mapping)
-    if bent and len(rows) * len(cols) > _LATTICE**2 and min(len(rows), len(cols)) > 3:
-        on_grid = _interpolated(on_grid, rows, cols)
-    height = max(1, _BLOCK // max(1, len(cols)))
+    on_grid, height = _on_grid(mapping), max(1, _BLOCK // max(1, len(cols)))
 
     def draw_block(top: int) -> None:
         picture.draw(canvas[top : top + height], on_grid(rows[top : top + height], cols))
 
-    if len(rows) <= height:
-        draw_block(0)
-    else:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(draw_block, range(0, len(rows), height)))
+    # On a busy machine, BLAS's threads wait for each other many times longer than these products take.
+    with single_threaded_blas() if bent or len(rows) > height else nullcontext():
+        if bent and len(rows) * len(cols) > _LATTICE**2 and min(len(rows), len(cols)) > 3:
+            on_grid = _interpolated(on_grid, rows, cols)
+        parallel_map(draw_block, range(0, len(rows), height))
 
 
 def _on_grid(mapping: Mapping) -> Callable[[Array, Array], Array]:
