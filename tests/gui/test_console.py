@@ -78,7 +78,7 @@ def test_no_match_is_empty_and_clears_the_earlier_result(viewer):
     image, template = add_scene(viewer)
     match_layers(viewer, image, template)
     image.data = scene([])
-    assert len(match_layers(viewer, image, template)) == 0
+    assert match_layers(viewer, image, template).table.world_row.tolist() == []
     assert names(viewer) == ["image", "template"]
 
 

@@ -66,7 +66,7 @@ def test_tracking_draws_plots_and_stabilizes(viewer, tracker, press, qtbot):
     seen = shown_at(viewer.layers["specimen overlay"], [truth[0], truth[-1], (39, *truth[0][1:])], order=0)
     assert np.isfinite(seen).tolist() == [True, True, False]
 
-    qtbot.waitUntil(tracker.stabilize_button.isEnabled)
+    qtbot.wait(20)
     (axes,) = tracker.plot.figure.axes
     angles = axes.lines[0].get_ydata()
     assert angles[frames] == pytest.approx(

@@ -135,6 +135,22 @@ def test_the_best_candidate_is_drawn_without_a_warning(window, press, qtlog):
     assert [record.message for record in qtlog.records] == []
 
 
+def test_the_moving_stack_does_not_show_through_the_stabilized_one(window, qtbot, press):
+    window.open_sample("napari-affine-match", "time_lapse")
+    window.dims.set_point(0, 0)
+    widget = open_widget(window, "Track template")
+    press(widget)
+    widget.stabilize()
+    window.dims.set_point(0, 39)
+    middles = []
+    for frame in (0, 39):
+        window.scene.camera.center, window.scene.camera.zoom = samples.time_lapse_pose(frame).center, 4
+        picture = window.screenshot(flash=False)[..., :3]
+        middles.append(picture[len(picture) // 2 :, picture.shape[1] // 2 :][20:80, 20:80].mean())
+    assert middles[0] > 40
+    assert middles[1] < 10
+
+
 def test_the_command_matches_the_sample(window, press):
     press(start_matching(window, []), False)
     (found,) = window.layers["field of view overlay"].metadata["matches"]

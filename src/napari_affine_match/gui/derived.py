@@ -117,9 +117,9 @@ def stabilized(result: Result) -> Any:
     plane, searched = result.findings.image, _searched(result)
     stack = stabilize(plane.pixels(all_frames=True), result.matches, plane.frame)
     data = plane.embed(_like(searched, stack), all_frames=True)
-    return Image(
-        data, **plane.placement(np.eye(3), all_frames=True), **_style(searched, f"{plane.name} stabilized")
-    )
+    style = _style(searched, f"{plane.name} stabilized")
+    style["blending"] = "opaque"  # or the moving stack would show through wherever this has no data
+    return Image(data, **plane.placement(np.eye(3), all_frames=True), **style)
 
 
 def _searched(result: Result) -> Any:

@@ -149,7 +149,7 @@ def _tile(
     low, high = (
         start + step * np.array([getattr(part, end) for part in region]) for end in ("start", "stop")
     )
-    entries = [shown[index] for index in np.flatnonzero(frame_of == frames.start)]
+    entries = [shown[index] for index in np.flatnonzero(frame_of == frames.start).tolist()]
     boxes = np.array([entry.box for entry in entries]).reshape(-1, 2, 2)
     near = np.flatnonzero(((boxes[:, 0] < high) & (boxes[:, 1] > low)).all(1))
     matches = Matches(entries[index].grey for index in near)

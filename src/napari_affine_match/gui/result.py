@@ -103,7 +103,8 @@ class Result:
     @property
     def matches(self) -> Matches:
         """The matches on show."""
-        return Matches((entry.match for entry in self.entries), self.findings.failures)
+        like = next((entry.match for entry in self.findings.entries), None)
+        return Matches((entry.match for entry in self.entries), self.findings.failures, like=like)
 
     @property
     def summary(self) -> str:

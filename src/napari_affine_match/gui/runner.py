@@ -112,7 +112,7 @@ class Runner(QWidget):
         self.cancel_button.clicked.connect(self._cancel_clicked)
         self.status = status_label()
         self._timer = QTimer(self)
-        self._timer.timeout.connect(self._poll_in_turn)
+        self._timer.timeout.connect(self._poll)
         self._steps: Iterator[None] | None = None
         self._courtesy = ExitStack()  # held while busy
         self.destroyed.connect(self._courtesy.close)
@@ -131,7 +131,12 @@ class Runner(QWidget):
     @property
     def busy(self) -> bool:
         """Whether a job is running, or its result is still being drawn."""
-        return self._job is not None or self._steps is not None
+        return self._job is not None or self.spreading
+
+    @property
+    def spreading(self) -> bool:
+        """Whether ``spread`` has steps left to take."""
+        return self._steps is not None
 
     def inline(self) -> None:
         """Put the status line beside the bar, for a wide dock."""
@@ -177,7 +182,7 @@ class Runner(QWidget):
         self._catch_up()
 
     def _catch_up(self) -> None:
-        while self._steps is not None:
+        while self.spreading:
             self._step()
 
     def _step(self) -> None:
@@ -190,16 +195,13 @@ class Runner(QWidget):
             self._steps = None
             self._announce()
             if not isinstance(ending, StopIteration):
+                self.cancel()
                 self.say(explain(ending))
         else:
             self._stepping.start(_PAUSE)
 
     def _cancel_clicked(self) -> None:
         self.cancel()
-
-    def _poll_in_turn(self) -> None:
-        if self._steps is None:
-            self._poll()
 
     def _poll(self) -> None:
         job, handlers = self._job, self._handlers
@@ -237,12 +239,13 @@ class Runner(QWidget):
         self.bar.reset()
         if job is None:
             self._handlers = None
-            self._timer.stop()
-        else:
-            self._timer.start(_POLL)
         self._announce()
 
     def _announce(self) -> None:
+        if self._job is None or self.spreading:
+            self._timer.stop()
+        else:
+            self._timer.start(_POLL)
         with self._courtesy.pop_all():
             if self.busy:
                 self._courtesy.enter_context(courteous)

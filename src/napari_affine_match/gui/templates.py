@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from ..inputs import Multiscale
+from ..model.multiscale import Multiscale
 from ..model.template import Template
 from ..model.types import Array
 from ..results import Match

@@ -116,14 +116,16 @@ class TrackWidget(SearchPanel):
         )
 
     def _plot_soon(self) -> None:
-        if not self._plotting.isActive():
+        self.stabilize_button.setEnabled(not self.runner.busy)
+        if self.runner.spreading:
+            self._plotting.stop()
+        elif not (self.runner.busy and self._plotting.isActive()):
             self._plotting.start(_PLOT_DELAY if self.runner.busy else 0)
 
     def _draw_plot(self) -> None:
         result = self._series()
         self._plotted.setVisible(result is not None)
         self.plot.setVisible(result is not None)
-        self.stabilize_button.setEnabled(not self.runner.busy)
         if result is None:
             self.plot.show_figure(None)
             return
