@@ -98,3 +98,15 @@ def test_unseen_faces_are_told_from_other_things():
 def test_bad_examples_are_refused(examples, keywords, message):
     with pytest.raises(ValueError, match=message):
         learn_template(examples, **keywords)
+
+
+def test_any_error_from_progress_cancels():
+    calls = []
+
+    def cancel(done):
+        calls.append(done)
+        if len(calls) == 30:
+            raise ValueError("stop")
+
+    with pytest.raises(ValueError, match="stop"):
+        learn_template([np.random.default_rng(0).random((32, 32))] * 3, progress=cancel)

@@ -128,12 +128,17 @@ def prepare(
     return Prepared.of(template, geometry, options, _to_grey(channels) if _channels(source) == 1 else None)
 
 
+def can_fit(prepared: Prepared, shape: tuple[int, int]) -> bool:
+    """Tell whether a template, at its smallest scale, has room in an image."""
+    room = sorted(n * pixel for n, pixel in zip(shape, prepared.geometry.image_spacing, strict=True))
+    short, long = sorted(prepared.options.motion.scale_range[0] * length for length in prepared.extent)
+    return short <= _OVERHANG * room[0] and long <= _OVERHANG * max(room[1], math.hypot(*room) - short)
+
+
 def pair(source: Source, prepared: Prepared) -> Source:
     """Check that a template could be in an image, and return the image in the template's colors."""
-    geometry, low = prepared.geometry, prepared.options.motion.scale_range[0]
-    room = sorted(n * pixel for n, pixel in zip(source.shape, geometry.image_spacing, strict=True))
-    short, long = sorted(low * length for length in prepared.extent)
-    if short > _OVERHANG * room[0] or long > _OVERHANG * max(room[1], math.hypot(*room) - short):
+    if not can_fit(prepared, source.shape):
+        geometry, low = prepared.geometry, prepared.options.motion.scale_range[0]
         raise ValueError(
             f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
             f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."

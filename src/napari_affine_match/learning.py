@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .inputs import MIN_SIDE, prepare, read_image, read_template
+from .inputs import MIN_SIDE, can_fit, prepare, read_image, read_template
 from .matching import Progress, as_matches, find
 from .model.geometry import Geometry
 from .model.pose import Pose, rotation_matrix
@@ -94,7 +93,7 @@ def learn_template(
             if number < _ROUNDS - 1:
                 placed = _centered(placed, kept)
             stack = np.array([placed[index].picture() for index in kept])
-            template = summarize(stack, modes if number == _ROUNDS - 1 else 0)
+            template = summarize(stack, modes if number == _ROUNDS - 1 else 0, aligner.tick)
             starts = [each.found for each in placed]
     report(1.0)
     if crops[0].shape[2] > 1:
@@ -169,7 +168,7 @@ class _Aligner:
     def first_reference(self, crops: list[Array]) -> Template:
         """Return what the examples are most like: their plain mean, or one of the first few."""
         shape = sorted((crop.shape for crop in crops), key=math.prod)[len(crops) // 2]
-        upright = summarize(np.array([_middle(crop, shape) for crop in crops]), 0)
+        upright = summarize(np.array([_middle(crop, shape) for crop in crops]), 0, self.tick)
         if not self.searches:
             return upright
         jury = crops[:: max(len(crops) // _JURY, 1)]
@@ -195,17 +194,17 @@ class _Aligner:
         pose = start.pose if start else Pose(((rows - 1) / 2, (cols - 1) / 2))
         near = examine(source, prepared, pose, -1.0 if start and start.inverted else 1.0, self.tick)
         best = _Placed(crop, as_matches(prepared, [near], source.shape)[0])
-        if self.searches:
-            with suppress(ValueError):  # the template cannot fit in this example
-                for found in find(stored, prepared, False, lambda _: self.tick()):
-                    if (far := _Placed(crop, found)).likeness > best.likeness + _STAY:
-                        best = far
+        if self.searches and can_fit(prepared, stored.shape):
+            for found in find(stored, prepared, False, lambda _: self.tick()):
+                if (far := _Placed(crop, found)).likeness > best.likeness + _STAY:
+                    best = far
         return best
 
 
 def _middle(crop: Array, shape: tuple[int, ...]) -> Array:
     """Return the middle of a crop, padded with NaN to a shape."""
-    padded = np.pad(crop, [(shape[0],) * 2, (shape[1],) * 2, (0, 0)], constant_values=np.nan)
+    missing = np.maximum(np.subtract(shape[:2], crop.shape[:2]), 0)
+    padded = np.pad(crop, [*((size, size) for size in missing), (0, 0)], constant_values=np.nan)
     top, left = ((padded.shape[axis] - shape[axis]) // 2 for axis in (0, 1))
     return padded[top : top + shape[0], left : left + shape[1]]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .template import Template
@@ -12,25 +14,28 @@ _OUTLIER = 3.0  # standard deviations, at which a pixel's weight in the mean is 
 _ABOVE_NOISE = 1.5  # a mode is kept if its variance is this many times the median mode's
 
 
-def summarize(examples: Array, most_modes: int) -> Template:
+def summarize(examples: Array, most_modes: int, tick: Callable[[], None] = lambda: None) -> Template:
     """Return the template of (examples, rows, cols, channels) pictures, NaN where they have no data.
 
-    Differences of gain and offset are not variation, since the fit removes them.
+    Differences of gain and offset are not variation, since the fit removes them. ``tick`` is called
+    between steps, and may cancel the work.
     """
     from scipy.ndimage import distance_transform_edt
 
     known = np.asarray(np.isfinite(examples).all(3, keepdims=True))
     counts = known.sum(0)[..., 0]
     mask = counts >= max(_COVERAGE * counts.max(), min(counts.max(), 2))
-    values = _levelled(np.where(known, examples, 0), known)
+    values = _levelled(np.where(known, examples, 0), known, tick)
     mean, weights = _median(values, known), known.astype(float)
     for _ in range(3):
+        tick()
         squares = np.square(values - mean).mean(3, keepdims=True)
         typical = (
             2.2 * (_median(squares, known) + np.median(squares[known])) / 2
         )  # chi-square's median is 0.45
         weights = known / (1 + np.square(squares / (_OUTLIER**2 * typical + 1e-12)))
         mean = (weights * values).sum(0) / (weights.sum(0) + 1e-300)
+    tick()
     deviations = (values - mean) * known * mask[..., None]
     std = np.sqrt(np.square(deviations).sum(0) / np.maximum(counts - 1, 1)[..., None])
     nearest = distance_transform_edt(counts == 0, return_distances=False, return_indices=True)
@@ -40,10 +45,11 @@ def summarize(examples: Array, most_modes: int) -> Template:
     )
 
 
-def _levelled(values: Array, known: Array) -> Array:
+def _levelled(values: Array, known: Array, tick: Callable[[], None]) -> Array:
     """Give every example the same offset and gain, in units of the contrast."""
     reference = np.zeros(values.shape[1:])
     for first in (True, False, False):
+        tick()
         offsets, spreads = _moments(values, known)
         # Each example shows its own part of the object, so it is compared with that part of the mean.
         middles, contrasts = (
@@ -74,19 +80,24 @@ def _moments(values: Array, known: Array) -> tuple[Array, Array]:
 
 
 def _median(values: Array, known: Array) -> Array:
-    return np.ma.median(np.ma.array(values, mask=np.broadcast_to(~known, values.shape)), 0).filled(0)
+    """Return the median of the examples that show each pixel, or 0 where none does."""
+    ordered, counts = np.sort(np.where(known, values, np.inf), 0), known.sum(0, keepdims=True)
+    low, high = (np.take_along_axis(ordered, at, 0) for at in (np.maximum(counts - 1, 0) // 2, counts // 2))
+    return np.where(counts > 0, (low + high) / 2, 0)[0]
 
 
 def _modes(deviations: Array, most: int) -> Array:
     """Return the principal components that stand above the noise, each at one standard deviation."""
     flat = deviations.reshape(len(deviations), -1)
-    variances, mixes = np.linalg.eigh(flat @ flat.T)
-    variances, mixes = variances[:0:-1], mixes[:, :0:-1]
-    count = (
-        min(most, max(np.count_nonzero(variances > _ABOVE_NOISE * np.median(variances)), 1))
-        if len(variances)
-        else 0
-    )
-    modes = mixes[:, :count].T @ flat / np.sqrt(max(len(flat) - 1, 1))
+    if not most or len(flat) < 2:
+        return np.zeros((0, *deviations.shape[1:]))
+    few = len(flat) <= flat.shape[1]  # the smaller product has the same spectrum
+    variances, axes = np.linalg.eigh(flat @ flat.T if few else flat.T @ flat)
+    variances, axes = variances[:0:-1], axes[:, :0:-1]
+    noise = np.median(variances[: np.count_nonzero(flat.any(0)) or None])
+    count = min(most, max(int(np.count_nonzero(variances > _ABOVE_NOISE * noise)), 1))
+    leading = axes[:, :count].T
+    modes = leading @ flat if few else leading * np.sqrt(np.abs(variances[:count, None]))
+    modes /= np.sqrt(len(flat) - 1)
     signs = np.sign(np.take_along_axis(modes, np.abs(modes).argmax(1, keepdims=True), 1))
     return (signs * modes).reshape(count, *deviations.shape[1:])
