@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from .model.geometry import Geometry
-from .model.multiscale import Multiscale as Multiscale  # noqa: PLC0414
 from .model.multiscale import stored_levels
 from .model.template import Template
 from .model.types import Array, Pair, float_type

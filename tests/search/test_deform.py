@@ -9,6 +9,8 @@ from benchmarks.bent_scenes import (
     wave_field,
     without_object,
 )
+from scipy import ndimage
+from skimage import data
 
 from napari_affine_match import Elastic, Pose, Prior, Wave, match
 
@@ -93,3 +95,11 @@ def test_a_deformation_goes_on_top_of_any_model():
         found = match(truth.image, truth.template, model="rigid", deformation=kind)
         assert (found.pose.scale, found.pose.shear) == ((1, 1), 0)
         assert truth.error(found) < tolerance
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_on_a_faint_texture_is_no_field(seed):
+    cell = data.cell() / 255
+    noisy = cell + np.random.default_rng(seed).normal(0, 0.01, cell.shape)
+    template = ndimage.shift(cell, (0.3, 0.2))[280:408, 300:428]
+    assert match(noisy, template, deformation="elastic").pose.deformation is None

@@ -22,6 +22,8 @@ _TERMS_A_LENGTH = 4.0  # the prior leaves next to nothing for shorter cosines
 _RETRY_STIFFNESS = 50.0  # each stage starts no stiffer, since it may see bends that the last could not
 _FIRST_STIFFNESS, _FIRST_LENGTH = 15.0, 0.25  # until the evidence has chosen; the length in templates
 _NEGLIGIBLE = 0.1  # image pixels; interpolation error alone can imitate less
+# Where there is little texture, noise can imitate a field of this many pixels, but hardly improves the fit.
+_WITHIN_NOISE, _NO_GAIN = 0.4, 0.02
 
 
 def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[Fit, float]:
@@ -39,13 +41,16 @@ def fit_elastic(source: Source, plain: Fit, tick: Callable[[], None]) -> tuple[F
         if number == 1 and improvement(descend(affine, stage, 0), descend(pose, stage, 0)) < 0:
             pose = replace(affine, deformation=elastic)  # the coarsest detail was not the object's own
         assert isinstance(pose.deformation, Elastic)
-        loosened = replace(pose.deformation, stiffness=given or min(pose.deformation.stiffness, _RETRY_STIFFNESS))
+        loosened = replace(
+            pose.deformation, stiffness=given or min(pose.deformation.stiffness, _RETRY_STIFFNESS)
+        )
         best = descend(replace(pose, deformation=_resolved(loosened, terms)), stage, steps)
         pose = best.pose
     gained = improvement(descend(affine, best, 0), best)
     best = _with_mean_pose(best)
     assert isinstance(best.pose.deformation, Elastic)
-    if given is None and np.abs(best.pose.deformation.on_grid(*axes(best.grid))).max() < _NEGLIGIBLE:
+    largest = np.abs(best.pose.deformation.on_grid(*axes(best.grid))).max()
+    if given is None and largest < (_WITHIN_NOISE if gained < _NO_GAIN else _NEGLIGIBLE):
         return plain, 0.0
     whole = replace(
         plain, appearance=Appearance.of(plain.grid, prepared.channels, best.appearance.spread, best.modes)
