@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -19,6 +19,8 @@ from .prepared import Prepared
 _SAMPLING = 0.72  # the template's step in disc pixels, at which the spline's blur makes up a level's
 _MASK_SLACK = 1.1  # a disc may overhang a mask, which is filled smoothly, rather than be small and costly
 _LEAST_DIAMETER = 0.5  # of the root of the mask's area, however thin the mask is
+_EVENING = (2.0, 1.5, 9.0)  # variances of the local mean, the local contrast, and its surroundings
+_FAINT = 0.1  # of the surrounding contrast: detail below this is not raised, since it may be noise
 _FINEST_STEP = 0.8  # image pixels; finer levels hold nothing new
 
 
@@ -34,6 +36,8 @@ class Look:
         How many, for a square template. Each is a separate chance that part of the object is clear.
     radius, components
         Of a disc, in level pixels. Larger ones tell more apart and cost their fourth power.
+    even
+        Whether local contrast is evened out, so that one bright spot or edge does not decide a disc.
     angles, stretches, levels
         Views in a whole turn, directions of stretch, and levels in an octave.
     """
@@ -45,6 +49,7 @@ class Look:
     angles: int
     stretches: int
     levels: float
+    even: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +89,7 @@ def make_bank(prepared: Prepared, look: Look) -> Bank:
     length = min(max(look.diameter * full / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
     plane = prepared.pyramid.at(prepared.step(_SAMPLING * length))
     count = look.discs * min(round(prepared.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
+    plane = evened(plane, 1 / _SAMPLING) if look.even else plane
     centers = _telling_places(plane, (disc.radius + 0.5) / _SAMPLING, count)
 
     views, inverses = _views(options.motion, look.angles, look.stretches, options.allow_mirror)
@@ -100,6 +106,16 @@ def make_bank(prepared: Prepared, look: Look) -> Bank:
         views, signs = np.concatenate([views, views]), np.concatenate([signs, -signs])
     anchors = centers * plane.step + plane.origin - prepared.geometry.middle
     return Bank(disc, length, anchors, views, signs, options.motion.turns_freely, even, odd)
+
+
+def evened(plane: Plane, pixel: float = 1.0) -> Plane:
+    """Give faint and strong detail about the same contrast. ``pixel`` is a disc's, in the plane's own."""
+    mean, near, far = (variance * pixel**2 for variance in _EVENING)
+    detail = plane.pixels - blur(plane.pixels, mean, mean)
+    energy = blur(detail * detail, near, near)
+    return replace(
+        plane, pixels=detail / np.sqrt(energy + _FAINT * blur(energy, far, far) + np.float32(1e-10))
+    )
 
 
 def _telling_places(plane: Plane, radius: float, count: int) -> Array:

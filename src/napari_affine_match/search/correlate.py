@@ -63,22 +63,21 @@ def _correlate(
 
 
 @kernel
-def _peaks(best: Array, stride: int, reach: int, rows: int, least: float, found: Array, scores: Array) -> int:
-    """List the (group, position) of local maxima, leaving out the first row, the last and the margins."""
-    count = 0
+def _peaks(best: Array, stride: int, reach: int, rows: int, least: float, marks: Array, found: Array) -> int:
+    """List the flat indices of local maxima, leaving out the first row, the last and the margins."""
+    count, row, one, width = 0, uintp(stride), uintp(1), stride - 2 * reach
     for group in range(best.shape[0]):
+        line = best[group]
         for y in range(1, rows - 1):
-            for x in range(reach, stride - reach):
-                at, row, one = uintp(y * stride + x), uintp(stride), uintp(1)
-                score = best[group, at]
-                before = max(best[group, at - one], best[group, at - row], float32(least))
-                if score > before and score >= max(best[group, at + one], best[group, at + row]):
-                    above = max(best[group, at - row - one], best[group, at - row + one])
-                    if score > above and score >= max(
-                        best[group, at + row - one], best[group, at + row + one]
-                    ):
-                        found[0, count], found[1, count], scores[count] = group, at, score
-                        count += 1
+            start = uintp(y * stride + reach)
+            for x in range(width):  # without branches, so that it is vectorized
+                at = start + uintp(x)
+                before = max(line[at - one], line[at - row - one], line[at - row], line[at - row + one])
+                after = max(line[at + one], line[at + row - one], line[at + row], line[at + row + one])
+                marks[x] = (line[at] > max(before, float32(least))) & (line[at] >= after)
+            for x in range(width):
+                found[uintp(count)] = group * best.shape[1] + y * stride + reach + x
+                count += marks[x]
     return count
 
 
@@ -123,7 +122,9 @@ def best_discs(
         np.empty(_BATCH, float32),
         best,
     )
-    most = groups * (len(rows) + 1) * (stride + 1) // 4 + 1
-    found, scores = np.empty((2, most), np.intp), np.empty(most, float32)
-    peaks = _peaks(best, stride, disc.reach + 1, len(rows) + 2, least, found, scores)
-    return scores[:peaks], found[0, :peaks], found[1, :peaks] + (rows.start - 1) * stride
+    found = np.empty(groups * (len(rows) + 1) * (stride + 1) // 4 + 1, np.intp)
+    found = found[
+        : _peaks(best, stride, disc.reach + 1, len(rows) + 2, least, np.empty(stride, np.intp), found)
+    ]
+    group, position = np.divmod(found, count)
+    return best.ravel()[found], group, position + (rows.start - 1) * stride

@@ -15,10 +15,10 @@ from .evidence import search_size
 from .finding import Finding
 from .learned import is_loose, learned_evidence
 from .prepared import Prepared
-from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region
+from .region import EVEN_PARTS, FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region
 from .selection import best_odds
 from .source import Box, Source
-from .symmetry import with_rivals
+from .symmetry import slides, with_rivals
 from .threads import single_threaded_blas
 
 Progress = Callable[[float], None]
@@ -29,8 +29,9 @@ _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no loo
 _PERFECT = 0.85  # and no look-alike has this closeness
 _PROMISING = 0.9  # a merit that is worth a fit without a lead
 
-_PROPOSALS = (60, 240, 800)  # screened in each round
+_PROPOSALS = (60, 200, 500, 400)  # screened in each round
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
+_SLID = 2  # candidates that are also tried a little to each side
 _RIVAL = 0.85  # of the best total: a candidate this good is fitted too
 _MOST_RIVALS = 4
 
@@ -66,11 +67,13 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
     for done, final, proposals in _rounds(region, progress):
         tick, last = partial(progress, done), final or hasty
         found = region.by_color(region.screen(proposals, ROUGH, tick))
-        found = region.screen(_leaders(found, 0.4, len(proposals) // 5), MIDDLING, tick)
+        found = with_rivals(prepared, _leaders(found, 0.4, len(proposals) // 5), _SLID, slides)
+        found = region.screen(found, MIDDLING, tick)
         found = with_rivals(prepared, _leaders(found, 0.55, 6 + len(proposals) // 30), 3)
         pool = region.distinct(pool, region.screen(found, FINE, tick))
-        if len(pool) and (last or pool["merit"][0] > _PROMISING or region.lead(pool, pool[0]) > _CLEAR_LEAD):
-            new = np.concatenate([tried, _leaders(pool, _RIVAL, _MOST_RIVALS, 1)])
+        promising = len(pool) and (pool["merit"][0] > _PROMISING or region.lead(pool, pool[0]) > _CLEAR_LEAD)
+        if promising or last or hasty:
+            new = np.concatenate([tried, _leaders(pool, _RIVAL, _MOST_RIVALS if promising else 2, 1)])
             new = distinct(new, prepared.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
             findings += region.examine(new, lambda _, tick=tick: tick())  # type: ignore[misc]
@@ -98,11 +101,14 @@ def _find_instances(region: Region, every: bool, progress: Progress) -> list[Fin
 
 def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:
     """Yield ever more proposals, with the share of the work done and whether they are the last."""
-    first, second, third = np.multiply(_PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7).astype(int)
+    first, second, third, fourth = np.multiply(
+        _PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7
+    ).astype(int)
     proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
     yield 0.2, False, proposals[:first]
     yield 0.3, False, proposals[first:]
-    yield 0.8, True, region.propose(PARTS, third, partial(progress, 0.4))[:]
+    yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
+    yield 0.9, True, region.propose(EVEN_PARTS, fourth, partial(progress, 0.7))[:]
 
 
 def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:

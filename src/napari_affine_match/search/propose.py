@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model.types import Array
-from .bank import Bank, Look, make_bank
+from .bank import Bank, Look, evened, make_bank
 from .candidates import CANDIDATE
 from .correlate import best_discs
 from .plane import Plane, Pyramid
@@ -86,7 +86,12 @@ def propose(
     scales = _scales(prepared, shape, look.levels)
     steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
     octaves = [pyramid.finer_than(step) for step in steps]
-    levels = parallel_map(lambda i: octaves[i].resampled(steps[i], margin), range(len(steps)))
+
+    def level_at(index: int) -> Plane:
+        level = octaves[index].resampled(steps[index], margin)
+        return evened(level) if look.even else level
+
+    levels = parallel_map(level_at, range(len(steps)))
 
     strips = []
     for index, (height, width) in enumerate(level.shape for level in levels):
@@ -99,7 +104,7 @@ def propose(
         tick()
         pixels, rows = levels[strip[0]].pixels[0], strip[1]
         found = best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
-        return found[0].copy(), found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
+        return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
 
     peaks = parallel_map(search, strips)
     scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))

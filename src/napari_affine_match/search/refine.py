@@ -16,6 +16,7 @@ that shading does nothing and a cover spoils only its own place."""
 _OUTLIER = 1.5  # of the typical squared residual. Looser lets a cover drag the pose; tighter slows the rest
 _FIRST_REACH, _GROWTH = 0.7, 1.5  # of the proposing disc: its middle is in place even when its rim is not
 _DAMPING = 0.003  # holds still the directions that the template does not determine
+_CORRELATED = 0.4  # a place that correlates keeps some weight, or sparse detail would lose to flat noise
 _PROGRESS = 0.02  # in merit: a step that gains less is the last
 _ANCHORED = 2  # except for so many, while the whole template is not yet in play
 _LONGEST_STEP = 0.25  # in the change of the linear map
@@ -71,7 +72,8 @@ def _weigh(work: Array, seen: Array, gain: float, weight: Array) -> None:
         typical = float32(_OUTLIER) * total / weights
         for i in range(size):
             share = typical / (typical + work[THEIRS, i])
-            weight[i] = seen[i] * share * share
+            local = max(work[CORRELATION, i], float32(0))
+            weight[i] = seen[i] * share * (share + float32(_CORRELATED) * local * local)
 
 
 @kernel

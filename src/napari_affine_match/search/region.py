@@ -25,6 +25,8 @@ GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretch
 """The whole template at once: enough for nine objects in ten."""
 PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stretches=4, levels=3)
 """Parts of it, for objects that are covered, cut, or plain in the middle."""
+EVEN_PARTS = replace(PARTS, diameter=0.66, even=True)
+"""The same at even contrast, for sparse fields, in which the brightest spot would decide each disc."""
 
 ROUGH, MIDDLING, FINE = (14, 6), (24, 7), (44, 5)
 """The stages of screening: the side of the grid, and the most steps taken on it."""

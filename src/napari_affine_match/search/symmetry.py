@@ -1,6 +1,8 @@
-"""The turns under which a template nearly matches itself, and so an object has rival poses."""
+"""The turns and slides under which a template nearly matches itself, and so an object has rival poses."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,10 +11,12 @@ from ..model.types import Array
 from .candidates import CANDIDATE, distinct
 from .filters import gradient
 from .prepared import Prepared
+from .refine import APPEARANCE
 from .screen import make_view, refined
 
 _SIDE = 14
 _TURNS = np.array([rotation_matrix(angle) for angle in range(0, 360, 15)])
+_SLIDE_SIDE, _SLIDES = 24, np.array([-3.2, -1.6, 1.6, 3.2])  # in the pixels of a grid of that side
 _ALIKE = 0.55  # of the template's merit against itself. Lower tries more rivals for nothing
 
 
@@ -41,9 +45,22 @@ def symmetries(prepared: Prepared) -> Array:
     return turned[1:]
 
 
-def with_rivals(prepared: Prepared, candidates: Array, count: int) -> Array:
-    """Add each symmetric variant of the first ``count`` candidates."""
-    turns = prepared.part(symmetries)
+def slides(prepared: Prepared) -> Array:
+    """Return steps along the movements that change the template least, where false minima lie near true ones."""
+    view = prepared.part(make_view, _SLIDE_SIDE)
+    motion = view.design[APPEARANCE:]
+    weakest = np.linalg.eigh((motion * view.support) @ motion.T)[1][:, : min(len(motion) // 2, 2)]
+    moves = np.multiply.outer(_SLIDES, np.tensordot(weakest.T, view.generators, 1)).reshape(-1, 2, 3)
+    steps = np.zeros(len(moves), CANDIDATE)
+    steps["linear"], steps["center"] = np.eye(2) + moves[:, :, :2], moves[:, :, 2]
+    return steps
+
+
+def with_rivals(
+    prepared: Prepared, candidates: Array, count: int, kind: Callable[[Prepared], Array] = symmetries
+) -> Array:
+    """Add each variant of the first ``count`` candidates: by their ``symmetries``, or by their ``slides``."""
+    turns = prepared.part(kind)
     if not len(turns) or not len(candidates):
         return candidates
     rivals = np.repeat(candidates[:count], len(turns))
