@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .binning import opened
+from .channels import is_blended, lone_channels
 from .cuts import check_count, passes
 from .inputs import pair, prepare, read_image, read_template
 from .model.pose import Pose
@@ -20,6 +23,9 @@ from .search.selection import select_all, select_best
 from .search.simplex import simplex
 from .search.source import Source
 from .tiles import search_image
+
+_SETTLED = 10.0  # log odds of a match in grey, above which single channels are not searched
+_ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
 
 
 def match(
@@ -104,11 +110,42 @@ def select(source: Source, prepared: Prepared, every: bool, progress: Progress |
     source, report = opened(pair(source, prepared)), progress or (lambda _: None)
     if prepared.options.method == "simplex":
         findings = simplex(source, prepared, every, report)
+        selected = _chosen(prepared, findings, source.shape, every)
+    elif is_blended(source, prepared):
+        selected = _in_any_channel(source, prepared, every, progress)
     else:
-        findings = search_image(source, prepared, every, progress)
-    selected = (select_all if every else select_best)(prepared, findings, source.shape)
+        selected = _chosen(prepared, search_image(source, prepared, every, progress), source.shape, every)
     report(1.0)
     return selected
+
+
+def _chosen(
+    prepared: Prepared, findings: list[Finding], shape: tuple[int, int], every: bool
+) -> list[Finding]:
+    return (select_all if every else select_best)(prepared, findings, shape)
+
+
+def _in_any_channel(
+    source: Source, prepared: Prepared, every: bool, progress: Progress | None
+) -> list[Finding]:
+    """Search an image in grey, and unless that settles it, each of its channels alone."""
+
+    def searched(image: Source, begin: float, share: float, charge: float) -> list[Finding]:
+        report = progress and (lambda done: progress(min(begin + share * done, 1.0)))
+        chosen = _chosen(prepared, search_image(image, prepared, every, report), source.shape, every)
+        return [replace(found, odds=found.odds - charge) for found in chosen]
+
+    def odds(selected: list[Finding]) -> float:
+        return max((found.odds for found in selected), default=-math.inf)
+
+    best = searched(source, 0.0, 0.5, 0.0)
+    if odds(best) < _SETTLED:
+        channels = lone_channels(source)
+        for number, channel in enumerate(channels):
+            share = 0.5 / len(channels)
+            other = searched(channel, 0.5 + number * share, share, math.log(len(channels)) + _ONE_CHANNEL)
+            best = max(best, other, key=odds)
+    return best
 
 
 def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
