@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -15,7 +16,7 @@ from .evidence import search_size
 from .finding import Finding
 from .learned import is_loose, learned_evidence
 from .prepared import Prepared
-from .region import EVEN_PARTS, FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region
+from .region import EVEN_PARTS, FINE, FINEST, GLANCE, MIDDLING, PARTS, ROUGH, Region
 from .selection import best_odds
 from .source import Box, Source
 from .symmetry import slides, with_rivals
@@ -29,8 +30,10 @@ _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no loo
 _PERFECT = 0.85  # and no look-alike has this closeness
 _PROMISING = 0.9  # a merit that is worth a fit without a lead
 
-_PROPOSALS = (60, 200, 500, 400)  # screened in each round
+_PROPOSALS = (60, 200, 900, 600)  # screened in each round
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
+_FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
+_FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _SLID = 2  # candidates that are also tried a little to each side
 _RIVAL = 0.85  # of the best total: a candidate this good is fitted too
 _MOST_RIVALS = 4
@@ -71,6 +74,8 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
         found = region.screen(found, MIDDLING, tick)
         found = with_rivals(prepared, _leaders(found, 0.55, 6 + len(proposals) // 30), 3)
         pool = region.distinct(pool, region.screen(found, FINE, tick))
+        if final and prepared.area > _FINEST_FROM * math.prod(prepared.geometry.template_spacing):
+            pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         promising = len(pool) and (pool["merit"][0] > _PROMISING or region.lead(pool, pool[0]) > _CLEAR_LEAD)
         if promising or last or hasty:
             new = np.concatenate([tried, _leaders(pool, _RIVAL, _MOST_RIVALS if promising else 2, 1)])

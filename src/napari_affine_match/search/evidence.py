@@ -15,11 +15,11 @@ from .figure import figure
 from .likeness import Likeness
 from .prepared import Prepared
 
-_SAME = 6.8  # the evidence of a fully visible place, before its texture
-_PER_DETAIL = 0.275  # for each unit of Likeness.detail
-_BEYOND_CHANCE, _PER_MORE_DETAIL = 40.0, 0.5  # no coincidence has more detail, so each unit then adds more
-_PER_HIDDEN = 10.0  # for setting all of the template aside; any pose agrees somewhere
-_PER_LEAD = 12.3  # for standing e times above the rest of the image in screening, in a usual search
+_SAME = 7.3  # the evidence of a fully visible place, before its texture
+_PER_DETAIL = 0.24  # for each unit of Likeness.detail
+_BEYOND_CHANCE, _PER_MORE_DETAIL = 42.0, 0.5  # no coincidence has more detail, so each unit then adds more
+_PER_HIDDEN = 12.0  # for setting all of the template aside; any pose agrees somewhere
+_PER_LEAD = 14.0  # for standing e times above the rest of the image in screening, in a usual search
 _OBJECT_LEAD = 0.7  # lost by a single object, for which any blob on an empty ground stands out
 
 _ALIKE = -2.5  # the evidence of a look-alike, before its resemblance

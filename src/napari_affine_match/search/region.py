@@ -28,7 +28,7 @@ PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stret
 EVEN_PARTS = replace(PARTS, diameter=0.66, even=True)
 """The same at even contrast, for sparse fields, in which the brightest spot would decide each disc."""
 
-ROUGH, MIDDLING, FINE = (14, 6), (24, 7), (44, 5)
+ROUGH, MIDDLING, FINE, FINEST = (14, 6), (24, 7), (44, 5), (72, 3)
 """The stages of screening: the side of the grid, and the most steps taken on it."""
 
 _FEW, _CLOSE = (
@@ -93,7 +93,7 @@ class Region:
         """
         shape = self.prepared.geometry.template_shape
         (places, _), (place, size) = as_points(pool, shape), as_points(np.array([candidate]), shape)
-        others = pool["total"][np.linalg.norm(places - place, axis=1) > _OTHER_POSE * size][:3]
-        return float(
-            candidate["total"] / (max(others[-1], _BACKGROUND) if len(others) else _TYPICAL_BACKGROUND)
-        )
+        away = np.linalg.norm(places - place, axis=1) > _OTHER_POSE * size
+        others = pool["total"][away][:3]
+        background = max(others[-1], _BACKGROUND) if len(others) else _TYPICAL_BACKGROUND
+        return float(pool["total"][~away].max(initial=background) / background)

@@ -12,6 +12,7 @@ from ..model.motion import principal_scales
 from ..model.types import Array
 from .candidates import CANDIDATE, SAME_POSE, distinct
 from .evidence import lead_evidence, log_evidence, resemblance, search_size
+from .figure import figure
 from .finding import Finding
 from .overlap import claim
 from .prepared import Prepared
@@ -27,7 +28,7 @@ _IN_VIEW = 0.6  # of an object, to be counted. With less, the pose rests on too 
 
 _LIKELY = 3.0  # log odds at which a match counts as half a member of its kind
 _SURE = 6.0  # log odds at which a match shows that the image holds the template
-_MORE = 3.0  # and so raises the log odds of all others by this
+_MORE, _MORE_OBJECTS = 0.5, 2.5  # and so raises the log odds of all others, the more for a single object
 _KINSHIP = np.array([0.15, 0.15, 0.5])  # matches this near in both log scales and resemblance are of one kind
 _PER_KIN = 20.0  # each match of the same kind counts as this many expected objects
 _MOST_KIN = 400  # compared with each finding; more are sampled
@@ -113,7 +114,7 @@ def _odds_together(prepared: Prepared, findings: Sequence[Finding], shape: tuple
     if not (alone > _SURE).any():
         return alone
     gained = [log_evidence(prepared, f.likeness, True) - log_evidence(prepared, f.likeness) for f in findings]
-    odds = start = alone + gained + _MORE
+    odds = start = alone + gained + _MORE + _MORE_OBJECTS * prepared.part(figure).objectness
     scales = principal_scales(np.array([found.pose.linear for found in findings]))
     traits = (
         np.column_stack([*np.log(scales), [resemblance(found.likeness) for found in findings]]) / _KINSHIP

@@ -17,7 +17,7 @@ _BLOCK = 7  # grid pixels. Residuals are taken to be correlated within about twi
 _MODEL_BLOCKS = 10  # with few blocks, the curvature's own estimate counts as this many
 _INFLATION = 1.27  # weights that follow the residuals make a fit look surer than it is
 _FINEST = 5e-4  # image pixels: the limit of interpolation
-_NO_INFORMATION = 3e-3  # of an even spread of the same gradients; pixelation alone gives nearly this
+_NO_INFORMATION = 4e-3  # of an even spread of the same gradients; pixelation alone gives half of this
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
 
 
@@ -67,7 +67,8 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     plane = Plane(np.concatenate([pictures, fit.weight[None]]), origin=origin, step=(grid.step, grid.step))
     if min(grid.shape) >= 24:
         plane = plane.resampled((2.0 * grid.step, 2.0 * grid.step))
-    offsets, smooth = plane.coordinates().astype(np.float32), blur(plane.pixels[:-1], 0.25, 0.25)
+    variance = min(min(plane.shape) / 16, 1.0)  # against pixelation
+    offsets, smooth = plane.coordinates().astype(np.float32), blur(plane.pixels[:-1], variance, variance)
     # A third of a pixel of blur across each difference makes its direction true.
     slopes = np.array([gradient(blur(smooth, 0, 1 / 3), 0), gradient(blur(smooth, 1 / 3, 0), 1)])
     slopes = slopes.reshape(2, 2 * colors, -1)
