@@ -17,7 +17,9 @@ from .result import Findings, Result
 from .runner import Job, explain
 from .search_panel import SearchPanel
 
-_PLOT_DELAY = 300  # milliseconds: the plot is drawn no more often than this while frames arrive
+# Milliseconds between plots while frames arrive, and more for each frame done: a new one then shows less,
+# and every plot leaves much for the garbage collector.
+_PLOT_DELAY, _PER_FRAME = 300, 2
 
 
 class TrackWidget(SearchPanel):
@@ -120,7 +122,8 @@ class TrackWidget(SearchPanel):
         if self.runner.spreading:
             self._plotting.stop()
         elif not (self.runner.busy and self._plotting.isActive()):
-            self._plotting.start(_PLOT_DELAY if self.runner.busy else 0)
+            done = 0 if self._growing is None else len(self._growing.shown)
+            self._plotting.start(_PLOT_DELAY + _PER_FRAME * done if self.runner.busy else 0)
 
     def _draw_plot(self) -> None:
         result = self._series()
