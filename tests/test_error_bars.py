@@ -35,6 +35,14 @@ def test_a_disc_has_no_angle(softness, noise, model):
     assert found.to_dict()["row_std"] < 0.1
 
 
+@pytest.mark.parametrize("radius", [12, 20, 35])
+def test_pixelation_gives_a_disc_no_angle(radius):
+    image, half = 1.0 * (distance((160, 160), (80, 70)) < radius), radius + 10
+    assert match(noisy(image, 0.002), image[80 - half : 81 + half, 70 - half : 71 + half]).undetermined == (
+        "rotation",
+    )
+
+
 def test_a_bar_has_no_place_along_itself():
     image = np.exp(-(((np.indices((200, 300))[0] - 80) / 5) ** 2))
     found = match(noisy(image, 0.02), image[50:111, :60], model="rigid", min_probability=0)

@@ -92,7 +92,7 @@ MASKS = {
     "disc": np.hypot(ROWS, COLS) < 40,
     "ring": abs(np.hypot(ROWS, COLS) - 38) < 8,
     "L": (ROWS > 22) | (COLS < -22),
-    "thin": abs(ROWS - COLS) < 10,
+    "thin": abs(ROWS - COLS) < 14,
     "corner": (ROWS < -5) & (COLS < -5),
 }
 

@@ -93,6 +93,17 @@ def test_absent_is_none(image):
     assert match(image, TEMPLATE) is None
 
 
+@pytest.mark.parametrize("model", ["translation", "rigid"])
+def test_a_narrow_search_is_no_more_credulous(model):
+    for seed in range(10):
+        assert match(texture((256, 256), seed), texture((64, 64), seed + 100), model=model) is None
+
+
+def test_a_sliver_at_the_edge_is_no_look_alike():
+    coins = data.coins()
+    assert match(coins[:160, 352:], coins[170:222, 76:128], scale_range=(0.6, 2)) is None
+
+
 def test_the_best_candidate_is_given_on_request():
     assert match(data.camera(), TEMPLATE, min_probability=0).probability < 0.1
 

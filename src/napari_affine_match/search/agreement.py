@@ -20,6 +20,7 @@ high-passed template."""
 
 # Template detail weaker than this share of its average counts for less: it may be only noise.
 _FAINT = 0.05
+_HALF_IN_VIEW = 0.55  # well below this share in view, agreement is worth little
 
 
 def flatten(planes: Array) -> Array:
@@ -78,4 +79,4 @@ def agreement(template: Array, patch: Array, support: Array, seen: Array, stride
         total += weight * r / (float32(1) - float32(0.5) * r * r)  # atanh, but finite at 1
         weights += weight
         area += support[i]
-    return float(total / weights * np.sqrt(count / area))
+    return float(total / weights * min(np.sqrt(count / area), (count / area / _HALF_IN_VIEW) ** 2))

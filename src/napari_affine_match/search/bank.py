@@ -85,8 +85,10 @@ def make_bank(prepared: Prepared, look: Look) -> Bank:
     options, disc = prepared.options, whitened_disc(look.radius, look.components)
     full = max(_MASK_SLACK * prepared.thickness, _LEAST_DIAMETER * math.sqrt(prepared.area))
     full = min(full, *prepared.size)
+    # The parts of a thin mask need be no smaller than it is thick.
+    diameter = max(look.diameter * full, prepared.thickness if full > _MASK_SLACK * prepared.thickness else 0)
     finest = _FINEST_STEP * min(prepared.geometry.image_spacing) / prepared.scale_range[0]
-    length = min(max(look.diameter * full / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
+    length = min(max(diameter / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
     plane = prepared.pyramid.at(prepared.step(_SAMPLING * length))
     count = look.discs * min(round(prepared.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
     plane = evened(plane, 1 / _SAMPLING) if look.even else plane

@@ -20,7 +20,7 @@ from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, Tick
 from .symmetry import with_rivals
 
 _WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
-_OUTLINE_STAGES = ((11, 4), (18, 3))  # for objects: coarse enough not to see that their textures differ
+_OUTLINE_STAGES = ((11, 6), (16, 6))  # for objects: coarse enough not to see that their textures differ
 _BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
 _MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
 _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last

@@ -25,6 +25,8 @@ _OBJECT_LEAD = 0.7  # lost by a single object, for which any blob on an empty gr
 _ALIKE = -2.5  # the evidence of a look-alike, before its resemblance
 _PER_RESEMBLANCE = 12.0  # lower admits round clutter; higher loses dim and crowded objects
 _PER_STRETCH, _PER_ZOOM = 6.0, 3.0  # objects of a kind have much the same proportions and size
+_PER_CLEAR = 9.0  # for the score's excess over the whole's correlation, in a crowd
+_PER_UNSEEN = 60.0  # below about half in view: a fragment resembles anything
 _CLOSEST = 3.0  # resemblance beyond this is texture, and is counted as that
 _NOT_AN_OBJECT = 20.0  # charged to look-alikes of a field of view, which are coincidences
 
@@ -50,7 +52,10 @@ def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = Fa
     """
     same = _SAME + _PER_DETAIL * likeness.detail - _PER_HIDDEN * (1 - likeness.visible)
     same += _PER_MORE_DETAIL * max(likeness.detail - _BEYOND_CHANCE, 0)
-    alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * max(0.9 - likeness.in_view, 0)
+    alike = _ALIKE + _PER_RESEMBLANCE * resemblance(likeness) - _PER_HIDDEN * (1 - likeness.in_view)
+    if others_known:  # neighbors and covers are then expected, so the clear part speaks for some of the rest
+        alike += _PER_CLEAR * max(min(likeness.score, 0.95) - likeness.whole, 0)
+    alike -= _PER_UNSEEN * max(0.55 - likeness.in_view, 0)
     alike -= _PER_STRETCH * likeness.stretch + _PER_ZOOM * abs(likeness.zoom)
     if alike > same - 5:
         alike -= _NOT_AN_OBJECT * (1 - prepared.part(figure).objectness) / (1 + others_known)

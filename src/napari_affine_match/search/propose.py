@@ -109,13 +109,19 @@ def propose(
     peaks = parallel_map(search, strips)
     scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
     owners = np.repeat(np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks])
-    best = _strongest(scores, keep)
+    best = _strongest(scores, discs, len(bank.anchors), keep)
     return Proposals(prepared, bank, levels, scales, scores[best], owners[best], discs[best], positions[best])
 
 
-def _strongest(scores: Array, keep: int) -> Array:
-    best = np.argpartition(-scores, keep)[:keep] if len(scores) > keep else np.arange(len(scores))
-    return best[np.argsort(-scores[best], kind="stable")]
+def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
+    """Take the discs' best peaks in turn: a plain disc, which matches everywhere, must not crowd out the rest."""
+    chosen, most = [], -(-keep // count)
+    for disc in range(count):
+        mine = np.flatnonzero(discs == disc)
+        mine = mine[np.argpartition(-scores[mine], most)[:most]] if len(mine) > most else mine
+        chosen.append(mine[np.argsort(-scores[mine], kind="stable")])
+    turns = np.concatenate([np.arange(len(mine)) for mine in chosen])
+    return np.concatenate(chosen)[turns.argsort(kind="stable")]
 
 
 def _scales(prepared: Prepared, shape: tuple[int, int], per_octave: float) -> Array:

@@ -18,7 +18,7 @@ from .threads import parallel_map
 
 _JOB = 25_000  # grid points times steps in a job, at least: fewer are not worth another thread
 _LARGEST_JOB = 1_000_000  # and at most, so that cancelling is prompt
-_THIN = 4.0  # a template this many times thinner than its size gets a finer grid
+_THIN = 3.4  # a template this many times thinner than its size gets a finer grid
 _IMPURE = 0.85  # a grid point with no more than this under the mask shows mostly the object's surroundings
 _RANGE_SLACK = 0.2  # how far past a limit a rough pose may stray, in radians or log scale
 
