@@ -26,16 +26,23 @@ _HALF_IN_VIEW = 0.55  # well below this share in view, agreement is worth little
 def flatten(planes: Array) -> Array:
     """Pad the last two axes with zeros and flatten them. The stride is then their width plus ``PAD``."""
     *leading, height, width = planes.shape
-    padded = np.zeros((*leading, height + 2 * PAD + 2, width + PAD), float32)
-    padded[..., PAD + 1 : -PAD - 1, :width] = planes
-    return padded.reshape(*leading, -1)
+    stride = width + PAD
+    flat = np.zeros((*leading, (height + 2 * PAD) * stride), float32)
+    unflatten(flat, height, width)[...] = planes
+    return flat
+
+
+def unflatten(flat: Array, height: int, width: int) -> Array:
+    """Return the view of a flattened array that leaves its padding out."""
+    stride = width + PAD
+    return flat.reshape(*flat.shape[:-1], height + 2 * PAD, stride)[..., PAD:-PAD, :width]
 
 
 @kernel
 def window(work: Array, row: int, stride: int) -> None:
     """Replace one row of the scratch array by its weighted sums over 5 x 5, using the last row."""
-    start, one, line = uintp((PAD + 1) * stride), uintp(1), uintp(stride)
-    count, at, spare = work.shape[1] - 2 * (PAD + 1) * stride, uintp(row), uintp(work.shape[0] - 1)
+    start, one, line = uintp(PAD * stride), uintp(1), uintp(stride)
+    count, at, spare = work.shape[1] - 2 * PAD * stride, uintp(row), uintp(work.shape[0] - 1)
     for source, target, step in ((at, spare, one), (spare, at, line)):
         for n in range(count):
             i = start + uintp(n)

@@ -28,7 +28,7 @@ DECISIVE = 10.0
 """Log odds at which looking harder would not change the answer, unless this may be a look-alike."""
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
 _PERFECT = 0.85  # and no look-alike has this closeness
-_PROMISING = 0.9  # a merit that is worth a fit without a lead
+_PROMISING = 1.35  # a merit that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
@@ -76,9 +76,8 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
         pool = region.distinct(pool, region.screen(found, FINE, tick))
         if final and prepared.area > _FINEST_FROM * math.prod(prepared.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
-        promising = len(pool) and (pool["merit"][0] > _PROMISING or region.lead(pool, pool[0]) > _CLEAR_LEAD)
-        if promising or last or hasty:
-            new = np.concatenate([tried, _leaders(pool, _RIVAL, _MOST_RIVALS if promising else 2, 1)])
+        if len(pool) and (count := _worth_fitting(region, pool, last)):
+            new = np.concatenate([tried, _leaders(pool, _RIVAL, count, 1)])
             new = distinct(new, prepared.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
             findings += region.examine(new, lambda _, tick=tick: tick())  # type: ignore[misc]
@@ -88,6 +87,14 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
         if hasty or is_settled(prepared, findings, region.source.shape):
             break
     return findings
+
+
+def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
+    """Return how many of the best candidates to fit now. A fit costs as much as a round of screening."""
+    merit, lead = pool["merit"][0], region.lead(pool, pool[0])
+    if merit * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
+        return _MOST_RIVALS
+    return (_MOST_RIVALS if merit > _PROMISING / 2 else 2) if last else 0
 
 
 def _find_instances(region: Region, every: bool, progress: Progress) -> list[Finding]:

@@ -114,7 +114,7 @@ def propose(
 
 
 def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
-    """Take the discs' best peaks in turn: a plain disc, which matches everywhere, must not crowd out the rest."""
+    """Take the discs' best peaks in turn, so that a plain disc does not crowd out the rest."""
     chosen, most = [], -(-keep // count)
     for disc in range(count):
         mine = np.flatnonzero(discs == disc)

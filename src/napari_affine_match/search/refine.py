@@ -7,6 +7,7 @@ from numpy import float32, uintp
 
 from ..model.types import Array
 from .agreement import CORRELATION, DETAIL, OURS, SHARED, TELLING, THEIRS, agreement
+from .gram import gram
 from .threads import kernel
 
 APPEARANCE = 2
@@ -79,18 +80,8 @@ def _weigh(work: Array, seen: Array, gain: float, weight: Array) -> None:
 @kernel
 def _regress(design: Array, patch: Array, weight: Array, weighted: Array, normal: Array) -> None:
     """Solve the damped, weighted least squares of a patch on a design, into ``normal``'s last column."""
-    count, size = design.shape
-    for j in range(count):
-        total = float32(0)
-        for i in range(size):
-            weighted[i] = weight[i] * design[j, i]
-            total += weighted[i] * patch[i]
-        normal[j, count] = total
-        for k in range(j, count):
-            total = float32(0)
-            for i in range(size):
-                total += weighted[i] * design[k, i]
-            normal[j, k] = total
+    count = design.shape[0]
+    gram(design, patch, weight, weighted, normal)
     motion = (normal[APPEARANCE, APPEARANCE] + normal[APPEARANCE + 1, APPEARANCE + 1]) / 2
     for j in range(count):
         normal[j, j] += 1e-9 + (_DAMPING * motion if j >= APPEARANCE - 1 else 1e-5 * normal[j, j])

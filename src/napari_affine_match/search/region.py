@@ -36,6 +36,7 @@ _FEW, _CLOSE = (
     0.8,
 )  # color is looked at when more than so many candidates have this share of the best total
 _PER_COLOR = 1.0  # of a merit, for colors that do not agree at all
+_LARGE_TEMPLATE = 128**2  # a smaller one's fit is mostly Python, so threads would only wait for each other
 _OTHER_POSE = 0.15  # of the object's size; a nearer pose shares the candidate's own agreement
 _BACKGROUND = 0.5  # a total that anything reaches
 _TYPICAL_BACKGROUND = 1.5  # one that background commonly reaches, for an image with no room to show it
@@ -84,6 +85,8 @@ class Region:
             )
             return replace(found, total=float(candidates["total"][index]))
 
+        if math.prod(self.prepared.geometry.template_shape) < _LARGE_TEMPLATE:
+            return [one(index) for index in range(len(candidates))]
         return parallel_map(one, range(len(candidates)))
 
     def lead(self, pool: Array, candidate: Array | np.void) -> float:

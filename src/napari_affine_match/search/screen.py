@@ -20,6 +20,7 @@ _JOB = 25_000  # grid points times steps in a job, at least: fewer are not worth
 _LARGEST_JOB = 1_000_000  # and at most, so that cancelling is prompt
 _THIN = 3.4  # a template this many times thinner than its size gets a finer grid
 _IMPURE = 0.85  # a grid point with no more than this under the mask shows mostly the object's surroundings
+_UNIT_SIDE, _EACH_STAGE = 30, 0.13  # a merit adds to the total by its grid's side, and a little besides
 _RANGE_SLACK = 0.2  # how far past a limit a rough pose may stray, in radians or log scale
 
 # Translations, then a turn, a zoom and two stretches: a model uses as many as it has parameters.
@@ -138,5 +139,5 @@ def refined(level: Plane, view: View, candidates: Array, steps: int) -> Array:
         maps[:, :, 2] * step + level.origin,
     )
     candidates["reach"], candidates["merit"] = 0, merits
-    candidates["total"] += merits * math.sqrt(size) / 30
+    candidates["total"] += merits * (math.sqrt(view.plane.pixels.size) / _UNIT_SIDE + _EACH_STAGE)
     return candidates

@@ -12,6 +12,7 @@ from ..model.pose import Pose
 from ..model.priors import Penalty
 from ..model.types import Array
 from .appearance import Appearance
+from .gram import BLOCK, gram
 from .grid import Grid
 from .prepared import Prepared
 
@@ -126,11 +127,13 @@ class Normal:
     def of(cls, layout: Layout, rows: Array, robust: Array, gains: Array, area: float) -> Normal:
         """Sum the products of each color's images."""
         curvature, pull, squares = np.zeros((layout.size, layout.size)), np.zeros(layout.size), 0.0
+        sums = np.empty((layout.rows, layout.rows + 1))
         for images, weight, places, gain in zip(rows, robust, layout.places, gains, strict=True):
-            gram, scaling = ((images * weight) @ images.T).astype(float), layout.scaling(gain)
-            curvature[places[:, None], places] += gram[:-1, :-1] * scaling * scaling[:, None]
-            pull[places] += gram[-1, :-1] * scaling
-            squares += gram[-1, -1]
+            gram(images[:-1], images[-1], weight, np.empty(BLOCK, np.float32), sums)
+            scaling = layout.scaling(gain)
+            curvature[places[:, None], places] += sums[:, :-1] * scaling * scaling[:, None]
+            pull[places] += sums[:, -1] * scaling
+            squares += float(np.vdot(images[-1] * weight, images[-1]))
         variance = squares / (float(robust.sum()) + 1e-6) + 1e-14
         unit = variance * area
         return cls(layout, curvature / unit, pull / unit, squares / unit, variance, area, rows, robust)

@@ -46,7 +46,7 @@ def symmetries(prepared: Prepared) -> Array:
 
 
 def slides(prepared: Prepared) -> Array:
-    """Return steps along the movements that change the template least, where false minima lie near true ones."""
+    """Return steps along the movements that change the template least, where false minima lie."""
     view = prepared.part(make_view, _SLIDE_SIDE)
     motion = view.design[APPEARANCE:]
     weakest = np.linalg.eigh((motion * view.support) @ motion.T)[1][:, : min(len(motion) // 2, 2)]

@@ -12,7 +12,19 @@ import numpy as np
 from numpy import float32, uintp
 
 from ..model.types import Array
-from .agreement import DETAIL, OURS, OWN_DETAIL, PAD, TELLING, THEIRS, WORK_ROWS, agreement, flatten, window
+from .agreement import (
+    DETAIL,
+    OURS,
+    OWN_DETAIL,
+    PAD,
+    TELLING,
+    THEIRS,
+    WORK_ROWS,
+    agreement,
+    flatten,
+    unflatten,
+    window,
+)
 from .threads import kernel
 
 _ROWS = 10
@@ -76,7 +88,7 @@ class Texture(NamedTuple):
     """Its mean Fisher z."""
     z: float
     """The same, with each place weighted by its independent points."""
-    count: float
+    points: float
     """Those points: one a pixel for white noise, and few for smooth patches and straight edges."""
     support: Array
     """(rows, cols): where they agree."""
@@ -88,4 +100,4 @@ def texture_agreement(ours: Array, theirs: Array, seen: Array) -> Texture:
     work = np.zeros((WORK_ROWS + _ROWS, flat.shape[1]), float32)
     agreement(flat[0], flat[1], flat[2], flat[2], cols + PAD, work[:WORK_ROWS])
     correlation, fisher, z, count = _texture(work[:WORK_ROWS], flat[2], cols + PAD, work[WORK_ROWS:])
-    return Texture(correlation, fisher, z, count, work[-1].reshape(-1, cols + PAD)[PAD + 1 :][:rows, :cols])
+    return Texture(correlation, fisher, z, count, unflatten(work[-1], rows, cols))
