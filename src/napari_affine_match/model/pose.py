@@ -146,8 +146,9 @@ class Pose:
     def linear(self) -> Array:
         """The 2 x 2 matrix ``A``."""
         across = -self.scale[1] if self.mirrored else self.scale[1]
-        sheared = np.array([[self.scale[0], across * math.tan(math.radians(self.shear))], [0.0, across]])
-        return rotation_matrix(self.rotation) @ sheared
+        down, slant = self.scale[0], across * math.tan(math.radians(self.shear))
+        cos, sin = math.cos(math.radians(self.rotation)), math.sin(math.radians(self.rotation))
+        return np.array([[cos * down, cos * slant - sin * across], [sin * down, sin * slant + cos * across]])
 
     @property
     def linear_jacobian(self) -> Array:
