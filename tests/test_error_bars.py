@@ -45,9 +45,18 @@ def test_pixelation_gives_a_disc_no_angle(radius):
 
 def test_a_bar_has_no_place_along_itself():
     image = np.exp(-(((np.indices((200, 300))[0] - 80) / 5) ** 2))
-    found = match(noisy(image, 0.02), image[50:111, :60], model="rigid", min_probability=0)
+    found = match(noisy(image, 0.02), image[50:111, :60], model="rigid")
     assert found.undetermined == ("col",)
     assert found.pose.center[0] == pytest.approx(80, abs=0.05)
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_plain_bar_is_found_by_default(noise):
+    image = 1.0 * (abs(np.indices((200, 300))[0] - 80) < 6)
+    found = match(noisy(image, noise), image[56:105, 106:155])
+    assert found.pose.center[0] == pytest.approx(80, abs=0.1)
+    assert "col" in found.undetermined
+    assert "row" not in found.undetermined
 
 
 def test_a_small_mark_gives_a_disc_its_angle():

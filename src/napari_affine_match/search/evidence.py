@@ -29,6 +29,7 @@ _PER_CLEAR = 9.0  # for the score's excess over the whole's correlation, in a cr
 _PER_UNSEEN = 60.0  # below about half in view: a fragment resembles anything
 _CLOSEST = 3.0  # resemblance beyond this is texture, and is counted as that
 _NOT_AN_OBJECT = 20.0  # charged to look-alikes of a field of view, which are coincidences
+_NO_COINCIDENCE = (0.965, 0.995)  # and waived over this range of correlation, as for a plain bar or edge
 
 _LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
 _PER_HUE = 20.0  # evidence falls by a factor e for each 1 / this below it
@@ -58,7 +59,8 @@ def log_evidence(prepared: Prepared, likeness: Likeness, others_known: bool = Fa
     alike -= _PER_UNSEEN * max(0.55 - likeness.in_view, 0)
     alike -= _PER_STRETCH * likeness.stretch + _PER_ZOOM * abs(likeness.zoom)
     if alike > same - 5:
-        alike -= _NOT_AN_OBJECT * (1 - prepared.part(figure).objectness) / (1 + others_known)
+        doubt = float(np.interp(likeness.whole, _NO_COINCIDENCE, (1, 0))) / (1 + others_known)
+        alike -= _NOT_AN_OBJECT * doubt * (1 - prepared.part(figure).objectness)
     return float(np.logaddexp(same, alike)) * hue_factor(likeness)
 
 
