@@ -33,6 +33,18 @@ def test_every_instance_once_and_best_first():
     assert [m.pose for m in match_all(scene(poses), TEMPLATE, max_matches=4)] == [m.pose for m in matches[:4]]
 
 
+@pytest.mark.parametrize(("noise", "blur"), [(0.2, 0), (0.02, 2)])
+def test_faint_instances_stand_out_together(noise, blur):
+    poses = [Pose((70 + 140 * (i // 3), 70 + 140 * (i % 3)), 40 * i) for i in range(9)]
+    image = noisy(ndimage.gaussian_filter(scene(poses), blur), noise, 1)
+    assert_each_once(match_all(image, TEMPLATE), poses, 1.5)
+
+
+def test_objects_of_another_kind_do_not():
+    poses = [Pose((70 + 140 * (i // 3), 70 + 140 * (i % 3)), 40 * i) for i in range(9)]
+    assert not match_all(scene(poses, PHOTO[300:364, 200:264], ground=0 * GROUND + 0.5), TEMPLATE)
+
+
 def test_an_image_without_the_object_gives_an_empty_table():
     assert match_all(GROUND, TEMPLATE).table.empty
     assert match_all(np.zeros((200, 200)), TEMPLATE).table.empty

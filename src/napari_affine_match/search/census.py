@@ -16,7 +16,8 @@ from .evidence import search_size
 from .figure import figure
 from .finding import Finding
 from .overlap import claim
-from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, Tick
+from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, Tick, background
+from .selection import best_odds
 from .symmetry import with_rivals
 
 _WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
@@ -27,12 +28,12 @@ _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is 
 
 # Merits that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
 _ROUGH_MERIT, _MIDDLING_MERIT = 0.55, 0.5
-_FINE_MERIT = 0.5
+_FINE_MERIT = 0.15
 _LOOK_ALIKE_MERIT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
 _CLEAR_MERIT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
-_ALWAYS_FITTED = 4  # so that the best candidates can be shown when nothing matches
-_LEADERS = 12  # poses kept, overlapping or not, against which the best ones' lead is measured
+_ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
+_BEATEN = 12  # other poses on the objects, kept to show what a wrong pose reaches there
 _FITS, _HOPE = 24, 4.0  # fitting stops once none of so many comes within this much evidence of a match
 _FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher merits
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
@@ -41,7 +42,7 @@ _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
 
 def find_every(region: Region, progress: Callable[[float], None]) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
-    pool = leaders = np.zeros(0, CANDIDATE)
+    pool = beaten = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
     telling = np.array([_LOOK_ALIKE_MERIT, _CLEAR_MERIT])
     if not region.prepared.part(figure).objectness:
@@ -52,31 +53,39 @@ def find_every(region: Region, progress: Callable[[float], None]) -> list[Findin
         for start in range(0, len(proposals), size):
             before = (pool["merit"][:, None] > telling).sum(0)
             pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
-            leaders = region.distinct(leaders, pool[:_LEADERS])[:_LEADERS]
             pool = pool[_passing(pool, pool["merit"] > _MIDDLING_MERIT)]
-            pool = pool[_owners(region, pool) == np.arange(len(pool))]
+            owners = _owners(region, pool)
+            beaten = region.distinct(beaten, pool[region.apart(pool, pool[owners])][:_BEATEN])[:_BEATEN]
+            pool = pool[owners == np.arange(len(pool))]
             likely, clear = (pool["merit"][:, None] > telling).sum(0) - before
             if likely < _EXHAUSTED * size and clear <= 0:
                 break
 
     tick = partial(progress, 0.5)
     pool, ambiguous = _finished(region, pool, tick)
-    leaders = region.screen(leaders, FINE, tick)
     findings: list[Finding] = []
     plausible = search_size(region.prepared, region.shape) - _HOPE
     for start in range(0, len(pool), _FITS):
         done = 0.55 + 0.45 * start / len(pool)
-        findings += region.examine(pool[start : start + _FITS], lambda _, done=done: progress(done))  # type: ignore[misc]
+        findings += region.examine(pool[start : start + _FITS], partial(progress, done))
         if max(found.evidence for found in findings[start:]) < plausible:
             break
+    level = _clutter(region, findings, pool["total"], region.screen(beaten, FINE, tick)["total"])
     return [
-        replace(
-            found,
-            lead=region.lead(leaders, pool[index]) if index < 3 else 1.0,
-            ambiguous=bool(ambiguous[index]),
-        )
-        for index, found in enumerate(findings)
+        replace(found, lead=found.total / level, ambiguous=bool(doubt))
+        for found, doubt in zip(findings, ambiguous, strict=False)
     ]
+
+
+def _clutter(region: Region, findings: list[Finding], totals: Array, beaten: Array) -> float:
+    """Return the total that background reaches: that of what follows the last finding to stand out."""
+    level = 1.0
+    for index in range(len(findings) - 1, -1, -1):
+        level = background(np.concatenate([totals[index + 1 : index + 4], beaten]))
+        alone = replace(findings[index], lead=findings[index].total / level)
+        if best_odds(region.prepared, alone, region.shape) > 0:
+            break
+    return level
 
 
 def _owners(region: Region, candidates: Array) -> Array:

@@ -80,7 +80,7 @@ def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]
             new = np.concatenate([tried, _leaders(pool, _RIVAL, count, 1)])
             new = distinct(new, prepared.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
-            findings += region.examine(new, lambda _, tick=tick: tick())  # type: ignore[misc]
+            findings += region.examine(new, tick)
         findings = [
             replace(found, lead=region.lead(pool, each)) for found, each in zip(findings, tried, strict=True)
         ]
@@ -108,7 +108,7 @@ def _find_instances(region: Region, every: bool, progress: Progress) -> list[Fin
     found["total"] = learned_evidence(region.pyramid, prepared, found) if len(found) else 0
     found = region.distinct(found)
     plausible = np.count_nonzero(found["total"] > search_size(prepared, region.source.shape) - DECISIVE / 2)
-    return region.examine(found[: max(int(plausible) * every, 3)], lambda done: progress(0.7 + 0.3 * done))
+    return region.examine(found[: max(int(plausible) * every, 3)], partial(progress, 0.7))
 
 
 def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:

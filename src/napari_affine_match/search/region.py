@@ -74,29 +74,35 @@ class Region:
         merged = np.concatenate(groups) if len(groups) > 1 else groups[0]
         return distinct(best_first(merged), self.prepared.geometry.template_shape, SAME_POSE)
 
-    def examine(self, candidates: Array, progress: Callable[[float], None]) -> list[Finding]:
+    def examine(self, candidates: Array, tick: Tick) -> list[Finding]:
         """Fit and judge each candidate."""
 
         def one(index: int) -> Finding:
             start = self.prepared.geometry.pose(candidates["linear"][index], candidates["center"][index])
             sign = float(candidates["sign"][index])
-            found = examine(
-                self.source, self.prepared, start, sign, lambda: progress(index / len(candidates))
-            )
+            found = examine(self.source, self.prepared, start, sign, tick)
             return replace(found, total=float(candidates["total"][index]))
 
         if math.prod(self.prepared.geometry.template_shape) < _LARGE_TEMPLATE:
             return [one(index) for index in range(len(candidates))]
         return parallel_map(one, range(len(candidates)))
 
+    def apart(self, poses: Array, others: Array) -> Array:
+        """Tell which poses are too far from their partners to share their agreement with the image."""
+        shape = self.prepared.geometry.template_shape
+        (places, _), (partners, sizes) = as_points(poses, shape), as_points(others, shape)
+        return np.asarray(np.linalg.norm(places - partners, axis=1) > _OTHER_POSE * sizes)
+
     def lead(self, pool: Array, candidate: Array | np.void) -> float:
-        """Return a candidate's total over the third best other pose's, so that a twin or two do not spoil it.
+        """Return a candidate's total over the background's.
 
         Other poses on the same spot count: they show what any object does on an empty ground.
         """
-        shape = self.prepared.geometry.template_shape
-        (places, _), (place, size) = as_points(pool, shape), as_points(np.array([candidate]), shape)
-        away = np.linalg.norm(places - place, axis=1) > _OTHER_POSE * size
-        others = pool["total"][away][:3]
-        background = max(others[-1], _BACKGROUND) if len(others) else _TYPICAL_BACKGROUND
-        return float(pool["total"][~away].max(initial=background) / background)
+        away = self.apart(pool, np.array([candidate]))
+        level = background(pool["total"][away])
+        return float(pool["total"][~away].max(initial=level) / level)
+
+
+def background(totals: Array) -> float:
+    """Return the third best of some totals, so that a twin or two among them do not count."""
+    return max(float(np.sort(totals)[-3:][0]), _BACKGROUND) if len(totals) else _TYPICAL_BACKGROUND
