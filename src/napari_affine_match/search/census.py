@@ -63,6 +63,7 @@ def find_every(region: Region, progress: Callable[[float], None]) -> list[Findin
 
     tick = partial(progress, 0.5)
     pool, ambiguous = _finished(region, pool, tick)
+    beaten = region.screen(beaten, FINE, tick)
     findings: list[Finding] = []
     plausible = search_size(region.prepared, region.shape) - _HOPE
     for start in range(0, len(pool), _FITS):
@@ -70,7 +71,7 @@ def find_every(region: Region, progress: Callable[[float], None]) -> list[Findin
         findings += region.examine(pool[start : start + _FITS], partial(progress, done))
         if max(found.evidence for found in findings[start:]) < plausible:
             break
-    level = _clutter(region, findings, pool["total"], region.screen(beaten, FINE, tick)["total"])
+    level = _clutter(region, findings, pool["total"], beaten["total"])
     return [
         replace(found, lead=found.total / level, ambiguous=bool(doubt))
         for found, doubt in zip(findings, ambiguous, strict=False)

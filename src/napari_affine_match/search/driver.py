@@ -32,6 +32,7 @@ _PROMISING = 1.35  # a merit that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
+_CLASS_PROPOSALS, _CLASS_STAGE = 1800, (18, 6)  # a loose class needs more, and a finer first grid
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _SLID = 2  # candidates that are also tried a little to each side
@@ -100,9 +101,9 @@ def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
 def _find_instances(region: Region, every: bool, progress: Progress) -> list[Finding]:
     """Search for a loose class, whose instances screen little better than clutter, by its learned model."""
     tick, prepared = partial(progress, 0.3), region.prepared
-    keep = _PROPOSALS[2] * max(region.room / _ORDINARY_IMAGE, 1)
+    keep = _CLASS_PROPOSALS * max(region.room / _ORDINARY_IMAGE, 1)
     found = region.screen(
-        np.concatenate([region.propose(look, keep, tick)[:] for look in (GLANCE, PARTS)]), ROUGH, tick
+        np.concatenate([region.propose(look, keep, tick)[:] for look in (GLANCE, PARTS)]), _CLASS_STAGE, tick
     )
     found = region.screen(found[: round(keep / 2)], (MIDDLING[0], ROUGH[1]), tick)
     found["total"] = learned_evidence(region.pyramid, prepared, found) if len(found) else 0

@@ -30,7 +30,7 @@ _LEAST_SHARE = 0.3  # and so is one whose modes hold less of its variance, which
 _LEAST_PROMISE = 28.0  # and one so plain that this ratio, times its details, would not beat clutter
 
 # A logistic regression on faces in clutter.
-_BASE, _PER_DETAIL = 10.7, 0.25
+_BASE, _PER_DETAIL = 10.2, 0.25
 _PER_SMALL = 8.0  # for each factor e by which the object has fewer pixels than the grid
 _PER_STRETCH = 10.0  # for each squared log of stretch, which clutter needs and objects seldom have
 _PER_HIDDEN = 15.0

@@ -15,7 +15,8 @@ UNDETERMINED = 1e6
 
 _BLOCK = 7  # grid pixels. Residuals are taken to be correlated within about twice this
 _MODEL_BLOCKS = 10  # with few blocks, the curvature's own estimate counts as this many
-_INFLATION = 1.27  # weights that follow the residuals make a fit look surer than it is
+_INFLATION = 1.2  # weights that follow the residuals make a fit look surer than it is
+_BLURRED = 0.16  # and more so after a blur of a pixel or more, which is never matched exactly
 _FINEST = 5e-4  # image pixels: the limit of interpolation
 _NO_INFORMATION = 4e-3  # of an even spread of the same gradients; pixelation alone gives half of this
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
@@ -50,7 +51,10 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
     measured = sums @ sums.T / 4 * (blocks + freedom / 2) / max(blocks, 1e-3)
     data = (blocks * measured + _MODEL_BLOCKS * modeled) / (blocks + _MODEL_BLOCKS)
     geometric = response[:, : normal.layout.geometric]
-    return _INFLATION**2 * data + geometric @ penalty(fit.prepared, fit.pose).curvature @ geometric.T
+    matched = min(abs(float(np.trace(fit.appearance.spread))) / 2, 1.0)
+    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ penalty(
+        fit.prepared, fit.pose
+    ).curvature @ geometric.T
 
 
 def _free_movements(fit: Fit, reach: Array) -> Array:
