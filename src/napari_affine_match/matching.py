@@ -17,6 +17,7 @@ from .model.pose import Pose
 from .options import Options
 from .progress import Progress
 from .results import Match, Matches
+from .search.driver import DECISIVE
 from .search.finding import Finding
 from .search.prepared import Prepared
 from .search.selection import select_all, select_best
@@ -24,7 +25,6 @@ from .search.simplex import simplex
 from .search.source import Source
 from .tiles import search_image
 
-_SETTLED = 10.0  # log odds of a match in grey, above which single channels are not searched
 _ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
 
 
@@ -139,7 +139,7 @@ def _in_any_channel(
         return max((found.odds for found in selected), default=-math.inf)
 
     best = searched(source, 0.0, 0.5, 0.0)
-    if odds(best) < _SETTLED:
+    if odds(best) < DECISIVE:
         channels = lone_channels(source)
         for number, channel in enumerate(channels):
             share = 0.5 / len(channels)

@@ -6,7 +6,6 @@ The template is never updated and each pose is fitted to it afresh, so errors do
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -21,11 +20,10 @@ from .search.evidence import search_size
 from .search.figure import figure
 from .search.finding import Finding, examine
 from .search.prepared import Prepared
+from .search.region import Tick
 from .search.screen import screen
 from .search.source import Box, Source
 from .search.threads import single_threaded_blas
-
-Tick = Callable[[], None]
 
 # Starts round the expected pose, in object sizes and degrees. Wider apart, objects slip between them.
 _SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)

@@ -22,9 +22,9 @@ SAME_POSE = 0.04
 """Poses whose pixels differ by less than this share of the object's size are one pose."""
 
 
-def best_first(candidates: Array, key: str = "total", count: int | None = None) -> Array:
-    """Sort candidates, keeping at most ``count``."""
-    return candidates[np.argsort(-candidates[key], kind="stable")[:count]]
+def best_first(candidates: Array) -> Array:
+    """Sort candidates by their totals."""
+    return candidates[np.argsort(-candidates["total"], kind="stable")]
 
 
 def as_points(candidates: Array, shape: tuple[int, int]) -> tuple[Array, Array]:

@@ -16,7 +16,6 @@ TAPS = 8
 SPLINE_VARIANCE = 1 / 3
 """The blur, in square pixels, of ``sample`` on pixels that ``spline_coefficients`` has not prepared."""
 
-_SPLINE_POLE = math.sqrt(3) - 2
 _SPLINE_REACH = 6  # the prefilter's taps fall 3.7 times each
 
 
@@ -137,7 +136,7 @@ def spline_coefficients(planes: Array, variance: Pair) -> Array:
             taps = _half_gaussian(wanted - SPLINE_VARIANCE)
         else:  # undo part of the spline's own blur, [1 4 1] / 6, by the matching inverse filter
             side = (SPLINE_VARIANCE - wanted) / 2
-            pole = (math.sqrt(1 - 4 * side) - 1 + 2 * side) / (2 * side) if wanted else _SPLINE_POLE
+            pole = (math.sqrt(1 - 4 * side) - 1 + 2 * side) / (2 * side)
             taps = pole ** np.arange(_SPLINE_REACH + 1, dtype=float32)
             taps /= 2 * taps.sum() - 1
         planes = _along(planes, taps, 1 - axis, axis)

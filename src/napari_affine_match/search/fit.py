@@ -149,7 +149,7 @@ def fit(
     if after is None:
         grid = grid_for(prepared, pose)
         crop = Crop.read(source, geometry, grid, pose)
-        appearance = prepared.part(_sharp, grid)
+        appearance = prepared.part(unblurred, grid)
     else:
         grid, crop, appearance = after.grid, after.crop, after.appearance
     count = motion.freedom + (0 if (local := _listed(pose)) is None else len(local.parameters))
@@ -221,7 +221,8 @@ def fit(
     )  # fmt: skip
 
 
-def _sharp(prepared: Prepared, grid: Grid) -> Appearance:
+def unblurred(prepared: Prepared, grid: Grid) -> Appearance:
+    """Return the appearance that a fit starts from: no blur, and none of the modes."""
     return Appearance.of(grid, prepared.channels, np.zeros((2, 2)), np.zeros(len(grid.modes)))
 
 

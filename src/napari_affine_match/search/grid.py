@@ -80,10 +80,11 @@ def grid_for(prepared: Prepared, pose: Pose) -> Grid:
         points > _MOST_POINTS * step**2 or (largest * step < 0.45 and points > 4 * _FEWEST_POINTS * step**2)
     ):
         step *= 2
-    return prepared.part(_make_grid, step)
+    return prepared.part(make_grid, step)
 
 
-def _make_grid(prepared: Prepared, step: int) -> Grid:
+def make_grid(prepared: Prepared, step: int) -> Grid:
+    """Put the template on a grid of every ``step``-th pixel."""
     plane, modes, variance = prepared.plane, prepared.modes, prepared.variance
     if variance is not None:  # what the modes describe is fitted, so only the rest lowers the trust
         variance = np.maximum(variance - (modes**2).sum((0, 1)), 0.05 * variance)

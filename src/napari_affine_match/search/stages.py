@@ -9,8 +9,8 @@ import numpy as np
 from ..model.types import Array
 from .appearance import locally
 from .filters import blur
-from .fit import Fit, _sharp
-from .grid import Crop, Grid, _make_grid
+from .fit import Fit, unblurred
+from .grid import Crop, Grid, make_grid
 from .prepared import Prepared
 from .source import Source
 
@@ -27,9 +27,9 @@ def regridded(source: Source, fit: Fit, points: int) -> Fit:
     shape = prepared.geometry.template_shape
     while np.sqrt(np.prod(shape)) >= 2 * step * points and min(shape) >= 2 * step * _FEWEST_ACROSS:
         step *= 2
-    grid = prepared.part(_make_grid, step)
+    grid = prepared.part(make_grid, step)
     crop = fit.crop if step == fit.grid.step else Crop.read(source, prepared.geometry, grid, fit.pose)
-    return replace(fit, grid=grid, crop=crop, appearance=prepared.part(_sharp, grid))
+    return replace(fit, grid=grid, crop=crop, appearance=prepared.part(unblurred, grid))
 
 
 def high_passed(fit: Fit) -> Fit:
@@ -38,7 +38,7 @@ def high_passed(fit: Fit) -> Fit:
     A field is free enough to imitate uneven shading or staining, and must not be tempted to.
     """
     grid, crop = fit.prepared.part(_detail_grid, fit.grid), _DetailCrop(**vars(fit.crop))
-    return replace(fit, grid=grid, crop=crop, appearance=fit.prepared.part(_sharp, grid))
+    return replace(fit, grid=grid, crop=crop, appearance=fit.prepared.part(unblurred, grid))
 
 
 class _DetailCrop(Crop):
