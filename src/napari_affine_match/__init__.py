@@ -2,19 +2,11 @@
 
 from typing import Any
 
-from .batch import match_each
-from .inspection import inspect_match
-from .learning import learn_template
-from .matching import match, match_all
-from .model.elastic import Elastic
-from .model.multiscale import Multiscale
-from .model.pose import Pose
-from .model.priors import Prior
-from .model.template import Template
-from .model.wave import Wave
-from .options import Options
+from .api import follow, inspect_match, learn_template, match, match_all, match_each, track
+from .image import Multiscale
+from .model import Elastic, Options, Pose, Prior, Template, Wave
 from .results import Match, Matches
-from .tracking import follow, stabilize, track
+from .tracking import stabilize
 
 __all__ = [
     "Elastic",

@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import color, data, exposure, io, transform, util
 
 from napari_affine_match import Pose, Wave
-from napari_affine_match.matching import warm_up
+from napari_affine_match.api.matching import warm_up
 from napari_affine_match.model.pose import rotation_matrix
 
 PHOTOGRAPHS = ("astronaut", "camera", "chelsea", "coffee", "coins", "gravel", "immunohistochemistry")

@@ -15,7 +15,7 @@ from scipy import ndimage
 from skimage import color, data
 
 from napari_affine_match import match, match_all
-from napari_affine_match.options import MODELS
+from napari_affine_match.model.options import MODELS
 
 SCENES = 60
 
@@ -111,7 +111,7 @@ def crowd(rng):
 
 
 def start_up():
-    command = [sys.executable, "-c", "from napari_affine_match.matching import warm_up; warm_up()"]
+    command = [sys.executable, "-c", "from napari_affine_match.api.matching import warm_up; warm_up()"]
     with tempfile.TemporaryDirectory() as cache:
         for when in ("first process", "later processes"):
             seconds = timed(

@@ -49,8 +49,8 @@ def test_derivatives_meet_finite_differences(prior, at):
 
 def test_the_affine_penalty_has_the_gradient_of_its_value_and_keeps_the_halves():
     pose = Pose((3, 4), 20, (1.4, 0.7), 25)
-    expected = differences(lambda x: affine_penalty(pose.with_parameters(x), Prior()).value, pose.parameters)
-    np.testing.assert_allclose(affine_penalty(pose, Prior()).gradient, expected, atol=1e-6)
+    expected = differences(lambda x: affine_penalty(x[3:5], x[5], Prior()).value, pose.parameters)
+    np.testing.assert_allclose(affine_penalty(pose.scale, pose.shear, Prior()).gradient, expected, atol=1e-6)
     assert wald(2, 10)[0] - wald(1, 10)[0] == pytest.approx(1.5 * math.log(2) + 10 / 2 * (2 + 1 / 2 - 2))
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from made_matches import elastic, made_match, poses, seeded, texture
 
 from napari_affine_match import Matches, Options, Pose, Prior, Template, Wave
-from napari_affine_match.model import storage
+from napari_affine_match.files import documents
 from napari_affine_match.model.geometry import Geometry
-from napari_affine_match.results import write_csv
+from napari_affine_match.results.records import write_csv
 
 MASK = texture((40, 56), 1) > 0.3
 MEAN = np.where(MASK[..., None], texture((40, 56, 3)), np.nan).astype(np.float32)
@@ -92,7 +92,7 @@ def test_a_bad_file_is_refused(saved, old, new, message):
 
 def test_an_oversized_file_is_neither_read_nor_written(saved, monkeypatch):
     matches = Matches.load(saved)
-    monkeypatch.setattr(storage, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 1000)
     for action in Matches.load, matches.save:
         with pytest.raises(ValueError, match="the limit is"):
             action(saved)

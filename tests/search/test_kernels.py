@@ -5,12 +5,12 @@ import pytest
 from made_movies import texture
 from scipy import ndimage
 
-from napari_affine_match.search.correlate import best_discs
-from napari_affine_match.search.disc import whitened_disc
-from napari_affine_match.search.filters import blur, gradient, sample, spline_coefficients
-from napari_affine_match.search.plane import Plane, fill_missing
-from napari_affine_match.search.texture import texture_agreement
-from napari_affine_match.search.threads import parallel_map
+from napari_affine_match.image.filters import blur, gradient, sample, spline_coefficients
+from napari_affine_match.image.plane import Plane, fill_missing
+from napari_affine_match.image.threads import parallel_map
+from napari_affine_match.search.propose.correlate import best_discs
+from napari_affine_match.search.propose.disc import whitened_disc
+from napari_affine_match.verdict.texture import texture_agreement
 
 IMAGE = texture((61, 83), 0)[None]
 

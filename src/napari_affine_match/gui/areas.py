@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Labels, Shapes
 
-from ..model.types import Array
+from ..model import Array
 from .lazy import on_demand
 from .planes import LayerPlane, data_to_screen, displayed_axes, transform
 

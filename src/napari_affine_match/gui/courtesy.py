@@ -13,7 +13,7 @@ import numpy as np
 from dask.base import get_scheduler
 from napari.layers import Shapes, Tracks
 
-from .. import matching
+from ..api import warm_up
 from .lazy import sliceable
 
 # Qt lets go of the GIL at every call, and must then wait this long for a busy worker to hand it back.
@@ -54,7 +54,7 @@ def preparation() -> Future[None]:
     @courteous
     def prepare() -> None:
         Shapes([np.array([[0, 0], [0, 2], [1, 1], [2, 2], [2, 0]])], shape_type="polygon")
-        matching.warm_up()
+        warm_up()
         Tracks(np.zeros((1, 4)))
         get_scheduler()
         sliceable(np.zeros((1, 1))).compute(scheduler="threads")

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 
-from ..model.types import Array
-from ..stabilizing import stabilize
+from ..model import Array, Progress
+from ..tracking import stabilize
 from .lazy import crop
 from .marks import Marks
 from .overlay import Entry, needs_no_resampling, on_image_grid
@@ -23,7 +23,6 @@ from .result import Result
 from .result_layers import image_layer
 from .templates import contrast_limits, room_beside, template_pixel
 
-Progress = Callable[[float], None]
 Plan = Callable[[Progress], Callable[[], Any]]
 
 _MOST_PIXELS = 1 << 29  # in one new layer that is held in memory

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Image
 
-from ..model.types import Array
+from ..model import Array
 from .areas import Area, Painted, each_shape, read_area
 from .planes import LayerPlane
 from .result import Result

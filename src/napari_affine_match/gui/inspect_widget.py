@@ -9,8 +9,8 @@ from magicgui.widgets import CheckBox, ComboBox, SpinBox
 from qtpy.QtCore import QEvent, QSize, QTimer
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
-from ..inspection import Inspection, Surfaces, inspect_match
-from ..model.pose import PARAMETERS
+from ..api import Inspection, Surfaces, inspect_match
+from ..model import PARAMETERS
 from .board import Board, unwrapped
 from .controls import Form, fill_scrolling
 from .plots import Plot, draw_inspection

@@ -11,7 +11,7 @@ from uuid import uuid4
 import dask.array as da
 import numpy as np
 
-from ..model.types import Array
+from ..model import Array
 
 _CHUNK = 1024  # pixels a side: smaller reads less beyond a region, larger makes fewer tasks
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from napari.layers import Image
 
-from ..learning import learn_template
-from ..model.template import Template
+from ..api import learn_template
+from ..model import Template
 from . import examples
 from .areas import is_area
 from .board import Board, unwrapped

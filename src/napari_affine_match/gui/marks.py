@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Points, Shapes
 
-from ..model.types import Array
+from ..model import Array
 from ..results import Match
 from .areas import polygon_of
 from .planes import LayerPlane, data_to_screen

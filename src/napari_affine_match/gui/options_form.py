@@ -8,8 +8,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
 from qtpy.QtWidgets import QWidget
 
-from ..model.priors import Prior
-from ..options import DEFORMATIONS, METHODS, MODELS, Options
+from ..model import DEFORMATIONS, METHODS, MODELS, Options, Prior
 from .controls import Form, folded
 
 _TEXT = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.types import Array
+from ..model import Array
 from ..results import Match, Matches
 from .lazy import on_demand
 from .planes import LayerPlane, translation

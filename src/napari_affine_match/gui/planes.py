@@ -11,7 +11,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..model.types import Array, Pair
+from ..model import Array, Pair
 from .lazy import sliceable
 
 

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator
 from napari.utils.theme import get_theme
 
-from ..inspection import Inspection, Surfaces
-from ..model.types import Array
+from ..api import Inspection, Surfaces
+from ..model import Array
 from .overlay import Entry
 from .table import heading
 from .templates import contrast_limits

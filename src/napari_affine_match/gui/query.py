@@ -9,13 +9,9 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Layer
 
-from ..batch import match_each
-from ..matching import match, match_all
-from ..model.template import Template
-from ..model.types import Pair
-from ..options import Options
+from ..api import follow, match, match_all, match_each
+from ..model import Options, Pair, Template
 from ..results import Match, Matches
-from ..tracking import follow
 from .areas import Area, is_area, read_area
 from .lazy import crop
 from .planes import LayerPlane, slider_axes, transform, unit_ratio

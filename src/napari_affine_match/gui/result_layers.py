@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Image, Shapes, Tracks
 
-from ..model.types import Array
+from ..model import Array
 from ..results import Matches
 from .outlines import Outlines
 from .overlay import Entry, Picture, overlay

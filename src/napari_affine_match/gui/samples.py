@@ -10,10 +10,7 @@ from qtpy.QtCore import QTimer
 from scipy import ndimage
 from skimage import color, data
 
-from ..model.geometry import Geometry
-from ..model.pose import Pose
-from ..model.types import Array
-from ..model.wave import Wave
+from ..model import Array, Geometry, Pose, Wave
 from .templates import SAMPLE
 
 LayerData = tuple[Array, dict[str, Any], str]

@@ -10,7 +10,7 @@ import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 
-from ..model.pose import PARAMETERS
+from ..model import PARAMETERS
 from .overlay import Entry
 
 # For each column, or each family of columns: its unit, its decimals and its meaning.

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from napari.layers import Image
 
-from ..model.multiscale import Multiscale
-from ..model.template import Template
-from ..model.types import Array
+from ..image import Multiscale
+from ..model import Array, Template
 from ..results import Match
 from .areas import Area
 from .lazy import crop

@@ -7,7 +7,7 @@ from typing import Any
 
 from qtpy.QtCore import QTimer
 
-from ..model.pose import PARAMETERS
+from ..model import PARAMETERS
 from . import derived
 from .controls import Choice, Form, button, fill_scrolling
 from .overlay import Entry

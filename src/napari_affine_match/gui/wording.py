@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..options import Options
+from ..model import Options
 from ..results import Match
 from .areas import Drawn
 from .overlay import Entry

@@ -1,1 +1,50 @@
 """The paper's model: poses, deformations, priors and the loss. Nothing here searches."""
+
+from .candidates import CANDIDATE, SAME_POSE, as_points, best_first, distinct
+from .elastic import Elastic
+from .geometry import Geometry
+from .losses import data_term, huber_weight, smooth_huber
+from .motion import MODELS, Motion, principal_scales, stretch_matrix
+from .options import DEFORMATIONS, MAX_MATCHES, METHODS, Options
+from .pose import PARAMETERS, Deformation, Pose, rotation_matrix
+from .priors import Penalty, Prior, affine_penalty
+from .template import Template
+from .types import Array, Pair, Progress, Tick, float_type
+from .variation import summarize
+from .wave import Wave
+
+__all__ = [
+    "CANDIDATE",
+    "DEFORMATIONS",
+    "MAX_MATCHES",
+    "METHODS",
+    "MODELS",
+    "PARAMETERS",
+    "SAME_POSE",
+    "Array",
+    "Deformation",
+    "Elastic",
+    "Geometry",
+    "Motion",
+    "Options",
+    "Pair",
+    "Penalty",
+    "Pose",
+    "Prior",
+    "Progress",
+    "Template",
+    "Tick",
+    "Wave",
+    "affine_penalty",
+    "as_points",
+    "best_first",
+    "data_term",
+    "distinct",
+    "float_type",
+    "huber_weight",
+    "principal_scales",
+    "rotation_matrix",
+    "smooth_huber",
+    "stretch_matrix",
+    "summarize",
+]

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from .priors import Penalty, Prior
 from .types import Array, Pair
-
-if TYPE_CHECKING:
-    from .priors import Penalty, Prior
 
 PARAMETERS = ("row", "col", "rotation", "scale_row", "scale_col", "shear")
 """The affine parameters, in the order of the table and of the covariance."""

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .pose import Pose
-from .types import Array
+from .types import Array, Pair
 
 # Past this many widths from its mode a Gumbel's double exponential is zero in floating point.
 _GUMBEL_REACH = 40.0
@@ -97,13 +96,13 @@ def gaussian(values: Array, std: Array) -> Penalty:
     return Penalty(float(value), values / std**2, np.diag(std**-2.0))
 
 
-def affine_penalty(pose: Pose, prior: Prior) -> Penalty:
-    """Equations (5) and (6) together, with derivatives by ``pose.parameters``."""
+def affine_penalty(scale: Pair, shear: float, prior: Prior) -> Penalty:
+    """Equations (5) and (6) together, with derivatives by ``Pose.parameters``."""
     terms = np.zeros((8, 3))
-    terms[3] = wald(pose.scale[0], prior.scale_precision)
-    terms[4] = wald(pose.scale[1], prior.scale_precision)
-    terms[5] = gumbel_mixture(pose.shear, prior.shear_mode, prior.shear_width)
+    terms[3] = wald(scale[0], prior.scale_precision)
+    terms[4] = wald(scale[1], prior.scale_precision)
+    terms[5] = gumbel_mixture(shear, prior.shear_mode, prior.shear_width)
     # A mixture's tails are straight, so a Newton step needs the secant to the mode there.
-    secant = terms[5, 1] / (pose.shear - prior.shear_mode) if pose.shear != prior.shear_mode else 0.0
+    secant = terms[5, 1] / (shear - prior.shear_mode) if shear != prior.shear_mode else 0.0
     terms[5, 2] = max(terms[5, 2], secant)
     return Penalty(float(terms[:, 0].sum()), terms[:, 1], np.diag(np.maximum(terms[:, 2], 0)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .storage import Location, decode_array, encode_array, read_document, write_document
+from ..files import Location, decode_array, encode_array, read_document, write_document
 from .types import Array
 
 

@@ -1,5 +1,6 @@
 """Types shared by the whole package."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,10 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Pair = tuple[float, float]
 """Always (row, col), or (low, high) for a range."""
+Progress = Callable[[float], None]
+"""Called with the fraction done. Raising from it cancels the work."""
+Tick = Callable[[], None]
+"""Called between steps, so that raising from it cancels the work."""
 
 
 def float_type(dtype: np.dtype[Any]) -> np.dtype[Any]:

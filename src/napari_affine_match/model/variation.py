@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .template import Template
-from .types import Array
+from .types import Array, Tick
 
 _COVERAGE = 0.5  # share of the examples that must show a pixel for it to be in the mask
 _OUTLIER = 3.0  # standard deviations, at which a pixel's weight in the mean is a half
 _ABOVE_NOISE = 1.5  # a mode is kept if its variance is this many times the median mode's
 
 
-def summarize(examples: Array, most_modes: int, tick: Callable[[], None] = lambda: None) -> Template:
+def summarize(examples: Array, most_modes: int, tick: Tick = lambda: None) -> Template:
     """Return the template of (examples, rows, cols, channels) pictures, NaN where they have no data.
 
     Differences of gain and offset are not variation, since the fit removes them. ``tick`` is called
@@ -45,7 +43,7 @@ def summarize(examples: Array, most_modes: int, tick: Callable[[], None] = lambd
     )
 
 
-def _levelled(values: Array, known: Array, tick: Callable[[], None]) -> Array:
+def _levelled(values: Array, known: Array, tick: Tick) -> Array:
     """Give every example the same offset and gain, in units of the contrast."""
     reference = np.zeros(values.shape[1:])
     for first in (True, False, False):

@@ -1,7 +1,7 @@
 """What a search hands back: one match or many, their pictures, their table and their files."""
 
-from .files import write_csv
-from .match import UNDETERMINED_STD, Match
+from .match import Match
 from .matches import Matches
+from .resampling import Picture, antialiasing, draw_mapped
 
-__all__ = ["UNDETERMINED_STD", "Match", "Matches", "write_csv"]
+__all__ = ["Match", "Matches", "Picture", "antialiasing", "draw_mapped"]

@@ -7,10 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..model.geometry import Geometry
-from ..model.pose import Pose
-from ..model.template import Template
-from ..model.types import Array, Pair
+from ..model import Array, Geometry, Pair, Pose, Template
 from .resampling import Picture, antialiasing, draw_mapped
 
 _CURVE_POINTS = 96  # round a deformed outline: more is smoother, and slower to show

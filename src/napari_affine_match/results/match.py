@@ -8,13 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..model.geometry import Geometry
-from ..model.multiscale import stored_levels
-from ..model.pose import PARAMETERS, Pose
-from ..model.template import Template
-from ..model.types import Array, Pair
-from ..model.wave import Wave
-from ..options import Options
+from ..image import stored_levels
+from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Template, Wave
 from .drawing import draw_warped, footprint, template_blur, template_outline, template_picture
 from .resampling import Picture, antialiasing, draw_mapped
 

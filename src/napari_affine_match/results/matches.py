@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from ..model.storage import Location
-from ..model.types import Array, Pair
+from ..files import Location
+from ..model import Array, Pair
 from .drawing import draw_warped, footprint, template_blur, template_picture
-from .files import read_results, write_csv, write_results
 from .match import MEASURES, Match
+from .records import read_results, write_csv, write_results
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,8 +8,8 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ..model.types import Array, float_type
-from ..search.threads import parallel_map, single_threaded_blas
+from ..image import parallel_map, single_threaded_blas
+from ..model import Array, float_type
 
 Mapping = Callable[[Array], Array]
 """Takes (2, N) points to (2, N) points."""

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..model.types import Array
-from .candidates import CANDIDATE, SAME_POSE, distinct
-from .census import find_every
-from .evidence import search_size
-from .finding import Finding
-from .learned import is_loose, learned_evidence
-from .prepared import Prepared
+from ..fit import Prepared
+from ..image import Box, Source, single_threaded_blas
+from ..model import CANDIDATE, SAME_POSE, Array, Progress, distinct
+from ..verdict import Finding, best_odds, is_loose, learned_evidence, search_size
+from .find_all import find_every
 from .region import EVEN_PARTS, FINE, FINEST, GLANCE, MIDDLING, PARTS, ROUGH, Region
-from .selection import best_odds
-from .source import Box, Source
-from .symmetry import slides, with_rivals
-from .threads import single_threaded_blas
-
-Progress = Callable[[float], None]
+from .screen import slides, with_rivals
 
 DECISIVE = 10.0
 """Log odds at which looking harder would not change the answer, unless this may be a look-alike."""

@@ -3,23 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ..model.types import Array
-from .bank import Look
-from .candidates import SAME_POSE, as_points, best_first, distinct
-from .color import color_agreement
-from .finding import Finding, examine
-from .prepared import Prepared
-from .propose import Proposals, propose
-from .screen import screen
-from .source import Box, Source
-from .threads import parallel_map
-
-Tick = Callable[[], None]
+from ..fit import Prepared
+from ..image import Box, Source, parallel_map
+from ..model import SAME_POSE, Array, Tick, as_points, best_first, distinct
+from ..verdict import Finding, examine
+from .propose import Look, Proposals, propose
+from .screen import color_agreement, screen
 
 GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretches=4, levels=3)
 """The whole template at once: enough for nine objects in ten."""

@@ -7,7 +7,7 @@ needs the object to be about upright, and as bright as the template.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -15,18 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.losses import data_term, smooth_huber
-from ..model.pose import Pose
-from ..model.priors import affine_penalty
-from ..model.types import Array, Pair
-from ..model.wave import Wave
-from .evidence import search_size
-from .filters import sample, spline_coefficients
-from .finding import Finding
-from .fit import fit
-from .prepared import Prepared
-from .source import Source, opaque
-from .threads import parallel_map
+from ..fit import Prepared, fit
+from ..image import Source, opaque, parallel_map, sample, spline_coefficients
+from ..model import Array, Pair, Pose, Progress, Tick, Wave, affine_penalty, data_term, smooth_huber
+from ..verdict import Finding, search_size
 
 MAX_PIXELS = 4096 * 4096
 """The largest image that the simplex method searches."""
@@ -38,9 +30,7 @@ _IMPOSSIBLE = 1e300  # SciPy subtracts costs, so not infinity
 _WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
 
 
-def simplex(
-    source: Source, prepared: Prepared, every: bool, progress: Callable[[float], None]
-) -> list[Finding]:
+def simplex_search(source: Source, prepared: Prepared, every: bool, progress: Progress) -> list[Finding]:
     """Return the best pose or, if ``every`` is set, poses from worse starts until none is new."""
     _check_size(source)
     options = prepared.options
@@ -167,7 +157,7 @@ class _Posterior:
         kept = np.sort(np.argsort(np.hypot(*self.offsets), kind="stable")[:most])
         return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept])
 
-    def translations(self, pose: Pose, tick: Callable[[], None]) -> Iterator[_Guess]:
+    def translations(self, pose: Pose, tick: Tick) -> Iterator[_Guess]:
         """Yield the pose at each local minimum of (8) over all whole-pixel translations, best first."""
         from scipy.ndimage import minimum_filter
 
@@ -191,7 +181,7 @@ class _Posterior:
         for center in minima[np.argsort(cost[tuple(minima.T)], kind="stable")]:
             yield _Guess(np.hstack([*upright.shifted(center).to_paper()]), pose.mirrored)
 
-    def minimum(self, start: _Guess, reach: float, tick: Callable[[], None]) -> tuple[float, _Guess]:
+    def minimum(self, start: _Guess, reach: float, tick: Tick) -> tuple[float, _Guess]:
         """Run the simplex, twice since it can collapse early. ``reach`` scales its first steps."""
         from scipy.linalg import block_diag
         from scipy.optimize import minimize
@@ -226,7 +216,7 @@ class _Posterior:
         if min(scale_x, scale_y) <= 0 or abs(shear) >= 90:
             return _IMPOSSIBLE
         pose = self.prepared.options.motion.nearest(guess.pose)
-        total = affine_penalty(Pose(scale=(scale_y, scale_x), shear=shear), prior).value
+        total = affine_penalty((scale_y, scale_x), shear, prior).value
         if pose.deformation is not None:
             if pose.deformation.folds(geometry.linear(pose)):
                 return _IMPOSSIBLE

@@ -1,0 +1,20 @@
+"""The public functions, and the checks on what users pass them."""
+
+from .batch import match_each
+from .inspection import Inspection, Surfaces, inspect_match
+from .learning import learn_template
+from .matching import match, match_all, warm_up
+from .tracking import follow, track
+
+__all__ = [
+    "Inspection",
+    "Surfaces",
+    "follow",
+    "inspect_match",
+    "learn_template",
+    "match",
+    "match_all",
+    "match_each",
+    "track",
+    "warm_up",
+]

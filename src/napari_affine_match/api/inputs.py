@@ -1,0 +1,247 @@
+"""Checking what users pass, once, and turning it into what the search reads."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..fit import Prepared
+from ..image import Source, opaque, stored_levels
+from ..model import Array, Geometry, Options, Pair, Template, float_type
+
+MIN_SIDE = 8
+"""The smallest side of a template or an image, in pixels."""
+MAX_TEMPLATE_SIDE = 8192
+"""The largest side of a template, in pixels."""
+
+_FEWEST_PIXELS = 32  # that count, under a mask
+_SMALLEST_OBJECT = 4  # image pixels across. Less is a mistake of units, and very slow to rule out
+_OVERHANG = 1.1  # a template may be this much larger than the image at its smallest scale
+_LUMINANCE = (0.2125, 0.7154, 0.0721)  # as skimage.color.rgb2gray
+
+
+def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) -> Source:
+    """Check an image's shape and type, without reading its pixels."""
+    levels = [_unmasked(level) for level in _levels("image", image)]
+    axis = _channel_axis("image", levels[0].shape, channel_axis)
+    source = Source(levels, axis, alpha=_has_alpha(levels[0], axis, channel_axis))
+    if min(source.shape) < MIN_SIDE:
+        raise ValueError(
+            f"image is {_size(source.shape)}, but must be at least {MIN_SIDE} pixels on each side."
+        )
+    if mask is None:
+        return source
+    mask = _mask("image_mask", mask, source.shape)
+    if isinstance(mask, np.ndarray) and not mask.any():
+        raise ValueError("image_mask leaves no pixel to search. It must be true where pixels count.")
+    return replace(source, mask=mask)
+
+
+def read_template(template: Any, mask: Any = None, channel_axis: int | None = None) -> Template:
+    """Check a template, and return a private copy: channels last, with a mask, and NaN outside it."""
+    given = template if isinstance(template, Template) else Template(template)
+    raw = _levels("template", given.mean)[0]
+    axis = _channel_axis("template", raw.shape, -1 if given is template else channel_axis)
+    shape = tuple(n for i, n in enumerate(raw.shape) if i != axis)
+    if min(shape) < MIN_SIDE:
+        raise ValueError(
+            f"template is too small: {_size(shape)}. Use one of at least {MIN_SIDE} pixels on each side."
+        )
+    if max(shape) > MAX_TEMPLATE_SIDE:
+        raise ValueError(
+            f"template is {_size(shape)}, over the limit of {MAX_TEMPLATE_SIDE} pixels a side. "
+            "Crop or downsample it, or check that image and template were not swapped."
+        )
+    pixels = np.asarray(_unmasked(raw))
+    pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
+    counts = np.ones(shape, bool)
+    if given is not template and _has_alpha(raw, axis, channel_axis):
+        pixels, counts = pixels[..., :-1], opaque(pixels[..., -1])
+    if not np.isfinite(pixels).all():
+        counts &= np.isfinite(pixels).all(-1)
+    if not counts.any():
+        raise ValueError(
+            "template has no usable pixel: all are NaN, infinite or transparent. Choose one with data."
+        )
+    for extra in (given.mask, mask):
+        if extra is not None:
+            counts &= np.asarray(_mask("mask", extra, shape)).astype(bool)
+    if (count := np.count_nonzero(counts)) < _FEWEST_PIXELS:
+        raise ValueError(
+            f"template is too small: only {count} pixels count. Use a mask of at least {_FEWEST_PIXELS}."
+        )
+    mean = pixels.astype(float_type(pixels.dtype), order="C")
+    inside = mean.reshape(count, -1) if count == counts.size else mean[counts]
+    if (inside == inside[0]).all():
+        raise ValueError(
+            "template is flat: every pixel has the same value. Choose a region with some detail."
+        )
+    if count < counts.size:
+        mean[~counts] = np.nan
+    mean = mean if axis is not None else mean[..., 0]
+    return Template(mean, counts, _variation("std", given.std, mean), _variation("modes", given.modes, mean))
+
+
+def _variation(name: str, values: Any, mean: Array) -> Array | None:
+    if values is None:
+        return None
+    values, many = np.array(values, float), name == "modes"
+    if values.shape[many:] != mean.shape:
+        need = f"{'be one picture for each mode, of' if many else 'have'} its mean's shape, {mean.shape}"
+        raise ValueError(f"template.{name} has shape {values.shape}, but must {need}.")
+    return values
+
+
+def prepare(
+    template: Template,
+    source: Source,
+    options: Options,
+    image_spacing: Any = None,
+    template_spacing: Any = None,
+) -> Prepared:
+    """Prepare a checked template for images with the same channels as ``source``."""
+    spacings = [
+        None if value is None else _spacing(name, value)
+        for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
+    ]
+    shape = template.mean.shape[0], template.mean.shape[1]
+    fallback = spacings[0] or spacings[1] or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
+    geometry = Geometry(shape, spacings[0] or fallback, spacings[1] or fallback)
+    high = options.motion.scale_range[1]
+    across = high * math.sqrt(math.prod(shape) * math.prod(np.diagonal(geometry.pixel_ratio)))
+    if across < _SMALLEST_OBJECT:
+        raise ValueError(
+            f"template ({_size(shape)}) would be only {across:.2g} image pixels across even at scale "
+            f"{high:g}. Check that both pixel sizes are right and in the same unit, or allow a larger scale."
+        )
+    channels = _template_channels(template)
+    return Prepared.of(template, geometry, options, _to_grey(channels) if _channels(source) == 1 else None)
+
+
+def can_fit(prepared: Prepared, shape: tuple[int, int]) -> bool:
+    """Tell whether a template, at its smallest scale, has room in an image."""
+    room = sorted(n * pixel for n, pixel in zip(shape, prepared.geometry.image_spacing, strict=True))
+    short, long = sorted(prepared.options.motion.scale_range[0] * length for length in prepared.extent)
+    return short <= _OVERHANG * room[0] and long <= _OVERHANG * max(room[1], math.hypot(*room) - short)
+
+
+def pair(source: Source, prepared: Prepared) -> Source:
+    """Check that a template could be in an image, and return the image in the template's colors."""
+    if not can_fit(prepared, source.shape):
+        geometry, low = prepared.geometry, prepared.options.motion.scale_range[0]
+        raise ValueError(
+            f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
+            f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."
+        )
+    channels = _channels(source)
+    if prepared.mixing is None:
+        return replace(source, mixing=_to_grey(channels))
+    if channels != prepared.mixing.shape[1]:
+        raise ValueError(
+            f"image has {channels} channels and template has {prepared.mixing.shape[1]}. "
+            "Give both the same channels, or make one of them grey."
+        )
+    return replace(source, mixing=prepared.mixing)
+
+
+def _levels(name: str, picture: Any) -> list[Any]:
+    """Return a picture's stored resolutions, finest first."""
+    levels = [_array_like(name, level) for level in stored_levels(picture)]
+    shapes = [tuple(level.shape) for level in levels]
+    if not shapes or any(
+        len(coarse) != len(fine) or np.greater(coarse, fine).any() for fine, coarse in pairwise(shapes)
+    ):
+        raise ValueError(f"{name} has levels of shapes {shapes}, but must have one or more, largest first.")
+    return levels
+
+
+def _unmasked(array: Any) -> Any:
+    """Turn what a NumPy or Dask masked array hides into NaN."""
+    if isinstance(getattr(array, "_meta", None), np.ma.MaskedArray):
+        return array.map_blocks(_unmasked, meta=_unmasked(array._meta))
+    if isinstance(array, np.ma.MaskedArray):
+        return np.ma.filled(array.astype(float_type(array.dtype)), np.nan)
+    return array
+
+
+def _array_like(name: str, value: Any) -> Any:
+    """Return something with a shape and a NumPy dtype that slices lazily where the input does."""
+    lazy = hasattr(value, "shape") and isinstance(getattr(value, "dtype", None), np.dtype)
+    try:
+        array = value if lazy and not isinstance(value, np.matrix) else np.asarray(value)
+    except ValueError:
+        raise ValueError(
+            f"{name} is a list of parts that differ in size, but must be one array. "
+            "Wrap the levels of one image in Multiscale, or pass several images to match_each."
+        ) from None
+    if array.dtype.kind not in "biuf":
+        got = f"dtype {array.dtype}" if array.shape else f"type {type(value).__name__}"
+        raise ValueError(f"{name} must be an array of real numbers, but it has {got}. Pass its pixel values.")
+    if math.isnan(math.prod(array.shape)):
+        raise ValueError(f"{name} is a Dask array of unknown size. Call its compute_chunk_sizes() first.")
+    if not math.prod(array.shape):
+        raise ValueError(f"{name} is empty: its shape is {tuple(array.shape)}. Check the slice that made it.")
+    return array
+
+
+def _channel_axis(name: str, shape: tuple[int, ...], channel_axis: int | None) -> int | None:
+    if not (channel_axis is None or (isinstance(channel_axis, Integral) and -3 <= channel_axis < 3)):
+        raise ValueError(
+            f"channel_axis is {channel_axis!r}, but must be None or an axis of one image, -3 to 2."
+        )
+    if len(shape) == 2:
+        return None
+    if len(shape) == 3 and (channel_axis is not None or shape[-1] in (3, 4)):
+        return 2 if channel_axis is None else channel_axis % 3
+    raise ValueError(
+        f"{name} has {len(shape)} dimensions, shape {tuple(shape)}, but must be 2D, or 2D with channels. "
+        "Pick one plane, or set channel_axis if an axis holds channels."
+    )
+
+
+def _has_alpha(array: Any, axis: int | None, channel_axis: int | None) -> bool:
+    return axis == 2 and array.shape[2] == 4 and array.dtype == np.uint8 and channel_axis in (None, -1, 2)
+
+
+def _channels(source: Source) -> int:
+    return (
+        1 if source.channel_axis is None else int(source.levels[0].shape[source.channel_axis]) - source.alpha
+    )
+
+
+def _template_channels(template: Template) -> int:
+    return 1 if template.mean.ndim == 2 else template.mean.shape[2]
+
+
+def _to_grey(channels: int) -> Array | None:
+    if channels == 1:
+        return None
+    return np.array([_LUMINANCE if channels == 3 else [1 / channels] * channels], np.float32)
+
+
+def _mask(name: str, mask: Any, shape: tuple[int, ...]) -> Any:
+    mask = _array_like(name, mask)
+    if tuple(mask.shape) != shape:
+        raise ValueError(f"{name} has shape {tuple(mask.shape)}, but must have its picture's shape, {shape}.")
+    if isinstance(mask, np.ndarray) and mask.dtype.kind == "f":
+        return np.abs(np.asarray(mask)) > 0  # NaN does not count, though it is true
+    return mask
+
+
+def _spacing(name: str, value: Any) -> Pair:
+    try:
+        down, across = np.broadcast_to(np.asarray(value, float), 2).tolist()
+    except (TypeError, ValueError):
+        down = across = math.nan
+    if not (0 < down < math.inf and 0 < across < math.inf):
+        raise ValueError(f"{name} is {value!r}, but must be two positive pixel sizes, (row, col).")
+    return down, across
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return f"{shape[0]} x {shape[1]} pixels"

@@ -1,0 +1,142 @@
+"""Finding a template in one image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..execution import select
+from ..fit import Prepared
+from ..image import Source
+from ..model import Options, Pose, Progress
+from ..results import Match, Matches
+from ..verdict import Finding, check_count, passes
+from .inputs import pair, prepare, read_image, read_template
+
+
+def match(
+    image: Any,
+    template: Any,
+    *,
+    mask: Any = None,
+    image_mask: Any = None,
+    channel_axis: int | None = None,
+    image_spacing: Any = None,
+    template_spacing: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Match | None:
+    """Find a template in an image, at any position, rotation, scale and shear.
+
+    Parameters
+    ----------
+    image
+        A 2D array of any real dtype, with or without channels. Dask, Zarr and xarray arrays, and a
+        `Multiscale`, are read a region at a time. NaN and infinite pixels do not count.
+    template
+        An array like the image, or a `Template`.
+    mask, image_mask
+        True for the template pixels that count, and for the image pixels that count.
+    channel_axis
+        The axis that holds channels; a 2D partner is grey. With None, a last axis of 3 or 4 is
+        channels. A fourth and last channel of uint8 data is alpha, and acts as a mask.
+    image_spacing, template_spacing
+        Pixel sizes (row, col), in the same unit. Given both, ranges, priors and the reported
+        rotation, scale and shear are physical.
+    progress
+        Called with the fraction done, perhaps from another thread. Raising from it cancels the work.
+    **options
+        Any attribute of `Options`, such as ``model="rigid"``.
+
+    Returns
+    -------
+    Match or None
+        None when the template is not there: the best candidate is below ``min_probability``.
+
+    Raises
+    ------
+    ValueError
+        For input that cannot be searched. The message names the cause and the fix.
+    """
+    source = read_image(image, image_mask, channel_axis)
+    settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
+    found = find(source, prepare(checked, source, settings, image_spacing, template_spacing), False, progress)
+    return found[0] if found else None
+
+
+def match_all(
+    image: Any,
+    template: Any,
+    *,
+    mask: Any = None,
+    image_mask: Any = None,
+    channel_axis: int | None = None,
+    image_spacing: Any = None,
+    template_spacing: Any = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Matches:
+    """Find every instance of a template in an image, each once, best first.
+
+    The parameters are those of `match`. With no instance, the result is empty.
+    """
+    source = read_image(image, image_mask, channel_axis)
+    settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
+    prepared = prepare(checked, source, settings, image_spacing, template_spacing)
+    return Matches(find(source, prepared, True, progress), like=blank_match(prepared))
+
+
+def find(source: Source, prepared: Prepared, every: bool, progress: Progress | None = None) -> list[Match]:
+    """Search one checked image for a prepared template."""
+    return as_matches(prepared, select(pair(source, prepared), prepared, every, progress), source.shape)
+
+
+def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
+    """Turn the selected findings that pass the options' cuts into matches."""
+    options = prepared.options
+    kept = [found for found in findings if passes(options, found)][: options.max_matches]
+    check_count(len(kept))
+    return [
+        Match(
+            pose=found.pose,
+            geometry=prepared.geometry,
+            template=prepared.template,
+            options=options,
+            image_shape=shape,
+            covariance=found.covariance,
+            probability=found.probability,
+            score=found.likeness.score,
+            visible_fraction=found.likeness.visible,
+            ambiguous=found.ambiguous,
+            inverted=found.inverted,
+            modes=found.modes,
+        )
+        for found in kept
+    ]
+
+
+def blank_match(prepared: Prepared, frame: int | None = None) -> Match:
+    """Return a match of nothing, which has the columns that this search's matches have."""
+    template = prepared.template
+    return Match(
+        pose=Pose(),
+        geometry=prepared.geometry,
+        template=template,
+        options=prepared.options,
+        image_shape=prepared.geometry.template_shape,
+        covariance=np.zeros((6, 6)),
+        probability=0.0,
+        score=0.0,
+        visible_fraction=0.0,
+        ambiguous=False,
+        modes=() if template.modes is None else (0.0,) * len(template.modes),
+        frame=frame,
+    )
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from Numba's cache, by running a tiny match."""
+    image = np.random.default_rng(0).random((48, 48))
+    match(image, image[8:40, 8:40])

@@ -1,0 +1,90 @@
+"""A series of images, read one at a time: the frames of a stack, or a list of arrays or paths."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..image import Piece, chunk_shape, is_dask, is_multiscale, stored_levels
+
+_LARGEST_READ = 2**28  # bytes. A larger frame stays lazy, and a larger chunk of frames is not kept
+
+
+class Series:
+    """The first axis of an array, or a sequence of arrays or paths. Nothing is read until asked for."""
+
+    def __init__(self, name: str, images: Any) -> None:
+        images = stored_levels(images)[0]
+        self.is_stack = hasattr(images, "dtype") and getattr(images.dtype, "kind", "") not in ("O", "U")
+        if isinstance(images, str | bytes | os.PathLike | Mapping) or not (
+            self.is_stack or isinstance(images, Iterable)
+        ):
+            raise ValueError(
+                f"{name} is a {type(images).__name__}, but must be a stack, or a list of arrays or of paths."
+            )
+        if self.is_stack and len(images.shape) not in (3, 4):
+            raise ValueError(
+                f"{name} has shape {tuple(images.shape)}, but must be (frames, rows, cols), with or without "
+                "channels. For one image, use match."
+            )
+        self.images: Any = images if self.is_stack else list(images)
+        self._chunk: tuple[int, Any] = (-1, None)
+
+    def __len__(self) -> int:
+        return int(self.images.shape[0]) if self.is_stack else len(self.images)
+
+    def stand_in(self) -> Any:
+        """Return an array with the shape and type of a stack's frames, which takes no memory."""
+        dtype = self.images.dtype if isinstance(self.images.dtype, np.dtype) else float
+        return np.broadcast_to(np.zeros((), dtype), tuple(self.images.shape[1:]))
+
+    def piece(self, frame: int) -> Piece:
+        """Return one image, unread."""
+        return Piece(self.images, frame) if self.is_stack else Piece(self.images[frame])
+
+    def is_big(self, frame: int) -> bool:
+        """Tell whether an image is better read a region at a time."""
+        image = self.stand_in() if self.is_stack else self.images[frame]
+        return is_multiscale(image) or _bytes(image) > _LARGEST_READ
+
+    def image(self, frame: int) -> Any:
+        """Return one image: in memory, unless it is big."""
+        if self.is_big(frame):
+            return Piece(self._sliceable, frame).lazy() if self.is_stack else self.images[frame]
+        if self._depth == 1:
+            return self.piece(frame).read()
+        first, (kept, pixels) = frame - frame % self._depth, self._chunk
+        if kept != first:
+            pixels = Piece(self.images, slice(first, first + self._depth)).read()
+            self._chunk = first, pixels
+        return pixels[frame - first]
+
+    def reason(self, frame: int, error: BaseException) -> str:
+        """Say why an image could not be searched, with its path if it has one."""
+        text = (str(error).strip() or type(error).__name__).splitlines()[0]
+        image = None if self.is_stack else self.images[frame]
+        return f"{os.fspath(image)}: {text}" if isinstance(image, str | os.PathLike) else text
+
+    @cached_property
+    def _depth(self) -> int:
+        """How many frames to read at once, so that a chunk that holds several is decoded once."""
+        chunks = chunk_shape(self.images) if self.is_stack else None
+        return max(min(chunks[0], _LARGEST_READ // max(_bytes(self.stand_in()), 1)), 1) if chunks else 1
+
+    @cached_property
+    def _sliceable(self) -> Any:
+        """The stack, as a kind of array of which a frame can be taken without reading it."""
+        if isinstance(self.images, np.ndarray) or is_dask(self.images):
+            return self.images
+        import dask.array as da
+
+        return da.from_array(self.images, chunk_shape(self.images) or "auto", name=False)
+
+
+def _bytes(image: Any) -> int:
+    return math.prod(getattr(image, "shape", ())) * getattr(getattr(image, "dtype", None), "itemsize", 1)

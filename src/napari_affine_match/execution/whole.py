@@ -1,0 +1,59 @@
+"""The search of one whole image, by either method, in each channel that could hold the template."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from ..fit import Prepared
+from ..image import Source, opened
+from ..model import Progress
+from ..search import DECISIVE, simplex_search
+from ..verdict import Finding, select_all, select_best
+from .channels import is_blended, lone_channels
+from .tiles import search_image
+
+_ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
+
+
+def select(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
+    """Return the findings that ``find`` makes its matches of: with their odds, and before any cut."""
+    source, report = opened(source), progress or (lambda _: None)
+    if prepared.options.method == "simplex":
+        findings = simplex_search(source, prepared, every, report)
+        selected = _chosen(prepared, findings, source.shape, every)
+    elif is_blended(source, prepared):
+        selected = _in_any_channel(source, prepared, every, progress)
+    else:
+        selected = _chosen(prepared, search_image(source, prepared, every, progress), source.shape, every)
+    report(1.0)
+    return selected
+
+
+def _chosen(
+    prepared: Prepared, findings: list[Finding], shape: tuple[int, int], every: bool
+) -> list[Finding]:
+    return (select_all if every else select_best)(prepared, findings, shape)
+
+
+def _in_any_channel(
+    source: Source, prepared: Prepared, every: bool, progress: Progress | None
+) -> list[Finding]:
+    """Search an image in grey, and unless that settles it, each of its channels alone."""
+
+    def searched(image: Source, begin: float, share: float, charge: float) -> list[Finding]:
+        report = progress and (lambda done: progress(min(begin + share * done, 1.0)))
+        chosen = _chosen(prepared, search_image(image, prepared, every, report), source.shape, every)
+        return [replace(found, odds=found.odds - charge) for found in chosen]
+
+    def odds(selected: list[Finding]) -> float:
+        return max((found.odds for found in selected), default=-math.inf)
+
+    best = searched(source, 0.0, 0.5, 0.0)
+    if odds(best) < DECISIVE:
+        channels = lone_channels(source)
+        for number, channel in enumerate(channels):
+            share = 0.5 / len(channels)
+            other = searched(channel, 0.5 + number * share, share, math.log(len(channels)) + _ONE_CHANNEL)
+            best = max(best, other, key=odds)
+    return best

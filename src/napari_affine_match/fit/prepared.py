@@ -1,0 +1,167 @@
+"""A template made ready once, then reused for every tile and frame."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..image import Plane, Pyramid, fill_missing, gradient, standardize
+from ..model import Array, Geometry, Options, Pair, Template
+
+Part = TypeVar("Part")
+
+SMALLEST_OBJECT = 14
+"""Pixels across. Smaller objects are too easily imitated, and cost the most to seek."""
+_MOST_CHANNELS = 6  # colors beyond the strongest few cost time and add little
+_CHANNEL_SHARE = 0.04  # a color with less of the template's detail is only checked, not fitted
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A template as the search sees it.
+
+    Attributes
+    ----------
+    plane
+        The template in its own principal colors, strongest first.
+    mixing
+        (principal colors, channels), or None for a grey template.
+    channels
+        How many of those colors hold enough detail to fit.
+    modes
+        (modes, colors, rows, cols) in ``plane``'s units. May be empty.
+    variance
+        (1, rows, cols): how much each pixel varies between instances, or None.
+    """
+
+    template: Template
+    geometry: Geometry
+    options: Options
+    plane: Plane
+    mixing: Array | None
+    channels: int
+    modes: Array
+    variance: Array | None
+
+    @classmethod
+    def of(
+        cls, template: Template, geometry: Geometry, options: Options, to_grey: Array | None = None
+    ) -> Prepared:
+        """Prepare a checked, channels-last template. ``to_grey`` mixes its channels for a grey image."""
+
+        def planes(array: Array) -> Array:
+            return array[None] if template.mean.ndim == 2 else np.moveaxis(array, -1, 0)
+
+        pixels, valid, unit = standardize(planes(template.mean), template.mask)
+        if valid is not None:
+            pixels = fill_missing(pixels, valid)
+        mixing, channels = (to_grey, 1) if to_grey is not None or len(pixels) == 1 else _colors(pixels, valid)
+
+        def mixed(array: Array) -> Array:
+            return array if mixing is None else np.tensordot(mixing, array, 1)
+
+        def like_pixels(array: Array) -> Array:
+            return np.ascontiguousarray(np.nan_to_num(planes(array) / unit), np.float32)
+
+        plane = Plane(mixed(pixels), valid, unit=unit)
+        modes = [mixed(like_pixels(mode)) for mode in (() if template.modes is None else template.modes)]
+        variance = None if template.std is None else (like_pixels(template.std) ** 2).sum(0, keepdims=True)
+        stacked = np.array(modes, np.float32).reshape(-1, *plane.pixels.shape)
+        return cls(
+            template,
+            geometry,
+            options,
+            plane,
+            mixing if to_grey is None else None,
+            channels,
+            stacked,
+            variance,
+        )
+
+    @cached_property
+    def _parts(self) -> dict[Hashable, Any]:
+        return {}
+
+    def part(self, make: Callable[..., Part], *arguments: Hashable) -> Part:
+        """Return ``make(self, *arguments)``, computed once."""
+        key = (make, arguments)
+        if key not in self._parts:
+            self._parts[key] = make(self, *arguments)
+        part: Part = self._parts[key]
+        return part
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        """The leading color at coarser steps."""
+        return Pyramid(lambda _: self.plane.first_channel())
+
+    def step(self, length: float) -> Pair:
+        """Return a physical length in template pixels, on each axis."""
+        return length / self.geometry.template_spacing[0], length / self.geometry.template_spacing[1]
+
+    def beside(self, planes: Array, step: Pair) -> Array:
+        """Resample planes that lie on the template's grid, as ``plane`` would be."""
+        return replace(self.plane, pixels=planes, valid=None).resampled(step).pixels
+
+    @cached_property
+    def size(self) -> Pair:
+        """The physical height and width."""
+        (rows, cols), (down, across) = self.geometry.template_shape, self.geometry.template_spacing
+        return rows * down, cols * across
+
+    @cached_property
+    def extent(self) -> Pair:
+        """The physical height and width of the mask."""
+        if self.plane.valid is None:
+            return self.size
+        rows, cols = (np.ptp(np.flatnonzero(self.plane.valid[0].any(axis))) + 1.0 for axis in (1, 0))
+        return rows * self.geometry.template_spacing[0], cols * self.geometry.template_spacing[1]
+
+    @cached_property
+    def area(self) -> float:
+        """The physical area under the mask."""
+        return (
+            self.size[0]
+            * self.size[1]
+            * (1.0 if self.plane.valid is None else float(self.plane.valid.mean()))
+        )
+
+    @cached_property
+    def thickness(self) -> float:
+        """The physical diameter of the largest disc under the mask."""
+        if self.plane.valid is None:
+            return min(self.size)
+        from scipy.ndimage import distance_transform_edt
+
+        length = max(math.sqrt(self.area) / 40, *self.geometry.template_spacing)
+        inside = np.pad(self.beside(self.plane.valid, self.step(length))[0] > 0.5, 1)
+        return min(max(2 * float(distance_transform_edt(inside).max()) - 1, 1) * length, *self.size)
+
+    @cached_property
+    def scale_range(self) -> Pair:
+        """The scales worth seeking: the options', without those that leave too few pixels."""
+        low, high = self.options.motion.scale_range
+        pixel = math.sqrt(math.prod(self.geometry.image_spacing))
+        own = min(self.geometry.template_shape)
+        return min(max(low, min(SMALLEST_OBJECT, own) * pixel / min(self.size)), high), high
+
+
+def _colors(pixels: Array, valid: Array | None) -> tuple[Array, int]:
+    """Return the principal colors of the template's detail, and how many of them matter."""
+    plane = Plane(pixels, valid)
+    step = max(math.sqrt(pixels[0].size) / 32, 1.0)
+    plane = plane.resampled((step, step))
+    detail = gradient(plane.pixels) * (1 if plane.valid is None else plane.valid)
+    detail = detail.swapaxes(0, 1).reshape(len(pixels), -1).astype(float)
+    energy, colors = np.linalg.eigh(detail @ detail.T)
+    energy, colors = energy[::-1][:_MOST_CHANNELS], colors.T[::-1][:_MOST_CHANNELS]
+    colors = colors * np.where(colors.sum(1, keepdims=True) < 0, -1, 1)
+    return colors.astype(np.float32), max(int((energy > _CHANNEL_SHARE * energy[0]).sum()), 1)

@@ -1,0 +1,67 @@
+"""The fit's first gain and shading, found without being misled by a cover."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..model import Array
+from .appearance import Appearance
+from .grid import Grid
+from .step import Layout
+from .visibility import Visibility
+
+_SAMPLES = 600  # pixels on which medians are taken
+_CLEAR = 0.87  # a first weighting that keeps this share of the pixels needs no second
+_ROUNDS = 4
+
+
+def first_amounts(
+    layout: Layout, rows: Array, grid: Grid, appearance: Appearance, patch: Array, seen: Array
+) -> Array:
+    """Fit gain and a plane alone, setting aside what is covered, before anything may move."""
+    amounts, weight = np.zeros(layout.size), seen
+    for attempt in range(_ROUNDS):
+        for color, images in enumerate(rows):
+            plain = images[layout.plain]
+            weighted = plain * weight.ravel()
+            gram = weighted @ plain.T
+            gram.ravel()[:: len(gram) + 1] += 1e-4 * gram.diagonal() + 1e-9
+            amounts[layout.places[color][layout.plain]] = np.linalg.solve(
+                gram, weighted @ patch[color].ravel()
+            )
+        gain, residual = layout.gains(amounts)[0], layout.residual(rows, amounts, patch)
+        # Least squares takes a bright or dark cover for shading, and then sets the wrong pixels aside.
+        if misled := not attempt and _by_medians(appearance.reference[0], patch[0], seen, residual[0]):
+            gain, offset = misled
+            residual = patch[:1] - gain * appearance.reference[:1] - offset
+        before, weight = weight, Visibility.of(grid, residual, seen, appearance.texture, gain).weight
+        if not misled and weight.sum() > (0.98 if attempt else _CLEAR) * before.sum():
+            break
+    return amounts
+
+
+def _by_medians(reference: Array, patch: Array, seen: Array, residual: Array) -> tuple[float, float] | None:
+    """Return the median gain and offset, if they fit most pixels clearly better than the given residual."""
+    stride = max(math.isqrt(seen.size // _SAMPLES), 1)
+    ours, theirs, inside = (
+        reference[::stride, ::stride],
+        patch[::stride, ::stride],
+        seen[::stride, ::stride] > 0.5,
+    )
+    pairs = inside[1:, 1:] & inside[:-1, :-1]
+    rise, found = (ours[1:, 1:] - ours[:-1, :-1])[pairs], (theirs[1:, 1:] - theirs[:-1, :-1])[pairs]
+    if not rise.any():
+        return None
+    ratios = found * rise / (rise * rise + np.float32(1e-12))
+    order = ratios.argsort()
+    weights = np.abs(rise[order]).cumsum()
+    gain = float(ratios[order[weights.searchsorted(weights[-1] / 2)]])
+    left = np.sort((theirs - gain * ours)[inside])
+    half = len(left) // 2
+    widths = left[half:] - left[: len(left) - half]  # the narrowest half is the uncovered one
+    least = widths.argmin()
+    if widths[least] / 2 >= 0.8 * np.partition(np.abs(residual[::stride, ::stride][inside]), half)[half]:
+        return None
+    return gain, float(left[least + half // 2])

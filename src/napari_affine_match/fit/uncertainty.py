@@ -1,0 +1,94 @@
+"""Error bars: the posterior's curvature, corrected for residuals that are not independent."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..image import Plane, blur, gradient
+from ..model import Array
+from .descent import Fit, in_image, penalty
+from .step import leverage
+
+UNDETERMINED = 1e6
+"""The standard deviation given to a parameter that the image does not determine."""
+
+_BLOCK = 7  # grid pixels. Residuals are taken to be correlated within about twice this
+_MODEL_BLOCKS = 10  # with few blocks, the curvature's own estimate counts as this many
+_INFLATION = 1.2  # weights that follow the residuals make a fit look surer than it is
+_BLURRED = 0.16  # and more so after a blur of a pixel or more, which is never matched exactly
+_FINEST = 5e-4  # image pixels: the limit of interpolation
+_NO_INFORMATION = 4e-3  # of an even spread of the same gradients; pixelation alone gives half of this
+_INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
+
+
+def pose_covariance(fit: Fit) -> Array:
+    """Return the 6 x 6 covariance of ``PARAMETERS``."""
+    motion, reach = fit.prepared.options.motion, leverage(fit.prepared, fit.pose)
+    covariance = _sandwich(fit, motion.freedom) + np.diag((_FINEST / reach) ** 2)
+    free = np.sqrt((_free_movements(fit, reach) ** 2).sum(1)) > _INVOLVED
+    covariance[free], covariance[:, free] = 0, 0
+    covariance[free, free] = UNDETERMINED**2
+    basis = motion.basis[:6].copy()
+    for rows, (low, high) in (([2], motion.rotation_range), ([3, 4], motion.scale_range)):
+        basis[rows] *= high > low
+    return basis @ covariance @ basis.T
+
+
+def _sandwich(fit: Fit, freedom: int) -> Array:
+    """Sum each block of pixels' pull on the estimate, and take their spread as the data's share."""
+    normal, response = fit.normal, fit.covariance[:freedom]
+    if fit.field is not None:  # the field takes up what neighboring residuals share
+        return _INFLATION**2 * response[:, :freedom]
+    pulls = normal.pulls(response, fit.gains).reshape(freedom, *fit.grid.shape)
+    size = max(_BLOCK, round(1.5 * normal.area**0.5))
+    rows, cols = (
+        np.abs(np.arange(n) // size - np.arange(-1, -(-n // size))[:, None] - 0.5) < 1 for n in fit.grid.shape
+    )
+    sums = (rows.astype(np.float32) @ pulls @ cols.T.astype(np.float32)).reshape(freedom, -1).astype(float)
+    modeled = response @ normal.curvature @ response.T
+    blocks = float(fit.weight.sum()) / (2 * size) ** 2
+    measured = sums @ sums.T / 4 * (blocks + freedom / 2) / max(blocks, 1e-3)
+    data = (blocks * measured + _MODEL_BLOCKS * modeled) / (blocks + _MODEL_BLOCKS)
+    geometric = response[:, : normal.layout.geometric]
+    matched = min(abs(float(np.trace(fit.appearance.spread))) / 2, 1.0)
+    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ penalty(
+        fit.prepared, fit.pose
+    ).curvature @ geometric.T
+
+
+def _free_movements(fit: Fit, reach: Array) -> Array:
+    """Return, as columns, the movements that change nothing which the template and the image share.
+
+    Noise and pixelation give the template gradients in every direction, but the image does not have
+    the same ones, so the information is taken from their products with the image's.
+    """
+    grid, colors, geometry = fit.grid, len(fit.gains), fit.prepared.geometry
+    pictures = np.concatenate(
+        [fit.appearance.reference * fit.gains[:, None, None].astype(np.float32), fit.patch]
+    )
+    origin = grid.offsets[0, 0], grid.offsets[1, 0]
+    plane = Plane(np.concatenate([pictures, fit.weight[None]]), origin=origin, step=(grid.step, grid.step))
+    if min(grid.shape) >= 24:
+        plane = plane.resampled((2.0 * grid.step, 2.0 * grid.step))
+    variance = min(min(plane.shape) / 16, 1.0)  # against pixelation
+    offsets, smooth = plane.coordinates().astype(np.float32), blur(plane.pixels[:-1], variance, variance)
+    # A third of a pixel of blur across each difference makes its direction true.
+    slopes = np.array([gradient(blur(smooth, 0, 1 / 3), 0), gradient(blur(smooth, 1 / 3, 0), 1)])
+    slopes = slopes.reshape(2, 2 * colors, -1)
+    weight = np.zeros(plane.shape, np.float32)
+    weight[1:-1, 1:-1] = plane.pixels[-1, 1:-1, 1:-1] ** 2
+    root, to_image = np.sqrt(weight.ravel()), np.linalg.inv(geometry.linear(fit.pose)).T.astype(np.float32)
+    slopes = slopes - (slopes @ weight.ravel())[..., None] / (weight.sum() + 1e-6)  # shading is fitted
+    descent = fit.prepared.options.motion.descent
+    images = [
+        descent(fit.pose, geometry, offsets, in_image(to_image[..., None], g) * root)
+        for g in slopes.swapaxes(0, 1)
+    ]
+    ours, theirs = (np.hstack(half) / reach[:, None] for half in (images[:colors], images[colors:]))
+    own, shared = ours @ ours.T, ours @ theirs.T
+    information, movements = np.linalg.eigh((shared + shared.T) / 2)
+    chance = np.sqrt((np.square((movements.T @ ours) * (movements.T @ (theirs - ours)))).sum(1))
+    claimed = (movements * (own @ movements)).sum(0)
+    nothing = np.minimum(claimed, information + 3 * chance) <= _NO_INFORMATION * (own[0, 0] + own[1, 1]) / 2
+    noise = (information < 4 * chance) & (information < claimed - 3 * chance)
+    return movements[:, nothing | noise]

@@ -1,0 +1,149 @@
+"""The options that every matching function takes, with their defaults, limits and checks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+from .motion import MODELS, Motion
+from .priors import Prior
+from .types import Pair
+
+DEFORMATIONS = (None, "wave", "elastic")
+METHODS = ("pyramid", "simplex")
+_BEYOND_SIMPLEX = (("model", "perspective"), ("deformation", "elastic"), ("allow_inverted", True))
+
+MAX_SCALE_RATIO = 1000.0
+"""The widest ``scale_range``, as its upper end over its lower."""
+MAX_STRETCH = 8.0
+"""The largest ``max_stretch``."""
+MAX_MATCHES = 100_000
+"""The most matches that one image may give."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to search. Each attribute is also a keyword of ``match`` and its kin.
+
+    Attributes
+    ----------
+    model
+        "translation", "rigid", "similarity", "affine" or "perspective".
+    deformation
+        None, "wave" (the paper's equation 2) or "elastic", on top of the model.
+    rotation_range
+        Degrees, (low, high). To cross the half turn, go past it: (170, 190).
+    scale_range
+        Range of both principal scales. The rigid and translation models keep them at 1.
+    max_stretch
+        Largest ratio between the principal scales.
+    allow_mirror, allow_inverted
+        Also seek the mirror image; also seek reversed contrast.
+    prior
+        The constants of equations (4) to (6).
+    huber_threshold
+        The ``tau`` of equation (7), in the image's units: residuals above it count linearly.
+        None estimates it from the residuals.
+    min_probability
+        The paper's match threshold. At 0, ``match`` returns its best candidate whatever it is.
+    min_score
+        A further cut on ``score``.
+    max_matches
+        Keep at most this many matches of one image, best first.
+    max_overlap
+        Of two matches that share more than this part of the smaller one's area, only the better is kept.
+    method
+        "pyramid", or "simplex" for the paper's own search.
+    """
+
+    model: str = "affine"
+    deformation: str | None = None
+    rotation_range: Pair = (-180.0, 180.0)
+    scale_range: Pair = (0.5, 2.0)
+    max_stretch: float = 2.0
+    allow_mirror: bool = False
+    allow_inverted: bool = False
+    prior: Prior = field(default_factory=Prior)
+    huber_threshold: float | None = None
+    min_probability: float = 0.5
+    min_score: float | None = None
+    max_matches: int | None = None
+    max_overlap: float = 0.5
+    method: str = "pyramid"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("model", MODELS), ("deformation", DEFORMATIONS), ("method", METHODS)):
+            if getattr(self, name) not in choices:
+                raise self._refusal(name, f"one of {', '.join(map(repr, choices))}")
+        for name in ("allow_mirror", "allow_inverted"):
+            if getattr(self, name) not in (True, False):
+                raise self._refusal(name, "True or False")
+            object.__setattr__(self, name, bool(getattr(self, name)))
+        for name, value in _BEYOND_SIMPLEX if self.method == "simplex" else ():
+            if getattr(self, name) == value:
+                raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
+        if not isinstance(self.prior, Prior):
+            raise self._refusal("prior", "a Prior")
+        self._check_range("rotation_range", "; to cross the half turn, go past it, as in (170, 190)")
+        self._check_range("scale_range")
+        low, high = self.scale_range
+        if low <= 0:
+            raise self._refusal("scale_range", "positive, as in (0.5, 2)")
+        if high > MAX_SCALE_RATIO * low:
+            raise self._refusal("scale_range", f"narrowed to a ratio of at most {MAX_SCALE_RATIO:g}")
+        self._check_number("max_stretch", 1, MAX_STRETCH)
+        self._check_number("min_probability", 0, 1)
+        self._check_number("max_overlap", 0, 1)
+        if self.min_score is not None:
+            self._check_number("min_score", 0, 1)
+        if self.huber_threshold is not None:
+            if not (isinstance(self.huber_threshold, Real) and 0 < self.huber_threshold < math.inf):
+                raise self._refusal("huber_threshold", "a positive number, or None to estimate it")
+            object.__setattr__(self, "huber_threshold", float(self.huber_threshold))
+        if self.max_matches is not None:
+            if not (isinstance(self.max_matches, Integral) and 1 <= self.max_matches <= MAX_MATCHES):
+                raise self._refusal("max_matches", f"a whole number from 1 to {MAX_MATCHES}, or None")
+            object.__setattr__(self, "max_matches", int(self.max_matches))
+
+    @cached_property
+    def motion(self) -> Motion:
+        """The family of poses that these options allow."""
+        return Motion.of(self.model, self.rotation_range, self.scale_range, self.max_stretch)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options as plain values, ready for JSON."""
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Options:
+        """Build options from keywords or from the result of ``to_dict``."""
+        names = [option.name for option in fields(cls)]
+        if unknown := [name for name in values if name not in names]:
+            raise TypeError(f"Unknown option {unknown[0]!r}. The options are {', '.join(names)}.")
+        if isinstance(values.get("prior"), Mapping):
+            values = {**values, "prior": Prior(**values["prior"])}
+        return cls(**values)
+
+    def _refusal(self, name: str, need: str) -> ValueError:
+        return ValueError(f"{name} is {getattr(self, name)!r}, but must be {need}.")
+
+    def _check_number(self, name: str, low: float, high: float) -> None:
+        value = getattr(self, name)
+        if not (isinstance(value, Real) and low <= float(value) <= high):
+            raise self._refusal(name, f"a number from {low:g} to {high:g}")
+        object.__setattr__(self, name, float(value))
+
+    def _check_range(self, name: str, hint: str = "") -> None:
+        try:
+            low, high = (float(end) for end in getattr(self, name))
+        except (TypeError, ValueError):
+            raise self._refusal(name, "two numbers, (low, high)") from None
+        if not (math.isfinite(low) and math.isfinite(high)):
+            raise self._refusal(name, "two finite numbers, (low, high)")
+        if low > high:
+            raise self._refusal(name, f"(low, high), not reversed{hint}")
+        object.__setattr__(self, name, (low, high))

@@ -1,0 +1,163 @@
+"""What proposing compares the image with: discs of the template, under each rotation and stretch."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from ...fit import Prepared
+from ...image import Plane, blur, gradient, sample
+from ...model import Array, Motion, Pose, rotation_matrix, stretch_matrix
+from .disc import Disc, whitened_disc
+
+_SAMPLING = 0.72  # the template's step in disc pixels, at which the spline's blur makes up a level's
+_MASK_SLACK = 1.1  # a disc may overhang a mask, which is filled smoothly, rather than be small and costly
+_LEAST_DIAMETER = 0.5  # of the root of the mask's area, however thin the mask is
+_EVENING = (2.0, 1.5, 9.0)  # variances of the local mean, the local contrast, and its surroundings
+_FAINT = 0.1  # of the surrounding contrast: detail below this is not raised, since it may be noise
+_FINEST_STEP = 0.8  # image pixels; finer levels hold nothing new
+
+
+@dataclass(frozen=True)
+class Look:
+    """How hard one round of the search looks.
+
+    Attributes
+    ----------
+    diameter
+        Of the discs, as a share of the largest that fits in the template.
+    discs
+        How many, for a square template. Each is a separate chance that part of the object is clear.
+    radius, components
+        Of a disc, in level pixels. Larger ones tell more apart and cost their fourth power.
+    even
+        Whether local contrast is evened out, so that one bright spot or edge does not decide a disc.
+    angles, stretches, levels
+        Views in a whole turn, directions of stretch, and levels in an octave.
+    """
+
+    diameter: float
+    discs: int
+    radius: float
+    components: int
+    angles: int
+    stretches: int
+    levels: float
+    even: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """The template's discs, each described under every view.
+
+    Attributes
+    ----------
+    length
+        The physical size of a disc's pixel on the template.
+    anchors
+        (discs, 2) offsets of their centers from the template's, in its pixels.
+    views, signs
+        (views, 2, 2) physical maps of unit area, and their contrast.
+    turned
+        Whether each view also stands for itself after a half turn.
+    even, odd
+        (discs, views, components).
+    """
+
+    disc: Disc
+    length: float
+    anchors: Array
+    views: Array
+    signs: Array
+    turned: bool
+    even: Array
+    odd: Array
+
+
+def make_bank(prepared: Prepared, look: Look) -> Bank:
+    """Describe the template's most telling discs under all the views that the options allow."""
+    options, disc = prepared.options, whitened_disc(look.radius, look.components)
+    full = max(_MASK_SLACK * prepared.thickness, _LEAST_DIAMETER * math.sqrt(prepared.area))
+    full = min(full, *prepared.size)
+    # The parts of a thin mask need be no smaller than it is thick.
+    diameter = max(look.diameter * full, prepared.thickness if full > _MASK_SLACK * prepared.thickness else 0)
+    finest = _FINEST_STEP * min(prepared.geometry.image_spacing) / prepared.scale_range[0]
+    length = min(max(diameter / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
+    plane = prepared.pyramid.at(prepared.step(_SAMPLING * length))
+    count = look.discs * min(round(prepared.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
+    plane = evened(plane, 1 / _SAMPLING) if look.even else plane
+    centers = _telling_places(plane, (disc.radius + 0.5) / _SAMPLING, count)
+
+    views, inverses = _views(options.motion, look.angles, look.stretches, options.allow_mirror)
+    offsets = (inverses @ disc.taps).swapaxes(0, 1)[:, None] / _SAMPLING
+    ahead, behind = (
+        sample(plane.pixels, (centers.T[:, :, None, None] + side * offsets).reshape(2, -1))
+        for side in (1, -1)
+    )
+    shape = (len(centers), len(views), -1)
+    even, odd = disc.describe(ahead.reshape(shape), behind.reshape(shape))
+    signs = np.ones(len(views))
+    if options.allow_inverted:
+        even, odd = np.concatenate([even, -even], 1), np.concatenate([odd, -odd], 1)
+        views, signs = np.concatenate([views, views]), np.concatenate([signs, -signs])
+    anchors = centers * plane.step + plane.origin - prepared.geometry.middle
+    return Bank(disc, length, anchors, views, signs, options.motion.turns_freely, even, odd)
+
+
+def evened(plane: Plane, pixel: float = 1.0) -> Plane:
+    """Give faint and strong detail about the same contrast. ``pixel`` is a disc's, in the plane's own."""
+    mean, near, far = (variance * pixel**2 for variance in _EVENING)
+    detail = plane.pixels - blur(plane.pixels, mean, mean)
+    energy = blur(detail * detail, near, near)
+    return replace(
+        plane, pixels=detail / np.sqrt(energy + _FAINT * blur(energy, far, far) + np.float32(1e-10))
+    )
+
+
+def _telling_places(plane: Plane, radius: float, count: int) -> Array:
+    """Choose disc centers that are under the mask, spread out, and have detail in both directions."""
+    valid = np.ones(plane.pixels.shape, np.float32) if plane.valid is None else plane.valid
+    down, across = gradient(plane.pixels) * valid
+    sums = blur(np.concatenate([down * down, across * across, down * across, valid]), *[radius**2 / 5] * 2)
+    quality = np.maximum(sums[0] * sums[1] - sums[2] ** 2, 1e-30) ** 0.25 * sums[3] ** 4
+    rows, cols = (
+        np.linspace(min(radius, n / 2) - 0.5, max(n - radius, n / 2) - 0.5, max(round(n - 2 * radius), 0) + 1)
+        for n in plane.shape
+    )
+    places = np.array([np.repeat(rows, len(cols)), np.tile(cols, len(rows))])
+    quality = sample(quality[None], places)[0]
+    chosen: list[Array] = []
+    least = 0.05 * quality.max()
+    while len(chosen) < count and quality.max() >= least:
+        chosen.append(places[:, quality.argmax()])
+        quality = quality * np.minimum(((places - chosen[-1][:, None]) ** 2).sum(0) / (1.5 * radius) ** 2, 1)
+    return np.array(chosen)
+
+
+@lru_cache(32)
+def _views(motion: Motion, angles: int, directions: int, mirror: bool) -> tuple[Array, Array]:
+    """Return the maps that a bank tries, and their inverses. A free rotation needs only half a turn."""
+    low, high = motion.rotation_range
+    if motion.turns_freely:
+        turns = np.arange(angles // 2) * 360 / angles
+    else:
+        count = max(math.ceil((high - low) * angles / 360), 1)
+        turns = low + (np.arange(count) + 0.5) * (high - low) / count
+    stretches = [np.eye(2)] if motion.max_stretch < 1.2 or directions > 4 else []
+    if motion.max_stretch >= 1.2:
+        # Rings of stretches, as far apart as the directions within the first of them.
+        first = min(motion.max_stretch, 2) ** (0.6 if stretches else 0.43)
+        rings = 1 + math.ceil(math.log(max(motion.max_stretch / 2, 1)) / math.log(1.6))
+        for ring in range(rings):
+            count = directions * (2 * ring + 1)
+            stretches += [stretch_matrix(first * 1.6**ring, 180 * i / count) for i in range(count)]
+    upright = [rotation_matrix(-Pose.from_linear(stretch).rotation) @ stretch for stretch in stretches]
+    upright = upright if not motion.turns_freely else stretches
+    flips = (np.eye(2), np.diag([1, -1]))[: 1 + mirror]
+    views = np.array(
+        [rotation_matrix(turn) @ shape @ flip for flip in flips for turn in turns for shape in upright]
+    )
+    return views, np.linalg.inv(views)

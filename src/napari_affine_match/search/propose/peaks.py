@@ -1,0 +1,130 @@
+"""The first stage: rough poses wherever a disc of the image resembles one of the template."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...fit import Prepared
+from ...image import Plane, Pyramid, parallel_map
+from ...model import CANDIDATE, Array, Tick
+from .bank import Bank, Look, evened, make_bank
+from .correlate import best_discs
+
+_LEAST_CORRELATION = 0.35  # background reaches this everywhere
+_STRIP = 12_000  # positions in one job: small enough to share out evenly and to cancel promptly
+_LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
+
+
+@dataclass(frozen=True, eq=False)
+class Proposals:
+    """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates."""
+
+    prepared: Prepared
+    bank: Bank
+    levels: list[Plane]
+    scales: Array
+    scores: Array
+    owners: Array
+    discs: Array
+    positions: Array
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, part: slice) -> Array:
+        prepared, bank, levels, scales = self.prepared, self.bank, self.levels, self.scales
+        owners, discs, positions = self.owners[part], self.discs[part], self.positions[part]
+        candidates, taps = np.zeros(len(owners), CANDIDATE), bank.disc.taps
+        values = np.empty((2, len(owners), taps.shape[1]), np.float32)
+        for index, level in enumerate(levels):
+            mine = np.flatnonzero(owners == index)
+            if len(mine):
+                offsets = taps[0] * level.shape[1] + taps[1]
+                values[:, mine] = level.pixels.ravel()[
+                    positions[mine, None] + np.array([[offsets], [-offsets]])
+                ]
+                candidates["center"][mine] = (
+                    np.transpose(np.divmod(positions[mine], level.shape[1])) * level.step + level.origin
+                )
+        even, odd = bank.disc.describe(*values)
+        views, turns = np.empty(len(owners), int), np.ones(len(owners))
+        for disc in range(len(bank.anchors)):
+            mine = np.flatnonzero(discs == disc)
+            of_even, of_odd = even[mine] @ bank.even[disc].T, odd[mine] @ bank.odd[disc].T
+            views[mine] = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
+            if bank.turned:
+                turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), views[mine]])
+        linear = bank.views[views] * (turns * scales[owners])[:, None, None] * prepared.geometry.pixel_ratio
+        candidates["linear"], candidates["sign"], candidates["anchor"] = (
+            linear,
+            bank.signs[views],
+            bank.anchors[discs],
+        )
+        candidates["center"] -= (linear @ bank.anchors[discs, :, None])[..., 0]
+        candidates["reach"] = (bank.disc.radius + 0.5) * max(prepared.step(bank.length))
+        candidates["merit"] = self.scores[part]
+        return candidates
+
+
+def propose(
+    pyramid: Pyramid,
+    shape: tuple[int, int],
+    prepared: Prepared,
+    look: Look,
+    keep: int,
+    tick: Tick,
+) -> Proposals:
+    """Return the ``keep`` best peaks in a region of this shape, best first."""
+    bank = prepared.part(make_bank, look)
+    margin, spacing = bank.disc.reach + 1, prepared.geometry.image_spacing
+    scales = _scales(prepared, shape, look.levels)
+    steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
+    octaves = [pyramid.finer_than(step) for step in steps]
+
+    def level_at(index: int) -> Plane:
+        level = octaves[index].resampled(steps[index], margin)
+        return evened(level) if look.even else level
+
+    levels = parallel_map(level_at, range(len(steps)))
+
+    strips = []
+    for index, (height, width) in enumerate(level.shape for level in levels):
+        rows = max(_STRIP // width, 16)
+        strips += [
+            (index, range(y, min(y + rows, height - margin))) for y in range(margin, height - margin, rows)
+        ]
+
+    def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
+        tick()
+        pixels, rows = levels[strip[0]].pixels[0], strip[1]
+        found = best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
+        return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
+
+    peaks = parallel_map(search, strips)
+    scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
+    owners = np.repeat(np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks])
+    best = _strongest(scores, discs, len(bank.anchors), keep)
+    return Proposals(prepared, bank, levels, scales, scores[best], owners[best], discs[best], positions[best])
+
+
+def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
+    """Take the discs' best peaks in turn, so that a plain disc does not crowd out the rest."""
+    chosen, most = [], -(-keep // count)
+    for disc in range(count):
+        mine = np.flatnonzero(discs == disc)
+        mine = mine[np.argpartition(-scores[mine], most)[:most]] if len(mine) > most else mine
+        chosen.append(mine[np.argsort(-scores[mine], kind="stable")])
+    turns = np.concatenate([np.arange(len(mine)) for mine in chosen])
+    return np.concatenate(chosen)[turns.argsort(kind="stable")]
+
+
+def _scales(prepared: Prepared, shape: tuple[int, int], per_octave: float) -> Array:
+    """Return the middles of equal steps through the scale range, in logs."""
+    low, high = prepared.scale_range
+    room = math.prod(shape) * math.prod(prepared.geometry.image_spacing)
+    high = max(min(high, math.sqrt(room / prepared.area / _LEAST_IN_VIEW)), low)
+    count = max(math.ceil(math.log2(high / low) * per_octave - 0.2), 1)
+    return low * (high / low) ** ((np.arange(count) + 0.5) / count)

@@ -1,0 +1,73 @@
+"""Whether a template shows one object on a plain ground, and which of its pixels are that object."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..fit import Prepared
+from ..image import Plane
+from ..model import Array
+
+_SIDE = 28
+_RINGS = 7  # of a fifth of the half-width each; the last holds the corners
+_FIELD, _OBJECT = 0.25, 0.5  # variance explained by distance from the center, in random crops and in objects
+_GROUND = 0.2  # of the object's contrast: what differs less from the corners is margin
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    """A template as figure and ground.
+
+    Attributes
+    ----------
+    objectness
+        From 0, for a field of view whose content runs off its edges, to 1, for one centered object.
+        Only objects are expected to have look-alikes.
+    plane
+        The template on a small grid.
+    inside
+        (rows, cols): the mask on that grid.
+    standing
+        (rows, cols): the pixels that differ from the ground.
+    """
+
+    objectness: float
+    plane: Plane
+    inside: Array
+    standing: Array
+
+
+def figure(prepared: Prepared) -> Figure:
+    """Measure how much of a template depends only on the distance from its center."""
+    plane = prepared.pyramid.at(prepared.step(min(math.sqrt(prepared.area), 3 * prepared.thickness) / _SIDE))
+    inside = np.ones(plane.shape, bool) if plane.valid is None else plane.valid[0] >= 0.5 * plane.valid.max()
+    down, across = ((2 * axis - axis.min() - axis.max()) / (np.ptp(axis) + 1) for axis in inside.nonzero())
+    rings, values = np.minimum(5 * np.hypot(down, across), _RINGS - 1).astype(int), plane.pixels[0][inside]
+    counts = np.bincount(rings)
+    medians = values[np.lexsort((values, rings))][(counts.cumsum() - (counts + 1) // 2)[counts > 0]]
+    # Clipping keeps a bright neighbor at the edge from outweighing the object.
+    contrast = float(np.ptp(medians))
+    values = values.clip(medians.min() - 0.3 * contrast, medians.max() + 0.3 * contrast)
+    means = np.bincount(rings, values) / np.maximum(counts, 1)
+    explained = means[rings].var() / (values.var() + 0.03 * plane.pixels[0][inside].var() + 1e-20)
+    objectness = min(max((float(explained) - _FIELD) / (_OBJECT - _FIELD), 0.0), 1.0)
+    learned = prepared.variance is not None
+    standing = np.abs(plane.pixels[0] - medians[-1]) > _GROUND * contrast
+    return Figure(1.0 if learned else objectness, plane, inside, standing)
+
+
+def footprint(prepared: Prepared) -> tuple[Plane, Array]:
+    """Return a small grid, and the pixels on it that an object takes up: the mask, less a plain margin."""
+    shape = prepared.part(figure)
+    body = shape.standing & shape.inside
+    if shape.objectness < 0.5 or shape.plane.valid is not None or body.mean() < 0.1:
+        return shape.plane, shape.inside
+    # What has part of the object on both sides of it belongs to the object.
+    between = [
+        np.maximum.accumulate(body, axis) & np.flip(np.maximum.accumulate(np.flip(body, axis), axis), axis)
+        for axis in (0, 1)
+    ]
+    return shape.plane, between[0] & between[1]
