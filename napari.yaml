@@ -5,16 +5,16 @@ contributions:
   commands:
     - id: napari-affine-match.match
       title: Match template
-      python_name: napari_affine_match.gui.match_widget:MatchWidget
+      python_name: napari_affine_match.gui.widgets.match_widget:MatchWidget
     - id: napari-affine-match.inspect
       title: Inspect match
-      python_name: napari_affine_match.gui.inspect_widget:InspectWidget
+      python_name: napari_affine_match.gui.widgets.inspect_widget:InspectWidget
     - id: napari-affine-match.track
       title: Track template
-      python_name: napari_affine_match.gui.track_widget:TrackWidget
+      python_name: napari_affine_match.gui.widgets.track_widget:TrackWidget
     - id: napari-affine-match.learn
       title: Learn template
-      python_name: napari_affine_match.gui.learn_widget:LearnWidget
+      python_name: napari_affine_match.gui.widgets.learn_widget:LearnWidget
     - id: napari-affine-match.sample_tissue
       title: Open a tissue section and a field of view to find in it
       python_name: napari_affine_match.gui.samples:tissue

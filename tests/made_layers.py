@@ -5,9 +5,8 @@ from made_matches import made_match, texture
 from scipy import ndimage
 
 from napari_affine_match import Matches, Pose
-from napari_affine_match.gui.board import Board
-from napari_affine_match.gui.planes import LayerPlane
-from napari_affine_match.gui.result import Findings
+from napari_affine_match.gui.display import Outcome, ResultStore
+from napari_affine_match.gui.inputs import LayerPlane
 
 TEMPLATE = texture((48, 60), seed=1)
 POSE = Pose((90.0, 120.0), 30.0, (1.2, 1.1), 5.0)
@@ -32,8 +31,8 @@ def add_scene(viewer, poses=(POSE,), **placement):
 
 def show_made(viewer, image, matches):
     """Show matches that were built by hand, as if they had been opened from a file."""
-    findings = Findings(LayerPlane.of(viewer, [image]), "template", (image.unique_id, "made"))
-    return Board.of(viewer).show(findings.filled(Matches(matches)))
+    outcome = Outcome(LayerPlane.of(viewer, [image]), "template", (image.unique_id, "made"))
+    return ResultStore.of(viewer).show(outcome.filled(Matches(matches)))
 
 
 def box(top, left, bottom, right):

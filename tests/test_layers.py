@@ -9,6 +9,10 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src" / "napari_affine_match"
 LAYERS = [
     "gui",
+    "gui/widgets",
+    "gui/running",
+    "gui/display",
+    "gui/inputs",
     "api",
     "tracking",
     "results",
@@ -34,15 +38,21 @@ def imported(module):
                 )
 
 
-IMPORTS = {module: set(imported(module)) for module in MODULES if module[0] != "gui"}
+IMPORTS = {module: set(imported(module)) for module in MODULES}
 EDGES = [(module, target) for module, targets in IMPORTS.items() for target in targets]
+
+
+def layer(module):
+    """Return the place in ``LAYERS`` of the innermost listed folder that holds a module."""
+    folder = "/".join(module[:-1])
+    return LAYERS.index(folder if folder in LAYERS else module[0])
 
 
 def test_imports_run_down_the_layers():
     upward = [
         (module, target)
         for module, target in EDGES
-        if len(module) > 1 and (len(target) == 1 or LAYERS.index(target[0]) < LAYERS.index(module[0]))
+        if len(module) > 1 and (len(target) == 1 or layer(target) < layer(module))
     ]
     assert not upward
 
@@ -63,6 +73,6 @@ def test_there_is_no_cycle():
     assert set(TopologicalSorter(IMPORTS).static_order()) >= set(IMPORTS)
 
 
-@pytest.mark.parametrize("folder", sorted({module[:-1] for module in MODULES} - {("gui",)}), ids="/".join)
+@pytest.mark.parametrize("folder", sorted({module[:-1] for module in MODULES}), ids="/".join)
 def test_a_folder_holds_about_a_dozen_files(folder):
     assert sum(module[:-1] == folder and module[-1] != "__init__" for module in MODULES) <= 14

@@ -15,7 +15,7 @@ import napari
 from PIL import Image
 from qtpy.QtTest import QTest
 
-from napari_affine_match.gui.controls import PLUGIN, open_widget
+from napari_affine_match.gui.widgets import PLUGIN, open_widget
 
 
 def finish(widget: Any) -> None:
@@ -56,7 +56,7 @@ def main() -> None:
         viewer.layers["template"].add_rectangles([[(170, 77), (170, 126), (219, 126), (219, 77)]])
         widget.find_choice.value = "all"
         run(widget)
-        widget.board.current.select([2])
+        widget.store.current.select([2])
     with picture("learn", "coins", "Match template") as (viewer, widget):
         widget.find_choice.value = "all"
         run(widget)

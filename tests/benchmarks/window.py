@@ -14,8 +14,8 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 from skimage import data
 
-from napari_affine_match.gui.controls import PLUGIN, open_widget
-from napari_affine_match.gui.courtesy import preparation
+from napari_affine_match.gui.running import preparation
+from napari_affine_match.gui.widgets import PLUGIN, open_widget
 
 
 def timed(action, widget):

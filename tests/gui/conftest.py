@@ -9,7 +9,7 @@ import pytest
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog
 
-from napari_affine_match.gui.courtesy import preparation
+from napari_affine_match.gui.running import preparation
 
 
 @pytest.fixture(scope="session")

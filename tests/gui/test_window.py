@@ -19,8 +19,8 @@ from skimage import io
 from napari_affine_match import match_layers
 from napari_affine_match.__main__ import main
 from napari_affine_match.gui import samples
-from napari_affine_match.gui.controls import open_widget
 from napari_affine_match.gui.launch import start_matching
+from napari_affine_match.gui.widgets import open_widget
 
 WIDGETS = ["Match template", "Inspect match", "Track template", "Learn template"]
 

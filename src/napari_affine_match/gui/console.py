@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..results import Matches
-from .board import Board, unwrapped
-from .query import read_query
-from .result import Findings
+from .display import Outcome, ResultStore, unwrapped
+from .inputs import Request, read_query
 
 
 def match_layers(
@@ -59,10 +58,10 @@ def match_layers(
         Empty if the template is not there.
     """
     viewer = unwrapped(viewer)
-    query = read_query(viewer, image_layer, template_layer, find, **arguments)
-    result = Board.of(viewer).show(Findings.of(query).filled(query.run(progress)))
+    query = read_query(viewer, Request.of(image_layer, template_layer, find, **arguments))
+    result = ResultStore.of(viewer).show(Outcome.of(query).filled(query.run(progress)))
     if hasattr(viewer, "window"):
-        from .results_panel import show_table
+        from .widgets import show_table
 
         show_table(viewer)
     viewer.status = result.summary.replace("<", "<\N{WORD JOINER}")  # or napari would take a name for markup

@@ -9,8 +9,8 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from .controls import PLUGIN, open_widget
-from .templates import room_beside
+from .display import room_beside
+from .widgets import PLUGIN, open_widget
 
 _WIDTH, _HEIGHT = 1366, 768  # a window with room for the widget and the table
 

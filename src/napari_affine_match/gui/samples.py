@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import color, data
 
 from ..model import Array, Geometry, Pose, Wave
-from .templates import SAMPLE
+from .inputs import SAMPLE
 
 LayerData = tuple[Array, dict[str, Any], str]
 

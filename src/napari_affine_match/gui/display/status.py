@@ -1,0 +1,96 @@
+"""What the status line says about a result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...model import Options
+from ...results import Match
+from ..inputs import Drawn, Query
+from .entry import Entry
+from .outcome import Outcome
+
+_IN_FULL_VIEW = 0.9  # a smaller visible fraction is worth a word
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """Return "1 match" or "3 matches"."""
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -> str:
+    """Describe a result, of which some candidates are shown and some are not."""
+    query = outcome.query
+    sentences = _found(outcome, shown) if shown else _not_found(query, hidden)
+    if outcome.failures:
+        frame, reason = next(iter(outcome.failures.items()))
+        failed = count(len(outcome.failures), "plane")
+        sentences.append(f"{failed} could not be searched. Plane {frame}: {reason}")
+    if query is not None:
+        if isinstance(query.template.drawn, Drawn) and (shapes := len(query.template.drawn.polygons)) > 1:
+            sentences.append(f"The template is {shapes} shapes together: select one to use it alone.")
+        if query.template.drawn is not None and query.template.plane.name != query.image.name:
+            sentences.append(f"The template was cut from {query.template.plane.name!r}.")
+        sentences.append(query.assumption)
+    return " ".join(sentences)
+
+
+def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
+    query, matches = outcome.query, [entry.match for entry in shown]
+    frames = f"{len({found.frame for found in matches})} of {outcome.image.frames}"
+    if query is not None and query.find == "track":
+        sentences = [f"Tracked through {frames} frames."]
+    elif query is not None and query.all_planes:
+        sentences = [f"Found {count(len(shown), 'match', 'matches')} in {frames} planes."]
+    elif len(shown) > 1:
+        sentences = [f"Found {len(shown)} matches."]
+    else:
+        return _one(matches[0], accepted=shown[0].accepted)
+    if doubtful := sum(not entry.accepted for entry in shown):
+        sentences.append(f"{_are(doubtful)} doubtful, and drawn in red.")
+    if ambiguous := sum(found.ambiguous for found in matches):
+        sentences.append(f"{_are(ambiguous)} ambiguous: another pose fits about as well.")
+    return sentences
+
+
+def _are(number: int) -> str:
+    return count(number, "is", "are")
+
+
+def _one(found: Match, *, accepted: bool) -> list[str]:
+    (row, col), (down, across) = found.pose.center, found.pose.scale
+    scale = " × ".join(dict.fromkeys([f"{down:.2f}", f"{across:.2f}"]))
+    traits = [f"turned {found.pose.rotation:z.1f}°", f"scale {scale}"]
+    traits += ["mirrored"] * found.pose.mirrored + ["inverted"] * found.inverted
+    if found.visible_fraction < _IN_FULL_VIEW:
+        traits.append(f"{found.visible_fraction:.0%} visible")
+    opening = "Found" if accepted else "Doubtful candidate"
+    place = ", ".join([f"row {row:.1f}", f"col {col:.1f}", *traits])
+    sentences = [f"{opening} at {place} (probability {found.probability:.2f})."]
+    if found.ambiguous:
+        sentences.append("Ambiguous: another place or pose fits about as well.")
+    if found.undetermined:
+        sentences.append(f"The image does not determine: {', '.join(found.undetermined)}.")
+    if found.options.deformation is not None and found.pose.deformation is None:
+        sentences.append("The image shows no deformation.")
+    return sentences
+
+
+def _not_found(query: Query | None, hidden: Sequence[Entry]) -> list[str]:
+    if any(entry.accepted for entry in hidden):
+        return ["No match has that score: lower the score slider."]
+    sentences = ["No match."]
+    if hidden:
+        best = max(entry.match.probability for entry in hidden)
+        sentences.append(f"The best candidate has a probability of {best:.2f}.")
+    if query is not None:
+        sentences.append(f"Try {_remedies(query.options)}.")
+    return sentences
+
+
+def _remedies(options: Options) -> str:
+    remedies = ["the affine model" if options.model in ("translation", "rigid", "similarity") else ""]
+    remedies += ["the pyramid method" if options.method == "simplex" else "", "wider search ranges"]
+    if not (options.allow_mirror and options.allow_inverted):
+        remedies.append("allowing mirrored or inverted objects")
+    return ", ".join(filter(None, remedies)) + ", or a template with more detail"

@@ -1,0 +1,77 @@
+"""Templates as pictures: in one color, and as layers beside the image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+
+from ...model import Array, Template
+from ..inputs import MADE_HERE, unit_ratio
+
+_GAP = 0.05  # between an image and a template that is put beside it, as a share of the image's width
+
+
+def masked(values: Array, mask: Array | None) -> Array:
+    """Return the float32 mean of any channels, with NaN outside a mask."""
+    grey = np.atleast_3d(values).mean(2, dtype=float).astype(np.float32)
+    return grey if mask is None else np.where(mask, grey, np.nan)
+
+
+@lru_cache(maxsize=8)
+def grey_template(template: Template) -> Template:
+    """Return a template as it is shown in one color."""
+    return replace(template, mean=masked(template.mean, template.mask), std=None, modes=None)
+
+
+def contrast_limits(values: Array) -> tuple[float, float]:
+    """Return limits that ignore NaN and the few most extreme pixels."""
+    known = values[np.isfinite(values)]
+    if not known.size:
+        return 0.0, 1.0
+    low, high = np.percentile(known[:: 1 + known.size // 100_000], [0.5, 99.5]).tolist()
+    if low == high:
+        low, high = float(known.min()), float(known.max())
+    return (low, high) if low < high else (low, low + max(abs(low), 1.0))
+
+
+def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, Any]) -> Any:
+    """Add a template's mean, variability and modes beside the other layers, at a ``template_pixel``.
+
+    Return the mean's layer, which carries the whole template.
+    """
+    mean = Image(masked(template.mean, template.mask), name=name, metadata={"template": template}, **pixel)
+    layers = [mean]
+    if template.std is not None:
+        spread = masked(template.std, template.mask)
+        layers.append(Image(spread, name=f"{name} variability", colormap="magma", **pixel))
+    if template.modes is not None and len(template.modes):
+        modes = np.vstack([masked(mode, template.mask) for mode in template.modes])
+        reach = float(np.nanmax(np.abs(modes))) or 1.0
+        layers.append(
+            Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **pixel)
+        )
+    corner = room_beside(viewer, mean.units)
+    for layer in layers:
+        layer.translate = corner
+        corner = corner + np.array([(1 + _GAP) * len(layer.data) * layer.scale[0], 0])
+    for layer in reversed(layers):
+        if layer is not mean:
+            layer.metadata[MADE_HERE] = "template"
+        viewer.add_layer(layer)
+    viewer.reset_view()
+    return mean
+
+
+def room_beside(viewer: Any, units: Sequence[Any]) -> Array:
+    """Return the top left corner of the free room right of all layers, in the given units."""
+    if not viewer.layers:
+        return np.zeros(2)
+    (top, left), (_, right) = viewer.layers.extent.world[:, -2:]
+    shared = (viewer.layers.units or units)[-2:]
+    factors = [unit_ratio(unit, to) for unit, to in zip(shared, units, strict=True)]
+    return np.array([top, right + _GAP * (right - left)]) * factors

@@ -1,0 +1,104 @@
+"""The examples that a template is learned from: matches, drawn shapes, labels or crops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.layers import Image
+
+from ...model import Array
+from ...results import Matches
+from .areas import Area, Painted, each_shape, read_area
+from .planes import LayerPlane
+from .templates import TemplateSource, as_input, is_result, shown_under, template_pixel
+
+_MOST_PIXELS = 1 << 27  # in a stack of crops, all of which is read
+_MOST_LABELS = 1000  # learning from more gains nothing, and a whole segmentation is rarely meant
+
+
+class Examples(NamedTuple):
+    """``read`` returns the examples, and may run in a worker. ``pixel`` is their ``template_pixel``."""
+
+    read: Callable[[], list[Any]]
+    pixel: dict[str, Any]
+    name: str
+    aligned: bool = False
+
+
+def examples_of_matches(plane: LayerPlane, matches: Matches, name: str) -> Examples:
+    """Take found objects, each on the template's grid."""
+
+    def read() -> list[Any]:
+        planes = (plane.at(found.frame) for found in matches)
+        crops = (
+            found.rectify(as_input(each, each.pixels())) for found, each in zip(matches, planes, strict=True)
+        )
+        return [
+            _example(crop, found.template.mask, plane) for crop, found in zip(crops, matches, strict=True)
+        ]
+
+    return Examples(read, template_pixel(plane, matches[0]), name, aligned=True)
+
+
+def examples_of_layer(viewer: Any, layer: Any) -> Examples:
+    """Take each shape of a Shapes layer, each label of a Labels layer, or each plane of a stack."""
+    if isinstance(layer, Image):
+        plane = LayerPlane.of(viewer, [layer])
+        if plane.frames * plane.shape[0] * plane.shape[1] > _MOST_PIXELS:
+            raise ValueError(
+                f"{layer.name!r} is too large for a stack of crops: mark the examples in it instead."
+            )
+        sources = [TemplateSource(layer.name, plane.at(frame)) for frame in range(plane.frames)]
+        return Examples(partial(_read, sources), template_pixel(plane), layer.name)
+    whole = read_area(viewer, layer)
+    if not isinstance(whole, Painted):
+        sources = [_source(viewer, shape) for shape in each_shape(viewer, layer).values()]
+        return Examples(partial(_read, sources), template_pixel(sources[0].plane), layer.name)
+    plane = _source(viewer, whole).plane
+
+    def read() -> list[Any]:
+        labels = np.setdiff1d(np.asarray(whole.labels.pixels()), 0).tolist()
+        if len(labels) > _MOST_LABELS:
+            raise ValueError(
+                f"{layer.name!r} has {len(labels)} labels, over the limit of {_MOST_LABELS}: keep fewer."
+            )
+        areas = [Painted(whole.name, whole.labels, label, whole.point) for label in labels]
+        return _read([TemplateSource(whole.name, plane, area) for area in areas])
+
+    return Examples(read, template_pixel(plane), layer.name)
+
+
+def examples_of_selection(viewer: Any) -> Examples:
+    """Take each selected Image layer as one example."""
+    layers = [
+        layer for layer in viewer.layers if layer in viewer.layers.selection and isinstance(layer, Image)
+    ]
+    if len(layers) < 2:
+        raise ValueError("Select two or more Image layers in the layer list, each a crop of one example.")
+    sources = [TemplateSource(layer.name, LayerPlane.of(viewer, [layer])) for layer in layers]
+    return Examples(partial(_read, sources), template_pixel(sources[0].plane), layers[0].name)
+
+
+def _source(viewer: Any, area: Area) -> TemplateSource:
+    images = [layer for layer in viewer.layers if isinstance(layer, Image) and not is_result(layer)]
+    if not images:
+        raise ValueError(f"There is no image under {area.name!r}: open the one that it marks.")
+    plane = LayerPlane.of(viewer, shown_under(viewer, area, images[:1]), point=area.point)
+    return TemplateSource(area.name, plane, area)
+
+
+def _read(sources: Sequence[TemplateSource]) -> list[Any]:
+    return [_example(*source.read(), source.plane) for source in sources]
+
+
+def _example(pixels: Any, mask: Any, plane: LayerPlane) -> Array:
+    """Return a crop with NaN where it does not count."""
+    pixels = np.array(pixels, float)
+    if plane.rgb and pixels.shape[-1] == 4:
+        pixels = np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan)
+    if mask is not None:
+        pixels[~np.asarray(mask, bool)] = np.nan
+    return pixels

@@ -1,0 +1,55 @@
+"""Arrays that are drawn, or read, only where they are looked at."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+
+from ...model import Array
+
+_CHUNK = 1024  # pixels a side: smaller reads less beyond a region, larger makes fewer tasks
+
+
+def on_demand(draw: Callable[..., Array], shape: Sequence[int], chunks: Sequence[int], dtype: Any) -> Any:
+    """Return a Dask array whose chunks are made by ``draw(*slices)`` when they are looked at."""
+    painter = _Painter(draw, tuple(shape), np.dtype(dtype), len(shape))
+    meta = np.empty((0,) * len(shape), dtype)
+    return da.from_array(painter, tuple(chunks), name=f"drawn-{uuid4().hex}", meta=meta, getitem=_paint)
+
+
+@dataclass(frozen=True, eq=False)
+class _Painter:
+    draw: Callable[..., Array]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    ndim: int
+
+
+def _paint(painter: _Painter, region: tuple[slice, ...], *_: Any, **__: Any) -> Array:
+    return painter.draw(*region)
+
+
+def sliceable(data: Any, single: Sequence[int] = ()) -> Any:
+    """Return a Dask array, so that slicing reads nothing. Chunks are one deep on the ``single`` axes."""
+    if hasattr(data, "dims") and data.chunks:  # xarray round a Dask array
+        data = data.data
+    if isinstance(data, da.Array):
+        return data
+    stored = getattr(data, "chunks", None) or (1,) * len(data.shape)  # a stored chunk is decoded whole
+    chunks = [1 if axis in single else max(_CHUNK, size) for axis, size in enumerate(stored)]
+    return on_demand(partial(_read, data), data.shape, chunks, data.dtype)
+
+
+def _read(data: Any, *region: slice) -> Array:
+    return np.asarray(data[region])
+
+
+def crop(pixels: Any, region: tuple[Any, ...]) -> Any:
+    """Return a part of an array without reading it."""
+    return (pixels if isinstance(pixels, np.ndarray) else sliceable(pixels))[region]

@@ -1,0 +1,124 @@
+"""Templates that are cut from layers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari.layers import Image
+
+from ...image import Multiscale
+from ...model import Template
+from ...results import Match
+from .areas import Area
+from .lazy import crop
+from .planes import LayerPlane, data_to_screen
+
+MADE_HERE = "affine_match"
+"""The metadata key of layers that only show a result, and so are never offered as input."""
+SAMPLE = "affine_match_sample"
+"""The metadata key that says whether a sample's layer is its "image" or its "template"."""
+
+
+def is_result(layer: Any) -> bool:
+    """Tell whether a layer only shows a result."""
+    return MADE_HERE in layer.metadata
+
+
+@dataclass(frozen=True, eq=False)
+class TemplateSource:
+    """Where a template comes from.
+
+    Attributes
+    ----------
+    name
+        Of the layer that was chosen as the template.
+    plane
+        What holds its pixels.
+    drawn
+        The part of ``plane`` to cut out, or None for all of it.
+    mask
+        The pixels that count: an area, a boolean array, or None.
+    learned
+        The learned template that ``plane`` shows, or None.
+    """
+
+    name: str
+    plane: LayerPlane
+    drawn: Area | None = None
+    mask: Any = None
+    learned: Template | None = None
+
+    def read(self) -> tuple[Any, Any]:
+        """Return the ``template`` and ``mask`` arguments of a search."""
+        pixels, mask = self.plane.pixels(), self.mask
+        if isinstance(mask, Area):
+            box, marked = mask.on(self.plane)
+            mask = np.zeros(self.plane.shape, bool)
+            mask[box] = marked
+        if self.learned is not None:
+            return self.learned, mask
+        if self.drawn is not None:
+            box, marked = self.drawn.on(self.plane)
+            pixels, mask = crop(pixels, box), marked if mask is None else marked & np.asarray(mask, bool)[box]
+        return as_input(self.plane, pixels), mask
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        """The pixel of ``plane`` that is the template's first."""
+        return (0, 0) if self.drawn is None else self.drawn.on(self.plane).origin
+
+
+def as_input(plane: LayerPlane, pixels: Any) -> Any:
+    """Return pixels whose fourth channel the search takes as alpha exactly when the layer does."""
+    if not plane.has_channels or pixels.shape[-1] != 4 or plane.rgb == (pixels.dtype == np.uint8):
+        return pixels
+    pixels = crop(pixels, (...,))
+    return np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan) if plane.rgb else pixels.astype(np.uint16)
+
+
+def whole_image(plane: LayerPlane) -> Any:
+    """Return the ``image`` argument of a search, with any stored levels."""
+    levels = [as_input(plane, plane.pixels(level)) for level in plane.levels]
+    return levels[0] if len(levels) == 1 else Multiscale(levels)
+
+
+def shown_under(viewer: Any, area: Area, searched: list[Any]) -> list[Any]:
+    """Return the image that was on screen under an area: the searched one, unless another hides it."""
+    for layer in reversed(viewer.layers):
+        if not (isinstance(layer, Image) and layer.visible) or is_result(layer):
+            continue
+        try:
+            under = area.touches(LayerPlane.of(viewer, [layer], point=area.point))
+        except ValueError:  # it has no plane there
+            continue
+        if under and layer in searched:
+            break
+        if under and (layer.blending != "additive" or not searched[0].visible):
+            return [layer]
+    return searched
+
+
+def channel_layers(viewer: Any, layer: Any, but: Any = None) -> list[Any]:
+    """Return a layer, with the visible layers of its shape and place that may be its other channels."""
+    place = data_to_screen(viewer, layer)
+    others = [
+        other
+        for other in viewer.layers
+        if isinstance(other, Image)
+        and other not in (layer, but)
+        and other.visible
+        and not (is_result(other) or other.rgb or layer.rgb)
+        and other.data.shape == layer.data.shape
+        and np.allclose(data_to_screen(viewer, other), place)
+    ]
+    return [each for each in viewer.layers if each is layer or each in others]
+
+
+def template_pixel(image: LayerPlane, found: Match | None = None) -> dict[str, Any]:
+    """Return the ``scale`` and ``units`` of a layer on a match's template grid, or else on the image's."""
+    scale = np.array(image.spacing or (1.0, 1.0))
+    if found is not None:
+        scale = scale * found.geometry.template_spacing / found.geometry.image_spacing
+    return {"scale": scale, "units": (image.unit,) * 2}

@@ -1,0 +1,241 @@
+"""What the Match and Track widgets share: choosing layers and options, and running a search."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from napari.layers import Image
+from qtpy.QtCore import QTimer
+
+from ..display import Outcome, ResultStore, unwrapped
+from ..inputs import (
+    SAMPLE,
+    Query,
+    Request,
+    channel_layers,
+    is_area,
+    is_result,
+    pixel_count,
+    read_query,
+    slider_axes,
+)
+from ..running import PREPARING, Job, collect_once, explain, preparation
+from .controls import Choice, Form, button, folded
+from .options_form import OptionsForm
+from .panel import Panel
+from .results_panel import show_table
+
+_LAYERS = "layers"  # the item of the Channels list that joins layers
+
+
+class SearchPanel(Panel):
+    """The controls of a search. A subclass lays them out, and says what to find."""
+
+    def __init__(self, viewer: Any, verb: str, tooltip: str) -> None:
+        super().__init__()
+        self.viewer = unwrapped(viewer)
+        self.store = ResultStore.of(self.viewer)
+        self._verb = verb
+        self._in_use: list[Any] = []
+        self._idle_text = ""
+        self.image = Choice("Image", "The layer to search. Of a stack, the plane on screen is searched.")
+        self.template = Choice(
+            "Template", "What to find: an Image layer, or a Shapes or Labels layer that marks it on an image."
+        )
+        self.drawn_on = Choice("Drawn on", "The image to cut the marked template from.")
+        self.axis = Choice(
+            "Along", "The slider that frames are counted along. The others stay where they are."
+        )
+        self.template_mask = Choice(
+            "Template mask", "Only the template's pixels under these shapes or labels count."
+        )
+        self.region = Choice(
+            "Search region", "Only the image's pixels under these shapes or labels are searched."
+        )
+        self.channels = Choice(
+            "Channels", "Match several channels together. The colors of an RGB layer always are."
+        )
+        self.options = OptionsForm()
+        self.run_button = button(verb, tooltip, self.run)
+        self.run_button.setStyleSheet("font-weight: bold")
+        self.form = Form([self.image])
+        self.draw_button = button(
+            "Draw", "Draw a rectangle on the image, and use that as the template.", self.draw_template
+        )
+        self.form.add(self.template, self.draw_button)
+        for control in (self.drawn_on, self.options.controls["model"], self.options.controls["deformation"]):
+            self.form.add(control)
+        marks = Form([self.template_mask, self.region, self.channels])
+        self.sections = [
+            folded("Mask, region and channels", "Which pixels count.", marks),
+            *self.options.sections,
+        ]
+
+        layers = self.viewer.layers.events
+        for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
+            event.connect(self.refresh)
+        self.viewer.dims.events.order.connect(self.refresh)
+        layers.inserted.connect(self._layer_added, position="last")
+        layers.removed.connect(self._layer_removed)
+        for choice in (self.image, self.template, self.channels):
+            choice.changed.connect(self._chosen)
+        self.runner.busy_changed.connect(self._enable)
+        self.store.learned.connect(self._use_template)
+        self.store.changed.connect(self._result_changed)
+        self._preparing = QTimer(self)
+        self._preparing.timeout.connect(self._check_prepared)
+        self._preparing.start(100)
+        preparation()
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments of ``match_layers`` that only the subclass knows."""
+        raise NotImplementedError
+
+    def missing(self) -> str:
+        """Return what must be done before a search can start, or nothing."""
+        if self.image.value is None:
+            return "Open an image, or try File > Open Sample > Affine Match."
+        if self.template.value is None:
+            return "Open a template, or press Draw and drag a rectangle on the image."
+        return ""
+
+    def preferred_image(self, images: list[Any]) -> Any:
+        """Return the layer to search until the user chooses one."""
+        return max(images, key=pixel_count, default=None)
+
+    def refresh(self, _event: Any = None) -> None:
+        """Offer the layers that the viewer has now."""
+        layers = [layer for layer in self.viewer.layers if not is_result(layer)]
+        images = [layer for layer in layers if isinstance(layer, Image)]
+        areas = [layer for layer in layers if is_area(layer)]
+        self.image.offer_layers(images, self.preferred_image(images))
+        image = self.image.value
+        others = [layer for layer in reversed(images) if layer is not image]
+        smaller = [layer for layer in others if pixel_count(layer) < pixel_count(image)]
+        likely = [*smaller, *reversed(areas), *others]
+        choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
+        self.template.offer_layers(choices, next(iter(likely), None))
+        self.drawn_on.offer_layers(images, nothing="the image under it")
+        self.template_mask.offer_layers(areas, nothing="none")
+        self.region.offer_layers(areas, nothing="whole image")
+        sliders = (
+            [] if image is None or image.ndim > self.viewer.dims.ndim else slider_axes(self.viewer, image)
+        )
+        axes = [(f"axis {self.viewer.dims.axis_labels[axis - image.ndim]}", axis) for axis in sliders]
+        joined = [("this layer only", None), ("visible layers of the same size", _LAYERS)]
+        self.channels.offer([*joined, *((f"planes of {name}", axis) for name, axis in axes)])
+        self.axis.offer(item for item in axes if item[1] != self.channels.value)
+        self.form.show_row(self.drawn_on, is_area(self.template.value))
+        self._enable()
+        self._say_idle()
+
+    def draw_template(self) -> None:
+        """Add a Shapes layer that is ready to be drawn on, and choose it as the template."""
+        image = self.image.value
+        self.image.keep()
+        place = {"scale": abs(image.extent.step), "units": image.units, "ndim": image.ndim}
+        width = max(1.0, math.sqrt(pixel_count(image)[0]) / 300)
+        shapes = self.viewer.add_shapes(
+            name="template", face_color="transparent", edge_color="orange", edge_width=width, **place
+        )
+        shapes.mode = "add_rectangle"
+        self.template.value = shapes
+        self.runner.say(f"Drag a rectangle round the object, then press {self._verb}.")
+
+    def query(self) -> Query:
+        """Read the controls."""
+        image, template, drawn_on = self.image.value, self.template.value, self.drawn_on.value
+        mask, region, channels = self.template_mask.value, self.region.value, self.channels.value
+        self._in_use = [image, template, drawn_on, mask, region]
+        if channels == _LAYERS:
+            image, template, drawn_on = (
+                channel_layers(self.viewer, layer, but) if isinstance(layer, Image) else layer
+                for layer, but in ((image, template), (template, image), (drawn_on, None))
+            )
+        request = Request.of(
+            image,
+            template,
+            drawn_on=drawn_on,
+            mask=mask,
+            image_mask=region,
+            axis=self.axis.value if len(self.axis.choices) > 1 else None,
+            channel_axis=None if channels == _LAYERS else channels,
+            **self.arguments(),
+            **self.options.keywords(),
+        )
+        return read_query(self.viewer, request)
+
+    def run(self) -> None:
+        """Start the search that the controls describe."""
+        try:
+            query = self.query()
+        except ValueError as error:
+            self.runner.say(explain(error))
+        else:
+            self.image.keep()
+            self.template.keep()
+            self.start(query, "Searching…" if preparation().done() else PREPARING)
+
+    def start(self, query: Query, message: str) -> None:
+        """Run a search in a worker, and show what it finds."""
+
+        def search(job: Job) -> Outcome:
+            job.wait_for_kernels()
+            return Outcome.of(query).filled(query.run(job.progress))
+
+        self.runner.start(search, self.show_outcome, message)
+
+    def show_outcome(self, outcome: Outcome) -> None:
+        """Draw a result, dock its table, and describe it."""
+        self.runner.spread(self._presenting(outcome))
+
+    def _presenting(self, outcome: Outcome) -> Iterator[None]:
+        result = self.store.take(outcome)
+        if hasattr(self.viewer, "window"):
+            show_table(self.viewer)
+        yield from result.appearing()
+        self.runner.say(result.summary)
+
+    def _chosen(self) -> None:
+        self.refresh()
+
+    def _enable(self) -> None:
+        self.run_button.setEnabled(not (self.runner.busy or self.missing()))
+        self.draw_button.setEnabled(self.image.value is not None)
+
+    def _say_idle(self) -> None:
+        """Say what to do next, unless the status line holds news."""
+        if self.runner.status.text() == self._idle_text or (self.missing() and not self._in_use):
+            ready = f"Press {self._verb}." if preparation().done() else PREPARING
+            self._idle_text = self.missing() or ready
+            self.runner.say(self._idle_text)
+
+    def _check_prepared(self) -> None:
+        if preparation().done():
+            self._preparing.stop()
+            collect_once()
+            if self.runner.busy and self.runner.status.text() == PREPARING:
+                self.runner.say("Searching…")
+            self._say_idle()
+
+    def _layer_added(self, event: Any) -> None:
+        """Whoever opens a sample means to try it, whatever was searched before."""
+        choice = {"image": self.image, "template": self.template}.get(event.value.metadata.get(SAMPLE))
+        if choice is not None and event.value in choice.choices and not self.runner.busy:
+            choice.value = event.value
+            self._idle_text = self.runner.status.text()
+            self._say_idle()
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value in self._in_use:
+            self._in_use = []
+            self.runner.cancel(f"Stopped, because {event.value.name!r} was removed.")
+
+    def _use_template(self, layer: Any) -> None:
+        self.template.value = layer
+
+    def _result_changed(self) -> None:
+        if not self.runner.busy and self.store.current is not None:
+            self.runner.say(self.store.current.summary)

@@ -1,0 +1,143 @@
+"""The "Track template" widget."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QTimer
+
+from ...model import PARAMETERS
+from ..display import Entry, Outcome, Result, stabilized
+from ..inputs import Query
+from ..running import Job, explain
+from .controls import Choice, Form, button, fill_scrolling
+from .plots import Plot, draw_series
+from .search_panel import SearchPanel
+
+# Milliseconds between plots while frames arrive, and more for each frame done: a new one then shows less,
+# and every plot leaves much for the garbage collector.
+_PLOT_DELAY, _PER_FRAME = 300, 2
+
+
+class TrackWidget(SearchPanel):
+    """Follows one object through a stack, both ways from the frame on screen."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(
+            napari_viewer, "Track", "Follow the template through the stack, from the frame on screen."
+        )
+        self._growing: Result | None = None
+        self.form.add(self.axis)
+        self.column = Choice("Plot", "The column of the table to plot against the frame, with its 95% band.")
+        self.plot = Plot(
+            self.viewer, "Click to go to a frame. Gaps are frames in which the object was not found."
+        )
+        self.plot.setFixedHeight(170)
+        self.plot.mpl_connect("button_press_event", self._plot_clicked)
+        self.stabilize_button = button(
+            "Stabilize", "Add the stack, turned and moved so that the object stays still.", self.stabilize
+        )
+        self._plotted = Form([])
+        self._plotted.add(self.column, self.stabilize_button)
+        fill_scrolling(
+            self, [self.form, self.run_button, self.runner, self._plotted, self.plot, *self.sections]
+        )
+        self._plotting = QTimer(self)
+        self._plotting.setSingleShot(True)
+        self._plotting.timeout.connect(self._draw_plot)
+        self.column.changed.connect(self._draw_plot)
+        self.store.changed.connect(self._plot_soon)
+        self.runner.busy_changed.connect(self._plot_soon)
+        self.refresh()
+        self._draw_plot()
+
+    def arguments(self) -> dict[str, Any]:
+        """Return what makes a search a track."""
+        return {"find": "track"}
+
+    def missing(self) -> str:
+        """Also ask for a stack."""
+        if not self.axis.choices:
+            return "Choose a stack as the image, or try File > Open Sample > Affine Match > Time-lapse."
+        return super().missing()
+
+    def preferred_image(self, images: list[Any]) -> Any:
+        """Prefer a stack."""
+        return super().preferred_image([layer for layer in images if layer.ndim > 2] or images)
+
+    def refresh(self, _event: Any = None) -> None:
+        """Also offer the axis, if the stack has several."""
+        super().refresh()
+        self.form.show_row(self.axis, len(self.axis.choices) > 1)
+
+    def start(self, query: Query, message: str) -> None:
+        """Track in a worker, and show the frames as they come."""
+        outcome, self._growing = Outcome.of(query), None
+
+        def track(job: Job) -> dict[int, str]:
+            job.wait_for_kernels()
+            return query.run(job.progress, lambda found: job.hand_over(outcome.entry(found))).failures
+
+        def take(entries: list[Entry]) -> None:
+            if self._growing is None:
+                outcome.entries = entries
+                self.show_outcome(outcome)
+                self._growing = self.store.current
+            else:
+                self._growing.extend(entries)
+                self.runner.say(self._growing.summary)
+
+        def finish(failures: dict[int, str]) -> None:
+            outcome.failures = failures
+            if self._growing is None or failures:
+                take([])
+
+        self.runner.start(track, finish, message, take)
+
+    def stabilize(self) -> None:
+        """Add the stabilized stack."""
+        if (result := self._series()) is None:
+            return
+        try:
+            layer = self.viewer.add_layer(stabilized(result))
+        except ValueError as error:
+            self.runner.say(explain(error))
+        else:
+            self.runner.say(f"Added {layer.name!r}. Its frames are computed as they are shown.")
+
+    def _series(self) -> Result | None:
+        """Return the current result, if it has one match in each of several frames."""
+        result = self.store.current
+        if result is None or result.outcome.image.frames < 2:
+            return None
+        return (
+            result if 1 < len(result.shown) == len({entry.match.frame for entry in result.entries}) else None
+        )
+
+    def _plot_soon(self) -> None:
+        self.stabilize_button.setEnabled(not self.runner.busy)
+        if self.runner.spreading:
+            self._plotting.stop()
+        elif not (self.runner.busy and self._plotting.isActive()):
+            done = 0 if self._growing is None else len(self._growing.shown)
+            self._plotting.start(_PLOT_DELAY + _PER_FRAME * done if self.runner.busy else 0)
+
+    def _draw_plot(self) -> None:
+        result = self._series()
+        self._plotted.setVisible(result is not None)
+        self.plot.setVisible(result is not None)
+        if result is None:
+            self.plot.show_figure(None)
+            return
+        entries = result.entries
+        numeric = [name for name, value in entries[0].row.items() if isinstance(value, float)]
+        self.column.offer(((name, name) for name in numeric if not name.endswith("_std")), PARAMETERS[2])
+        self.plot.show_figure(partial(draw_series, entries, self.column.value, result.outcome.image.frames))
+
+    def _plot_clicked(self, event: Any) -> None:
+        if (result := self._series()) is not None and event.xdata is not None:
+            distance = [abs((entry.match.frame or 0) - event.xdata) for entry in result.entries]
+            number = result.shown[distance.index(min(distance))]
+            result.select([number])
+            result.look_at(number)

@@ -1,0 +1,88 @@
+import threading
+
+import numpy as np
+import pytest
+from made_layers import TEMPLATE, add_scene, box, scene, shown_at
+
+from napari_affine_match import Pose, match_layers
+from napari_affine_match.gui import samples
+from napari_affine_match.gui.inputs import query
+from napari_affine_match.gui.widgets.track_widget import TrackWidget
+
+
+@pytest.fixture
+def tracker(viewer, opened):
+    for data, keywords, _ in samples.time_lapse():
+        viewer.add_image(data, **keywords)
+    return opened(TrackWidget)
+
+
+def test_tracking_draws_plots_and_stabilizes(viewer, tracker, press, qtbot):
+    viewer.dims.set_point(0, 10)
+    assert press(tracker).startswith("Tracked through 36 of 40 frames.")
+    frames = [*range(24), *range(28, 40)]
+    truth = [(frame, *samples.time_lapse_pose(frame).center) for frame in frames]
+    assert np.abs(viewer.layers["specimen track"].data[:, 1:] - truth).max() < 0.1
+    assert list(viewer.layers["specimen outline"].features.frame) == frames
+    seen = shown_at(viewer.layers["specimen overlay"], [truth[0], truth[-1], (39, *truth[0][1:])], order=0)
+    assert np.isfinite(seen).tolist() == [True, True, False]
+
+    qtbot.wait(20)
+    (axes,) = tracker.plot.figure.axes
+    angles = axes.lines[0].get_ydata()
+    assert angles[frames] == pytest.approx(
+        [samples.time_lapse_pose(frame).rotation for frame in frames], abs=0.3
+    )
+    assert np.isnan(angles[24:28]).all()
+    assert len(axes.collections) == 1
+
+    tracker.stabilize_button.click()
+    still = viewer.layers["time-lapse stabilized"].data
+    assert not isinstance(still, np.ndarray)
+    row, col = np.round(truth[10][1:]).astype(int)
+    first, last = (
+        np.asarray(still[frame, row - 25 : row + 25, col - 25 : col + 25]).ravel() for frame in (0, 39)
+    )
+    assert np.corrcoef(first, last)[0, 1] > 0.85
+
+
+def test_frames_appear_as_they_come_and_cancel_keeps_them(viewer, tracker, qtbot, monkeypatch):
+    go, real = threading.Event(), query.follow
+
+    def follow(*arguments, **keywords):
+        for number, found in enumerate(real(*arguments, **keywords)):
+            if number == 5:
+                go.wait(30)
+            yield found
+
+    monkeypatch.setattr(query, "follow", follow)
+    viewer.dims.set_point(0, 3)
+    tracker.run_button.click()
+    try:
+        qtbot.waitUntil(lambda: len(viewer.layers) == 5 and len(viewer.layers[-1].data) == 5, timeout=30_000)
+        tracker.runner.cancel_button.click()
+    finally:
+        go.set()
+    assert list(tracker.store.current.matches.table.frame) == [3, 4, 5, 6, 7]
+    assert tracker.run_button.isEnabled()
+
+
+def test_tracking_needs_a_stack_and_may_find_nothing(viewer, opened, press):
+    image, _ = add_scene(viewer)
+    widget = opened(TrackWidget)
+    assert not widget.run_button.isEnabled()
+    assert "Choose a stack" in widget.runner.status.text()
+    viewer.layers.remove(image)
+    viewer.add_image(np.array([scene([])] * 2))
+    assert press(widget).startswith("No match.")
+    assert len(viewer.layers) == 2
+
+
+def test_a_color_template_is_tracked_in_a_grey_stack_within_a_region(viewer):
+    poses = [Pose((90.0 + 2 * frame, 120.0), 3.0 * frame) for frame in range(3)]
+    stack = viewer.add_image(np.array([scene([pose]) for pose in poses]))
+    template = viewer.add_image(np.dstack([TEMPLATE] * 3), rgb=True)
+    matches = match_layers(
+        viewer, stack, template, "track", image_mask=viewer.add_shapes([box(30, 40, 170, 200)])
+    )
+    assert np.abs(matches.table[["row", "col"]].values - [pose.center for pose in poses]).max() < 0.05
