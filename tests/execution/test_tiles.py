@@ -32,7 +32,8 @@ def scene(poses, noise=0.05):
 
 def boxes(shape, template=TEMPLATE, **options):
     source = read_image(np.broadcast_to(np.uint8(0), shape))
-    return tiling.lay_out(source, prepare(read_template(template), source, Options(**options))).boxes
+    searcher = prepare(read_template(template), source, Options(**options))
+    return tiling.lay_out(source, searcher.planes, searcher.options.motion).boxes
 
 
 class Spy:

@@ -63,13 +63,13 @@ def match_each(
                 raise result
             findings, shape, grey = result
             found[frame] = [
-                replace(each, frame=frame) for each in as_matches(job.prepared(grey), findings, shape)
+                replace(each, frame=frame) for each in as_matches(job.searcher(grey), findings, shape)
             ]
         except Exception as error:
             failures[frame] = series.reason(frame, error)
 
     with shown(progress, "Matching") as report:
-        run(_search, (job, find == "all"), _Images(series), report, keep)
+        run(_search, (job, find), _Images(series), report, keep)
         report(1.0)
     return job.results([each for rows in found.values() for each in rows], failures)
 
@@ -89,14 +89,14 @@ class _Images:
 
 
 def _search(
-    shared: tuple[Job, bool], progress: Progress, image: Any
+    shared: tuple[Job, str], progress: Progress, image: Any
 ) -> tuple[list[Finding], tuple[int, int], bool]:
     """Return findings, not matches, so that no copy of the template comes back from a worker."""
-    job, every = shared
-    source, prepared = job.open(image)
+    job, find = shared
+    source, searcher = job.open(image)
     _refuse_blank(source)
-    selected = select(source, prepared, every, progress)
-    return [found for found in selected if passes(prepared.options, found)], source.shape, is_grey(source)
+    selected = select(source, searcher.for_all if find == "all" else searcher, progress)
+    return [found for found in selected if passes(searcher.options, found)], source.shape, is_grey(source)
 
 
 def _refuse_blank(source: Source) -> None:

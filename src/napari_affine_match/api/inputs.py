@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import Prepared
-from ..image import Source, opaque, stored_levels
+from ..image import Source, TemplatePlanes, opaque, stored_levels
 from ..model import Array, Geometry, Options, Pair, Template, float_type
+from ..search import Searcher
 
 MIN_SIDE = 8
 """The smallest side of a template or an image, in pixels."""
@@ -103,7 +103,7 @@ def prepare(
     options: Options,
     image_spacing: Any = None,
     template_spacing: Any = None,
-) -> Prepared:
+) -> Searcher:
     """Prepare a checked template for images with the same channels as ``source``."""
     spacings = [
         None if value is None else _spacing(name, value)
@@ -120,33 +120,34 @@ def prepare(
             f"{high:g}. Check that both pixel sizes are right and in the same unit, or allow a larger scale."
         )
     channels = _template_channels(template)
-    return Prepared.of(template, geometry, options, _to_grey(channels) if _channels(source) == 1 else None)
+    planes = TemplatePlanes.of(template, geometry, _to_grey(channels) if _channels(source) == 1 else None)
+    return Searcher(template, planes, options)
 
 
-def can_fit(prepared: Prepared, shape: tuple[int, int]) -> bool:
+def can_fit(searcher: Searcher, shape: tuple[int, int]) -> bool:
     """Tell whether a template, at its smallest scale, has room in an image."""
-    room = sorted(n * pixel for n, pixel in zip(shape, prepared.geometry.image_spacing, strict=True))
-    short, long = sorted(prepared.options.motion.scale_range[0] * length for length in prepared.extent)
+    room = sorted(n * pixel for n, pixel in zip(shape, searcher.geometry.image_spacing, strict=True))
+    short, long = sorted(searcher.options.motion.scale_range[0] * length for length in searcher.planes.extent)
     return short <= _OVERHANG * room[0] and long <= _OVERHANG * max(room[1], math.hypot(*room) - short)
 
 
-def pair(source: Source, prepared: Prepared) -> Source:
+def pair(source: Source, searcher: Searcher) -> Source:
     """Check that a template could be in an image, and return the image in the template's colors."""
-    if not can_fit(prepared, source.shape):
-        geometry, low = prepared.geometry, prepared.options.motion.scale_range[0]
+    if not can_fit(searcher, source.shape):
+        geometry, low = searcher.geometry, searcher.options.motion.scale_range[0]
         raise ValueError(
             f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
             f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."
         )
     channels = _channels(source)
-    if prepared.mixing is None:
+    if searcher.planes.mixing is None:
         return replace(source, mixing=_to_grey(channels))
-    if channels != prepared.mixing.shape[1]:
+    if channels != searcher.planes.mixing.shape[1]:
         raise ValueError(
-            f"image has {channels} channels and template has {prepared.mixing.shape[1]}. "
+            f"image has {channels} channels and template has {searcher.planes.mixing.shape[1]}. "
             "Give both the same channels, or make one of them grey."
         )
-    return replace(source, mixing=prepared.mixing)
+    return replace(source, mixing=searcher.planes.mixing)
 
 
 def _levels(name: str, picture: Any) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import Crop, Fit, blurred, fit
+from ..fit import Crop, Fit
 from ..image import Source, parallel_map, single_threaded_blas
 from ..model import PARAMETERS, Array, Pose, Progress, affine_penalty, data_term
 from ..results import Match
@@ -144,26 +144,26 @@ class Inspection:
     def _data_term(self, wide: bool) -> Callable[[Pose], float]:
         """Return equation (8) in nats, with the fit's weights, threshold and appearance."""
         fitted, geometry = self._fit, self.match.geometry
-        crop, model, unit = fitted.crop, fitted.patch - fitted.residual, 1.0
+        crop, model, unit = fitted.compared.crop, fitted.residuals.patch - fitted.residuals.values, 1.0
         offsets, bend = fitted.grid.offsets, self.match.pose.deformation
         moved = 0.0 if bend is None else bend.displacement(offsets)  # the same at every pose
 
         def patch(crop: Crop, pose: Pose) -> Array:
             points = geometry.place(replace(pose, deformation=None), offsets) + moved
-            values, _ = crop.patch(fitted.grid, points, slice(len(fitted.gains)))
-            return blurred(values * np.float32(fitted.sign), fitted.appearance.softening)
+            return replace(fitted.compared, crop=crop).patch(points)[0]
 
         if wide:
             side = round(_WIDE_ROOM * max(geometry.template_shape))
             room = replace(geometry, template_shape=(side, side))
-            crop = Crop.read(self._source, room, fitted.grid, fitted.pose)
+            crop = fitted.compared.appearance.read(self._source, fitted.grid, fitted.pose, room)
             # Each crop has its own zero and unit.
-            unit = crop.plane.unit / fitted.crop.plane.unit
-            shift = unit * patch(crop, fitted.pose) - patch(fitted.crop, fitted.pose)
+            unit = crop.plane.unit / fitted.compared.crop.plane.unit
+            shift = unit * patch(crop, fitted.pose) - patch(fitted.compared.crop, fitted.pose)
             model = model + np.median(shift, (1, 2), keepdims=True)
-        nats = fitted.threshold**2 / (fitted.normal.variance * fitted.normal.area)
+        nats = fitted.residuals.threshold**2 / (fitted.normal.variance * fitted.normal.area)
         return lambda pose: (
-            nats * data_term(unit * patch(crop, pose) - model, fitted.threshold, fitted.weight)
+            nats
+            * data_term(unit * patch(crop, pose) - model, fitted.residuals.threshold, fitted.residuals.weight)
         )
 
 
@@ -179,16 +179,20 @@ def inspect_match(
         raise ValueError(
             f"image has shape {stored.shape}, but the match was found in one of {found.image_shape}."
         )
-    prepared = prepare(
+    searcher = prepare(
         found.template, stored, found.options, found.geometry.image_spacing, found.geometry.template_spacing
     )
-    source, sign = pair(stored, prepared), -1.0 if found.inverted else 1.0
+    source, sign = pair(stored, searcher), -1.0 if found.inverted else 1.0
     with single_threaded_blas():
         # The pose is at its minimum already, so the steps only find the appearance again.
-        fitted = fit(source, prepared, found.pose, sign, steps=0 if found.options.method == "simplex" else 6)
+        fitted = searcher.stages.examiner.fit(
+            source, found.pose, sign, 0 if found.options.method == "simplex" else 6
+        )
     rectified = found.rectify(stored.levels[0])
     if stored.channel_axis is not None:
         rectified = np.moveaxis(rectified, stored.channel_axis, 2)[..., : -1 if stored.alpha else None]
-    residual = np.where(fitted.seen > 0, sign * fitted.crop.plane.unit * fitted.residual[0], np.nan)
+    residual = np.where(
+        fitted.residuals.seen > 0, sign * fitted.compared.crop.plane.unit * fitted.residuals.values[0], np.nan
+    )
     visible = np.where(fitted.grid.support > 0, uncovered(fitted), np.nan)
     return Inspection(found, found.template.mean, rectified, residual, visible, source, fitted)

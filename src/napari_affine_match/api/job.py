@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..execution import Series, lay_out
-from ..fit import Prepared
 from ..image import Source, opened
 from ..model import Options
 from ..results import Match, Matches
+from ..search import Searcher
 from .inputs import pair, prepare, read_image, read_template
 from .matching import blank_match
 
@@ -30,34 +30,35 @@ class Job:
         self._options, self._spacings = Options.from_dict(options), spacings
         self._template = read_template(template, mask, channel_axis)
         self._image_mask, self._channel_axis = image_mask, channel_axis
-        self._prepared: dict[bool, Prepared] = {}
+        self._searcher: dict[bool, Searcher] = {}
         # What is wrong for every image is the caller's mistake, so it is raised now.
         if series.is_stack:
-            lay_out(*self.open(series.stand_in()))
+            source, searcher = self.open(series.stand_in())
+            lay_out(source, searcher.planes, self._options.motion)
         else:
-            self.prepared(grey=False)
+            self.searcher(grey=False)
 
-    def prepared(self, grey: bool) -> Prepared:
+    def searcher(self, grey: bool) -> Searcher:
         """Return the template as prepared for images without channels, or with them."""
         grey &= self._template.mean.ndim == 3
-        if grey not in self._prepared:
+        if grey not in self._searcher:
             mean = self._template.mean
             like = Source([mean[..., 0]]) if grey else Source([mean], 2 if mean.ndim == 3 else None)
-            self._prepared[grey] = prepare(self._template, like, self._options, *self._spacings)
-        return self._prepared[grey]
+            self._searcher[grey] = prepare(self._template, like, self._options, *self._spacings)
+        return self._searcher[grey]
 
-    def open(self, image: Any) -> tuple[Source, Prepared]:
+    def open(self, image: Any) -> tuple[Source, Searcher]:
         """Check one image, and return it with the template that suits it."""
         axis = self._channel_axis
         if axis in (0, -3) and tuple(getattr(image, "shape", ()))[2:] in ((3,), (4,)):
             axis = -1  # no image is so narrow: scikit-image moves a file's three or four channels to the end
         source = read_image(image, self._image_mask, axis)
-        prepared = self.prepared(is_grey(source))
-        return opened(pair(source, prepared)), prepared
+        searcher = self.searcher(is_grey(source))
+        return opened(pair(source, searcher)), searcher
 
     def results(self, found: Iterable[Match], failures: Mapping[int, str]) -> Matches:
         """Put matches and failures in the order of their frames."""
-        like = blank_match(next(iter(self._prepared.values())), frame=0)
+        like = blank_match(next(iter(self._searcher.values())), frame=0)
         return Matches(
             sorted(found, key=lambda each: each.frame or 0), dict(sorted(failures.items())), like=like
         )

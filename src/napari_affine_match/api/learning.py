@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ..fit import Prepared
 from ..image import parallel_map, single_threaded_blas
 from ..model import (
     Array,
@@ -26,7 +25,7 @@ from ..model import (
     summarize,
 )
 from ..results import Match
-from ..verdict import examine
+from ..search import Searcher
 from .inputs import MIN_SIDE, can_fit, prepare, read_image, read_template
 from .matching import as_matches, find
 
@@ -190,17 +189,19 @@ class _Aligner:
     def all(self, template: Template, crops: list[Array], starts: Sequence[Match | None]) -> list[_Placed]:
         """Place the template in each example, starting from its pose, or else upright in its middle."""
         plain = read_template(Template(template.mean, template.mask))
-        prepared = prepare(plain, read_image(crops[0], None, -1), self.options)
-        return parallel_map(lambda job: self._one(prepared, *job), list(zip(crops, starts, strict=True)))
+        searcher = prepare(plain, read_image(crops[0], None, -1), self.options)
+        return parallel_map(lambda job: self._one(searcher, *job), list(zip(crops, starts, strict=True)))
 
-    def _one(self, prepared: Prepared, crop: Array, start: Match | None) -> _Placed:
+    def _one(self, searcher: Searcher, crop: Array, start: Match | None) -> _Placed:
         stored, (rows, cols) = read_image(crop, None, -1), crop.shape[:2]
-        source = replace(stored, mixing=prepared.mixing)
+        source = replace(stored, mixing=searcher.planes.mixing)
         pose = start.pose if start else Pose(((rows - 1) / 2, (cols - 1) / 2))
-        near = examine(source, prepared, pose, -1.0 if start and start.inverted else 1.0, self.tick)
-        best = _Placed(crop, as_matches(prepared, [near], source.shape)[0])
-        if self.searches and can_fit(prepared, stored.shape):
-            for found in find(stored, prepared, False, lambda _: self.tick()):
+        near = searcher.stages.examiner.examine(
+            source, pose, -1.0 if start and start.inverted else 1.0, self.tick
+        )
+        best = _Placed(crop, as_matches(searcher, [near], source.shape)[0])
+        if self.searches and can_fit(searcher, stored.shape):
+            for found in find(stored, searcher, lambda _: self.tick()):
                 if (far := _Placed(crop, found)).likeness > best.likeness + _STAY:
                     best = far
         return best

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..execution import select
-from ..fit import Prepared
 from ..image import Source
 from ..model import Options, Pose, Progress
 from ..results import Match, Matches
+from ..search import Searcher
 from ..verdict import Finding, check_count, passes
 from .inputs import pair, prepare, read_image, read_template
 
@@ -62,7 +62,7 @@ def match(
     """
     source = read_image(image, image_mask, channel_axis)
     settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
-    found = find(source, prepare(checked, source, settings, image_spacing, template_spacing), False, progress)
+    found = find(source, prepare(checked, source, settings, image_spacing, template_spacing), progress)
     return found[0] if found else None
 
 
@@ -84,25 +84,25 @@ def match_all(
     """
     source = read_image(image, image_mask, channel_axis)
     settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
-    prepared = prepare(checked, source, settings, image_spacing, template_spacing)
-    return Matches(find(source, prepared, True, progress), like=blank_match(prepared))
+    searcher = prepare(checked, source, settings, image_spacing, template_spacing).for_all
+    return Matches(find(source, searcher, progress), like=blank_match(searcher))
 
 
-def find(source: Source, prepared: Prepared, every: bool, progress: Progress | None = None) -> list[Match]:
+def find(source: Source, searcher: Searcher, progress: Progress | None = None) -> list[Match]:
     """Search one checked image for a prepared template."""
-    return as_matches(prepared, select(pair(source, prepared), prepared, every, progress), source.shape)
+    return as_matches(searcher, select(pair(source, searcher), searcher, progress), source.shape)
 
 
-def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
+def as_matches(searcher: Searcher, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
     """Turn the selected findings that pass the options' cuts into matches."""
-    options = prepared.options
+    options = searcher.options
     kept = [found for found in findings if passes(options, found)][: options.max_matches]
     check_count(len(kept))
     return [
         Match(
             pose=found.pose,
-            geometry=prepared.geometry,
-            template=prepared.template,
+            geometry=searcher.geometry,
+            template=searcher.template,
             options=options,
             image_shape=shape,
             covariance=found.covariance,
@@ -117,15 +117,15 @@ def as_matches(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int
     ]
 
 
-def blank_match(prepared: Prepared, frame: int | None = None) -> Match:
+def blank_match(searcher: Searcher, frame: int | None = None) -> Match:
     """Return a match of nothing, which has the columns that this search's matches have."""
-    template = prepared.template
+    template = searcher.template
     return Match(
         pose=Pose(),
-        geometry=prepared.geometry,
+        geometry=searcher.geometry,
         template=template,
-        options=prepared.options,
-        image_shape=prepared.geometry.template_shape,
+        options=searcher.options,
+        image_shape=searcher.geometry.template_shape,
         covariance=np.zeros((6, 6)),
         probability=0.0,
         score=0.0,

@@ -102,19 +102,19 @@ def _followed(
             if frame == start - 1:
                 tracker = first_sighting or tracker
             try:
-                source, prepared = job.open(series.image(frame))
+                source, searcher = job.open(series.image(frame))
             except Exception as error:
                 if on_failure is None:
                     raise
                 on_failure(frame, series.reason(frame, error))
                 tracker.skip()
                 continue
-            found = tracker.step(source, prepared, tick)
+            found = tracker.step(source, searcher, tick)
             if found is None:
                 continue
             if first_sighting is None:
                 first_sighting = copy(tracker)
                 if frame != start:
                     first_sighting.skip()
-            yield replace(as_matches(prepared, [found], source.shape)[0], frame=frame)
+            yield replace(as_matches(searcher, [found], source.shape)[0], frame=frame)
         report(1.0)

@@ -6,16 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..fit import Prepared
-from ..image import Box, Source
+from ..image import Box, Source, TemplatePlanes
 
 _SAMPLE = 256  # pixels from the image's middle, within which channels are compared
 _DISTINCT = 0.8  # a channel whose detail correlates better with the grey image shows nothing new
 
 
-def is_blended(source: Source, prepared: Prepared) -> bool:
+def is_blended(source: Source, template: TemplatePlanes) -> bool:
     """Tell whether an image's channels are blended into grey for a grey template."""
-    return prepared.mixing is None and source.mixing is not None and source.mixing.shape[1] > 1
+    return template.mixing is None and source.mixing is not None and source.mixing.shape[1] > 1
 
 
 def lone_channels(source: Source) -> list[Source]:

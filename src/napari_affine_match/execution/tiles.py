@@ -10,37 +10,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..fit import Prepared
 from ..image import CORES, Box, Piece, Source, chunk_shape, is_dask, on_worker, opened
 from ..model import Progress
-from ..search import is_settled, search
-from ..verdict import Finding, check_count, passes, select_all
+from ..search import Searcher, is_settled
+from ..verdict import Finding, check_count, passes
 from .dispatch import run
 from .progress import shown
-from .tiling import Layout, clear_of_seams, lay_out
+from .tiling import Tiling, clear_of_seams, lay_out
 
 _AT_ONCE = 2**26  # pixels in the tiles that are in memory together
 _ROOMY = 64  # pixels across. The candidates for a smaller object take more memory than the pixels do
 _FIRST_PASS = 0.5  # of the progress. The second takes longer, but is seldom needed
 
 
-def search_image(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
-    """Return the findings of ``search`` for a whole image of any size."""
+def search_image(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
+    """Return the findings of ``Searcher.search`` for a whole image of any size."""
     full = source.levels[0]
     if (is_dask(full) or on_worker()) and chunk_shape(
         full
     ) == full.shape:  # any part of it would cost the whole
         source = _in_memory(source)
-    layout = lay_out(source, prepared)
-    if len(layout.boxes) == 1 and len(layout.source.levels) == len(source.levels):
-        return search(_in_memory(source), prepared, source.whole, every, progress or (lambda _: None))
+    tiling = lay_out(source, searcher.planes, searcher.options.motion)
+    if len(tiling.boxes) == 1 and len(tiling.source.levels) == len(source.levels):
+        return searcher.search(_in_memory(source), source.whole, progress or (lambda _: None))
     with shown(progress, "Searching") as report:
-        sweep = partial(_sweep, layout, prepared, every)
-        if every or len(layout.boxes) == 1:
+        sweep = partial(_sweep, tiling, searcher)
+        if searcher.find == "all" or len(tiling.boxes) == 1:
             return sweep(False, report)
-        # Most tiles lack the object, and would look as hard as they can for it. So all glance first.
+        # Most tiles lack the object, and would search hardest of all. So run one cheap round on each first.
         found = sweep(True, lambda done: report(_FIRST_PASS * done))
-        if not is_settled(prepared, found, source.shape):
+        if not is_settled(searcher.verdict, found, source.shape):
             found = sweep(False, lambda done: report(_FIRST_PASS + (1 - _FIRST_PASS) * done))
         report(1.0)
         return found
@@ -88,8 +87,7 @@ class _Order:
 
     source: Source
     shape: tuple[int, int]
-    prepared: Prepared
-    every: bool
+    searcher: Searcher
     hasty: bool
 
 
@@ -101,8 +99,8 @@ class _Result(NamedTuple):
     sure: list[tuple[int, int]]
 
 
-def _sweep(layout: Layout, prepared: Prepared, every: bool, hasty: bool, progress: Progress) -> list[Finding]:
-    source, tiles = layout.source, _Tiles(layout.source, layout.boxes)
+def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) -> list[Finding]:
+    source, tiles = tiling.source, _Tiles(tiling.source, tiling.boxes)
     done: dict[int, _Result] = {}
     sure: set[tuple[int, int]] = set()
 
@@ -114,31 +112,33 @@ def _sweep(layout: Layout, prepared: Prepared, every: bool, hasty: bool, progres
         check_count(len(sure))
 
     bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
-    load = layout.pixels * max(_ROOMY * (1 + every) / layout.smallest, 1)
+    load = tiling.pixels * max(_ROOMY * (1 if searcher.find == "best" else 2) / tiling.smallest, 1)
     threads = min(max(int(_AT_ONCE / load), 1), CORES)
-    run(_search_tile, _Order(bare, source.shape, prepared, every, hasty), tiles, progress, keep, threads)
+    run(_search_tile, _Order(bare, source.shape, searcher, hasty), tiles, progress, keep, threads)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
     background = max(result.background for result in done.values()) or math.inf
     found = [each for index in sorted(done) for each in done[index].findings]
-    return [replace(each, lead=min(each.lead, each.total / background)) for each in found]
+    return [replace(each, lead=min(each.lead, each.screening / background)) for each in found]
 
 
 def _search_tile(
     order: _Order, progress: Progress, box: Box, pixels: Any = None, mask: Any = None
 ) -> _Result:
-    prepared, options = order.prepared, order.prepared.options
+    searcher, options = order.searcher, order.searcher.options
     if pixels is None:
         source = opened(order.source, partial(progress, 0.0))
-        found = search(source, prepared, box, order.every, progress, order.hasty)
+        found = searcher.search(source, box, progress, order.hasty)
     elif mask is not None and not mask.any():
         found = []
     else:
         tile = replace(order.source, levels=[pixels], mask=mask)
-        found = search(tile, prepared, tile.whole, order.every, progress, order.hasty)
+        found = searcher.search(tile, tile.whole, progress, order.hasty)
         found = [replace(each, pose=each.pose.shifted((box.top, box.left))) for each in found]
-    best = max(found, key=lambda each: each.total, default=None)
-    background = 0.0 if best is None else best.total / best.lead
-    found = [each for each in found if clear_of_seams(prepared, each.pose, box, order.shape)]
-    counted = select_all(prepared, found, order.shape) if order.every and options.max_matches is None else []
+    best = max(found, key=lambda each: each.screening, default=None)
+    background = 0.0 if best is None else best.screening / best.lead
+    found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, order.shape)]
+    counted = (
+        searcher.select(found, order.shape) if searcher.find == "all" and options.max_matches is None else []
+    )
     centers = [each.pose.center for each in counted if passes(options, each)]
     return _Result(found, background, [(round(row), round(col)) for row, col in centers])

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fit import Prepared
-from ..image import Box, Source, with_levels
-from ..model import Pose
+from ..image import Box, Source, TemplatePlanes, with_levels
+from ..model import Geometry, Motion, Pose
 
 TILE = 4096
 """Pixels between the starts of tiles. Less repeats more of the overlap; more takes more memory."""
@@ -25,7 +24,7 @@ _FIT_SHARE, _FIT_PIXELS = 0.09, 16  # a fit reads this share of an object's size
 _FINEST_GRID = 64  # the stages before the fit look at no more than about this many pixels across an object
 
 
-class Layout(NamedTuple):
+class Tiling(NamedTuple):
     """The image, with any levels that it was given, and its tiles.
 
     ``pixels`` are read for the largest tile, and the smallest object is ``smallest`` of them across.
@@ -37,43 +36,43 @@ class Layout(NamedTuple):
     smallest: float
 
 
-def lay_out(source: Source, prepared: Prepared) -> Layout:
+def lay_out(source: Source, template: TemplatePlanes, motion: Motion) -> Tiling:
     """Return tiles that overlap so far that an object at any allowed pose lies wholly inside one."""
-    side = math.sqrt(prepared.area / math.prod(prepared.geometry.image_spacing))
-    coarsest = max(side * prepared.scale_range[0] / _FINEST_GRID, 1)
-    layout = _tiles(source, prepared, side, coarsest)
-    if len(source.levels) == 1 and layout.pixels > (_BINNED_ABOVE * TILE) ** 2:
-        layout = _tiles(with_levels(source, coarsest), prepared, side, coarsest)
-    if layout.pixels > MAX_TILE_SIDE**2:
-        low, high = prepared.options.motion.scale_range
+    side = math.sqrt(template.area / math.prod(template.geometry.image_spacing))
+    coarsest = max(side * template.scales(motion)[0] / _FINEST_GRID, 1)
+    tiling = _tiles(source, template, motion, side, coarsest)
+    if len(source.levels) == 1 and tiling.pixels > (_BINNED_ABOVE * TILE) ** 2:
+        tiling = _tiles(with_levels(source, coarsest), template, motion, side, coarsest)
+    if tiling.pixels > MAX_TILE_SIDE**2:
+        low, high = motion.scale_range
         raise ValueError(
-            f"Scales from {low:g} to {high:g} need tiles of {math.sqrt(layout.pixels):.0f} pixels a side in "
+            f"Scales from {low:g} to {high:g} need tiles of {math.sqrt(tiling.pixels):.0f} pixels a side in "
             f"this image, over the limit of {MAX_TILE_SIDE}. Narrow scale_range, or search it in parts."
         )
-    return layout
+    return tiling
 
 
-def _tiles(source: Source, prepared: Prepared, side: float, coarsest: float) -> Layout:
+def _tiles(source: Source, template: TemplatePlanes, motion: Motion, side: float, coarsest: float) -> Tiling:
     # Where the coarse stages can read a coarse level, a tile of the same memory covers more.
     level = max(step for step in source.stored_steps if step <= coarsest)
     channels = 1 if source.channel_axis is None else source.levels[0].shape[source.channel_axis]
     halvings = (side < _SMALL_TEMPLATE) + max(math.ceil(math.log2(channels / _FEW_CHANNELS) / 2), 0)
     stride = round(TILE * level / 2**halvings)
-    across = (1 + 2 * _FIT_SHARE) * prepared.scale_range[1] * math.hypot(*prepared.size)
+    across = (1 + 2 * _FIT_SHARE) * template.scales(motion)[1] * math.hypot(*template.size)
     spans = []
-    for size, pixel in zip(source.shape, prepared.geometry.image_spacing, strict=True):
+    for size, pixel in zip(source.shape, template.geometry.image_spacing, strict=True):
         overlap = math.ceil(across / pixel) + 2 * _FIT_PIXELS
         step = stride * math.ceil(2 * overlap / stride)
         starts = range(0, max(size - overlap - round(_SPARE * step), 1), step)
         spans.append([(start, size if start == starts[-1] else start + step + overlap) for start in starts])
     boxes = [Box(top, left, bottom, right) for (top, bottom), (left, right) in product(*spans)]
     pixels = math.prod(max(end - start for start, end in axis) / level for axis in spans)
-    return Layout(source, boxes, pixels, side * prepared.scale_range[0] / level)
+    return Tiling(source, boxes, pixels, side * template.scales(motion)[0] / level)
 
 
-def clear_of_seams(prepared: Prepared, pose: Pose, box: Box, shape: tuple[int, int]) -> bool:
+def clear_of_seams(geometry: Geometry, pose: Pose, box: Box, shape: tuple[int, int]) -> bool:
     """Tell whether no edge of a tile cuts an object, other than the image's own. Else a neighbor has it."""
-    low, high = prepared.geometry.bounds(pose)
+    low, high = geometry.bounds(pose)
     room = (_FIT_PIXELS + _FIT_SHARE * (high - low)) / 2
     first, last = np.array(box[:2]), np.array(box[2:])
     return bool((((first == 0) | (low - room >= first)) & ((last == shape) | (high + room <= last))).all())

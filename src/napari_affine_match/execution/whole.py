@@ -5,45 +5,35 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ..fit import Prepared
 from ..image import Source, opened
 from ..model import Progress
-from ..search import DECISIVE, simplex_search
-from ..verdict import Finding, select_all, select_best
+from ..search import DECISIVE, Searcher
+from ..verdict import Finding
 from .channels import is_blended, lone_channels
 from .tiles import search_image
 
 _ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
 
 
-def select(source: Source, prepared: Prepared, every: bool, progress: Progress | None) -> list[Finding]:
+def select(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
     """Return the findings that ``find`` makes its matches of: with their odds, and before any cut."""
     source, report = opened(source), progress or (lambda _: None)
-    if prepared.options.method == "simplex":
-        findings = simplex_search(source, prepared, every, report)
-        selected = _chosen(prepared, findings, source.shape, every)
-    elif is_blended(source, prepared):
-        selected = _in_any_channel(source, prepared, every, progress)
+    if searcher.options.method == "simplex":
+        selected = searcher.select(searcher.search(source, source.whole, report), source.shape)
+    elif is_blended(source, searcher.planes):
+        selected = _in_any_channel(source, searcher, progress)
     else:
-        selected = _chosen(prepared, search_image(source, prepared, every, progress), source.shape, every)
+        selected = searcher.select(search_image(source, searcher, progress), source.shape)
     report(1.0)
     return selected
 
 
-def _chosen(
-    prepared: Prepared, findings: list[Finding], shape: tuple[int, int], every: bool
-) -> list[Finding]:
-    return (select_all if every else select_best)(prepared, findings, shape)
-
-
-def _in_any_channel(
-    source: Source, prepared: Prepared, every: bool, progress: Progress | None
-) -> list[Finding]:
+def _in_any_channel(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
     """Search an image in grey, and unless that settles it, each of its channels alone."""
 
     def searched(image: Source, begin: float, share: float, charge: float) -> list[Finding]:
         report = progress and (lambda done: progress(min(begin + share * done, 1.0)))
-        chosen = _chosen(prepared, search_image(image, prepared, every, report), source.shape, every)
+        chosen = searcher.select(search_image(image, searcher, report), source.shape)
         return [replace(found, odds=found.odds - charge) for found in chosen]
 
     def odds(selected: list[Finding]) -> float:

@@ -1,11 +1,22 @@
 """The one descent on the posterior, and its error bars."""
 
-from .appearance import blurred
+from .appearance import Appearance
+from .crop import Crop
 from .descent import Fit, fit
 from .field import placed
 from .gram import weighted_gram
-from .grid import Crop
-from .prepared import Prepared
+from .posterior import Posterior
+from .rendering import blurred
 from .uncertainty import pose_covariance
 
-__all__ = ["Crop", "Fit", "Prepared", "blurred", "fit", "placed", "pose_covariance", "weighted_gram"]
+__all__ = [
+    "Appearance",
+    "Crop",
+    "Fit",
+    "Posterior",
+    "blurred",
+    "fit",
+    "placed",
+    "pose_covariance",
+    "weighted_gram",
+]

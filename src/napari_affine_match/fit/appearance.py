@@ -1,104 +1,124 @@
-"""What the template should look like in the image: its blur, gain, shading and modes of variation."""
+"""Appearance models: which features of the template and of the image a fit compares.
+
+The descent sees only planes of features on a grid. To compare something other than intensities,
+subclass ``Appearance``: every motion model, deformation, mask and prior then works with it.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..image import blur, gradient
-from ..model import Array
-from .grid import Grid, clear_of_edges
+from ..image import Grid, Source, TemplatePlanes, blur
+from ..model import Array, Geometry, Pose, principal_scales
+from .crop import Crop
+from .rendering import Rendering, blurred
 
-_SLIGHT_SHARPNESS = 0.25  # grid pixels squared. Up to here a sharper image is modeled, not blurred
-_WIDEST_BLUR = 0.12  # standard deviation, as a share of the template's size; more would match anything
+_MOST_POINTS = 200 * 200  # a larger template is fitted at a coarser step: time grows faster than precision
+_FEWEST_POINTS = 32 * 32
+_LOCAL = 4.0  # variance of the local mean's window, in grid pixels: wider sees further, and more shading
 
 
-@dataclass(frozen=True, eq=False)
 class Appearance:
-    """The template at one blur, and the images whose sum models the patch.
+    """The intensities themselves, in the template's principal colors. A fit finds their gain and shading.
 
     Attributes
     ----------
-    spread
-        The 2 x 2 covariance, in grid pixels, by which the image is blurrier than the template.
-    softening
-        The part of it that is negative, and so is applied to the patch.
-    reference
-        (colors, rows, cols): the template after the positive part, with its modes.
-    slopes
-        (2, colors, points): its gradient, per template pixel.
-    bends
-        (3, colors, points): its change with the covariance's rows, columns and cross term.
-    modes
-        (modes, colors, points).
-    texture
-        (rows, cols): the squared gradient per grid pixel, averaged as the residuals are.
-    trust
-        (rows, cols): how far the reference can be believed.
+    colors
+        How many of a grid's planes are fitted. The verdict checks the rest too.
     """
 
-    spread: Array
-    softening: Array
-    coefficients: Array
-    reference: Array
-    slopes: Array
-    bends: Array
-    modes: Array
-    texture: Array
-    trust: Array
+    def __init__(self, template: TemplatePlanes) -> None:
+        self.template, self.colors = template, template.colors
+        self._grids: dict[int, tuple[Grid, Rendering]] = {}
 
-    @classmethod
-    def of(cls, grid: Grid, colors: int, spread: Array, coefficients: Array) -> Appearance:
-        """Blur the template, with these amounts of its modes, to match an image."""
-        variances, axes = np.linalg.eigh(spread)
-        widest = (_WIDEST_BLUR * math.sqrt(grid.support.sum())) ** 2
-        variances = np.clip(variances, -widest, widest)
-        widening = axes * np.maximum(variances, 0) @ axes.T
-        softening = axes * np.where(variances < -_SLIGHT_SHARPNESS, -variances, 0) @ axes.T
-        reference, modes = blurred(grid.pixels[:colors], widening), blurred(grid.modes[:, :colors], widening)
-        if len(modes):
-            reference = reference + np.tensordot(coefficients.astype(np.float32), modes, 1)
-        slopes, bends = derivatives(reference)
-        texture = locally(grid, np.square(slopes[:, 0]).sum(0))
-        flat = (colors, reference[0].size)
-        return cls(
-            widening - softening,
-            softening,
-            coefficients,
-            reference,
-            slopes.reshape(2, *flat) / np.float32(grid.step),
-            bends.reshape(3, *flat),
-            modes.reshape(len(modes), *flat),
-            texture,
-            clear_of_edges(grid, widening + softening),
+    def template_features(self, step: int) -> Grid:
+        """Return the template's features at every ``step``-th pixel."""
+        return self.template.on_grid((step, step) if step > 1 else None)
+
+    def image_features(self, crop: Crop, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
+        """Return the image's features at a grid's image points, and how much of each point is data."""
+        return crop.patch(grid, points, colors)
+
+    def step_for(self, pose: Pose) -> int:
+        """Return the finest step that is affordable, and not much finer than the image."""
+        geometry = self.template.geometry
+        shape, step = geometry.template_shape, 1
+        points = max(self.template.area / math.prod(geometry.template_spacing), math.prod(shape) / 3)
+        largest = float(principal_scales(geometry.linear(pose))[0])
+        while min(shape) >= 16 * step:
+            too_many = points > _MOST_POINTS * step**2
+            too_fine = largest * step < 0.45 and points > 4 * _FEWEST_POINTS * step**2
+            if not (too_many or too_fine):
+                break
+            step *= 2
+        return step
+
+    def read(self, source: Source, grid: Grid, pose: Pose, room: Geometry | None = None) -> Crop:
+        """Read the pixels that ``image_features`` needs near a pose, or those under a larger ``room``."""
+        return Crop.read(source, room or self.template.geometry, grid, pose)
+
+    def grid(self, step: int) -> tuple[Grid, Rendering]:
+        """Return the template's features, and their linearization before any blur. Both are kept."""
+        if step not in self._grids:
+            grid = self.template_features(step)
+            self._grids[step] = (
+                grid,
+                Rendering.of(grid, self.colors, np.zeros((2, 2)), np.zeros(len(grid.modes))),
+            )
+        return self._grids[step]
+
+    def compare(self, source: Source, pose: Pose, sign: float = 1.0, step: int | None = None) -> Comparison:
+        """Set up the comparison of the template with the image near a pose."""
+        grid, rendering = self.grid(step or self.step_for(pose))
+        return Comparison(self, grid, self.read(source, grid, pose), rendering, sign)
+
+    @cached_property
+    def for_bending(self) -> Appearance:
+        """The appearance to fit an elastic field to. A field is free enough to imitate uneven shading."""
+        return _LocalDetail(self.template)
+
+
+class _LocalDetail(Appearance):
+    """Intensities less their local mean."""
+
+    def template_features(self, step: int) -> Grid:
+        grid = super().template_features(step)
+        modes = local_detail(grid.modes, grid.support) if len(grid.modes) else grid.modes
+        return replace(grid, pixels=local_detail(grid.pixels, grid.support), modes=modes)
+
+    def image_features(self, crop: Crop, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
+        patch, seen = super().image_features(crop, grid, points, colors)
+        return local_detail(patch, seen), seen
+
+
+def local_detail(planes: Array, weight: Array) -> Array:
+    """Return planes less their weighted local mean."""
+    return planes - blur(planes * weight, _LOCAL, _LOCAL) / (blur(weight, _LOCAL, _LOCAL) + np.float32(1e-6))
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The template and the image round one object, under one appearance and on one grid.
+
+    Attributes
+    ----------
+    sign
+        -1 if the image's contrast is reversed.
+    """
+
+    appearance: Appearance
+    grid: Grid
+    crop: Crop
+    rendering: Rendering
+    sign: float
+
+    def patch(self, points: Array, colors: slice | None = None) -> tuple[Array, Array]:
+        """Return the image's features, by default the fitted ones, with their contrast and blur matched."""
+        patch, seen = self.appearance.image_features(
+            self.crop, self.grid, points, colors or slice(self.appearance.colors)
         )
-
-    def lighting(self, grid: Grid, color: int) -> Array:
-        """Return the images for uneven gain and for a curved response, such as gamma."""
-        reference = self.reference[color].ravel()
-        return np.array([*(grid.ramps[1:] * reference), reference * reference / math.sqrt(grid.contrast)])
-
-
-def blurred(planes: Array, covariance: Array) -> Array:
-    """Blur planes by a 2 x 2 covariance."""
-    (rows, cross), (_, cols) = covariance.tolist()
-    return blur(planes, rows, cols, cross) if planes.size else planes
-
-
-def locally(grid: Grid, values: Array) -> Array:
-    """Average over the neighborhood by which cover is judged."""
-    variance = min(max(values.size / 2500, 1.0), 6.0)
-    return blur(values, variance, variance)
-
-
-def derivatives(planes: Array) -> tuple[Array, Array]:
-    """Return the gradient, to fourth order, and the change per unit of blur covariance."""
-    bends = np.empty((3, *planes.shape), np.float32)
-    bends[0], bends[1] = blur(planes, 0.25, 0), blur(planes, 0, 0.25)
-    bends[:2] -= planes
-    bends[:2] *= 4
-    down, across = gradient(planes - bends[0] / 3, 0), gradient(planes - bends[1] / 3, 1)
-    bends[2] = gradient(down, 1)
-    return np.array([down, across]), bends
+        return blurred(patch if self.sign > 0 else -patch, self.rendering.softening), seen

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..image import Source, gradient
-from ..model import Array, Deformation, Elastic, Penalty, Pose, Tick, affine_penalty, huber_weight
-from .appearance import Appearance, blurred
+from ..image import Grid, gradient
+from ..model import Array, Elastic, Geometry, Pose, Tick, huber_weight
+from .appearance import Comparison
 from .field import Field, placed
-from .grid import Crop, Grid, grid_for
-from .prepared import Prepared
+from .posterior import Posterior
+from .rendering import Rendering
 from .start import first_amounts
-from .step import Layout, Normal, solve
+from .step import Normal, Unknowns, solve
 from .visibility import Visibility, correlation_area
 
 _HUBER_WIDTH = 3.0  # tau, in standard deviations of the residuals. Less wastes Gaussian noise
@@ -27,17 +27,13 @@ _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A minimum of the posterior, and the state of the last step towards it.
-
-    Images are on ``grid``, in the units of ``crop.plane``, with the contrast made positive.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Residuals:
+    """What the template leaves unexplained at one pose, in the crop's units, with the contrast made positive.
 
     Attributes
     ----------
-    sign
-        -1 if the image's contrast is reversed.
-    patch, residual
+    patch, values
         (colors, rows, cols): the rectified object, and what the model leaves of it.
     seen
         (rows, cols): the template's mask, less what is off the image or missing from it.
@@ -47,50 +43,81 @@ class Fit:
         Of each color.
     threshold
         The ``tau`` of equation (7).
-    to_image
-        (2, 2, 1 or points): takes a gradient on the template to one in the image.
-    normal
-        The last regression, which holds the data term's curvature.
-    covariance
-        Of its unknowns, priors included, from the curvature alone. ``uncertainty`` gives the one to report.
-    field
-        An elastic deformation's part of that regression, which ``normal`` has eliminated.
     """
 
-    prepared: Prepared
-    grid: Grid
-    crop: Crop
-    pose: Pose
-    sign: float
-    appearance: Appearance
-    modes: Array
     patch: Array
-    residual: Array
+    values: Array
     seen: Array
     visibility: Visibility
     weight: Array
     gains: Array
     threshold: float
+
+    @classmethod
+    def of(
+        cls, compared: Comparison, patch: Array, values: Array, seen: Array, gains: Array, huber: float | None
+    ) -> Residuals:
+        """Weigh residuals. ``huber`` is the threshold in the image's units, or None to estimate it."""
+        visibility = Visibility.of(compared.grid, values, seen, compared.rendering.texture, gains[0])
+        weight = visibility.weight * compared.rendering.trust
+        variance = (
+            float(np.vdot(values * weight, values)) / ((float(weight.sum()) + 1e-6) * len(values)) + 1e-14
+        )
+        threshold = _HUBER_WIDTH * math.sqrt(variance) if huber is None else huber / compared.crop.plane.unit
+        return cls(
+            patch=patch,
+            values=values,
+            seen=seen,
+            visibility=visibility,
+            weight=weight,
+            gains=gains,
+            threshold=threshold,
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit:
+    """A minimum of the posterior, and the state of the last step towards it.
+
+    Attributes
+    ----------
+    modes
+        The coefficients of a learned template's modes.
+    to_image
+        (2, 2, 1 or points): takes a gradient on the template to one in the image.
+    normal
+        The last regression, which holds the data term's curvature.
+    covariance
+        Of its unknowns, priors included, from the curvature alone. Report ``pose_covariance`` instead.
+    field
+        An elastic deformation's part of that regression, which ``normal`` has eliminated.
+    """
+
+    posterior: Posterior
+    compared: Comparison
+    pose: Pose
+    modes: Array
+    residuals: Residuals
     to_image: Array
     normal: Normal
     covariance: Array
     field: Field | None
 
     @property
+    def grid(self) -> Grid:
+        """The grid that the residuals lie on."""
+        return self.compared.grid
+
+    @property
     def gradient(self) -> Array:
         """The (colors, 2, points) image gradient, as the template predicts it."""
-        return _gradient(self.to_image, self.appearance, self.gains)
+        return _gradient(self.to_image, self.compared.rendering, self.residuals.gains)
 
 
-def _gradient(to_image: Array, appearance: Appearance, gains: Array) -> Array:
+def _gradient(to_image: Array, rendering: Rendering, gains: Array) -> Array:
     return np.array(
-        [gain * in_image(to_image, appearance.slopes[:, k]) for k, gain in enumerate(gains.tolist())]
+        [gain * in_image(to_image, rendering.slopes[:, k]) for k, gain in enumerate(gains.tolist())]
     )
-
-
-def _listed(pose: Pose) -> Deformation | None:
-    """Return the deformation if its parameters are among the regression's unknowns, not in a ``Field``."""
-    return None if isinstance(pose.deformation, Elastic) else pose.deformation
 
 
 def in_image(to_image: Array, slopes: Array) -> Array:
@@ -98,132 +125,90 @@ def in_image(to_image: Array, slopes: Array) -> Array:
     return to_image[..., 0] @ slopes if to_image.shape[2] == 1 else (to_image * slopes).sum(1)
 
 
-def descent(prepared: Prepared, grid: Grid, pose: Pose, slopes: Array) -> Array:
-    """Return how the patch changes with each free parameter, given its (2, points) image gradient."""
-    offsets = grid.offsets.astype(np.float32)
-    rows = prepared.options.motion.descent(pose, prepared.geometry, offsets, slopes)
-    return rows if (local := _listed(pose)) is None else np.vstack([rows, local.descent(offsets, slopes)])
-
-
-def penalty(prepared: Prepared, pose: Pose) -> Penalty:
-    """Return the negative log prior, with derivatives by the motion's then the deformation's parameters."""
-    motion, affine = prepared.options.motion, affine_penalty(pose.scale, pose.shear, prepared.options.prior)
-    slope, bend = affine.gradient @ motion.basis, motion.basis.T @ affine.curvature @ motion.basis
-    if (deformation := _listed(pose)) is None:
-        return Penalty(affine.value, slope, bend)
-    local = deformation.penalty(prepared.options.prior)
-    curvature = np.zeros((len(slope) + len(local.gradient),) * 2)
-    curvature[: len(slope), : len(slope)], curvature[len(slope) :, len(slope) :] = bend, local.curvature
-    return Penalty(affine.value + local.value, np.concatenate([slope, local.gradient]), curvature)
-
-
 def fit(
-    source: Source,
-    prepared: Prepared,
-    start: Pose,
-    sign: float = 1.0,
-    *,
-    after: Fit | None = None,
-    steps: int = 12,
-    tick: Tick = lambda: None,
+    posterior: Posterior, compared: Comparison, start: Pose, steps: int = 12, tick: Tick = lambda: None
 ) -> Fit:
     """Descend from a pose within a few pixels of the object to the posterior's minimum.
 
     Parameters
     ----------
+    compared
+        From ``Appearance.compare``, or from an earlier fit of the same object, whose blur is then reused.
     start
         Its deformation, if any, is fitted too.
-    after
-        An earlier fit of the same object in the same image, whose pixels and blur are reused.
     steps
         The most steps to take. With 0 the pose is only evaluated.
     """
-    motion, geometry, colors = prepared.options.motion, prepared.geometry, prepared.channels
-    pose = motion.nearest(start)
-    if after is None:
-        grid = grid_for(prepared, pose)
-        crop = Crop.read(source, geometry, grid, pose)
-        appearance = prepared.part(unblurred, grid)
-    else:
-        grid, crop, appearance = after.grid, after.crop, after.appearance
-    count = motion.freedom + (0 if (local := _listed(pose)) is None else len(local.parameters))
-    layout = Layout(count, len(appearance.modes), colors)
-    rows = np.empty((colors, layout.rows + 1, grid.offsets.shape[1]), np.float32)
+    pose, grid, colors = posterior.motion.nearest(start), compared.grid, compared.appearance.colors
+    count, offsets = posterior.count(pose), grid.offsets.astype(np.float32)
+    unknowns = Unknowns(count, len(compared.rendering.modes), colors)
+    rows = np.empty((colors, unknowns.rows + 1, offsets.shape[1]), np.float32)
     filled, pace, last = None, 1.0, None
-    lengths = math.sqrt(grid.support.sum()) * grid.step
+    longest = _LONGEST_STEP * math.sqrt(grid.support.sum()) * grid.step
 
     for step in range(max(steps, 1)):
         tick()
-        points = placed(geometry, grid, pose)
-        patch, seen = crop.patch(grid, points, slice(colors))
-        patch = blurred(patch if sign > 0 else -patch, appearance.softening)
-        if filled is not appearance:
-            filled = appearance
+        points, rendering = placed(posterior.geometry, grid, pose), compared.rendering
+        patch, seen = compared.patch(points)
+        if filled is not rendering:
+            filled = rendering
             for color in range(colors):
-                layout.fill_appearance(rows[color], grid, appearance, color)
+                unknowns.fill_appearance(rows[color], grid, rendering, color)
         if step == 0:
-            amounts = first_amounts(layout, rows, grid, appearance, patch, seen)
-        residual = layout.residual(rows, amounts, patch)
-        gains = layout.gains(amounts)
-        visibility = Visibility.of(grid, residual, seen, appearance.texture, gains[0])
-        weight = visibility.weight * appearance.trust
-        total = float(weight.sum()) + 1e-6
-        variance = float(np.vdot(residual * weight, residual)) / (total * colors) + 1e-14
-        given = prepared.options.huber_threshold
-        threshold = _HUBER_WIDTH * math.sqrt(variance) if given is None else given / crop.plane.unit
+            amounts = first_amounts(unknowns, rows, grid, rendering, patch, seen)
+        values, gains = unknowns.residual(rows, amounts, patch), unknowns.gains(amounts)
+        residuals = Residuals.of(compared, patch, values, seen, gains, posterior.huber_threshold)
 
-        to_image = _to_image(prepared, grid, pose, points)
+        to_image = _to_image(posterior.geometry, grid, pose, points)
         for color in range(colors):
-            slopes = in_image(to_image, appearance.slopes[:, color])
-            rows[color, :count] = descent(prepared, grid, pose, slopes)
-        robust = (weight * huber_weight(residual, threshold)).reshape(colors, -1)
-        normal = Normal.of(layout, rows, robust, gains, correlation_area(residual[0], weight))
+            rows[color, :count] = posterior.descent(
+                pose, offsets, in_image(to_image, rendering.slopes[:, color])
+            )
+        robust = (residuals.weight * huber_weight(values, residuals.threshold)).reshape(colors, -1)
+        normal = Normal.of(unknowns, rows, robust, gains, correlation_area(values[0], residuals.weight))
         field, before = None, amounts
         if isinstance(pose.deformation, Elastic):
-            field = Field.of(pose.deformation, grid, normal, gains, _gradient(to_image, appearance, gains))
+            field = Field.of(pose.deformation, grid, normal, gains, _gradient(to_image, rendering, gains))
             normal = field.eliminated_from(normal)
-        change, amounts, size, covariance = solve(
-            prepared, pose, appearance, amounts, normal, penalty(prepared, pose)
-        )
+        change, amounts, size, covariance = solve(posterior, pose, rendering, amounts, normal)
         if not steps:
             break
 
-        # The template's gradient is only nearly the image's, so learn the step's length from the last.
         curvature = normal.curvature[:count, :count]
         if field is not None:
-            elastic, change, curvature = field.completed(
-                change, amounts - before, curvature, prepared.options.prior
-            )
+            elastic, change, curvature = field.completed(change, amounts - before, curvature, posterior.prior)
             pose, size = replace(pose, deformation=elastic), float(change @ curvature @ change) / 10
         if last is not None:
+            # The template's gradient is only nearly the image's, so learn the step's length from the last.
             repeat = (change @ curvature @ last) / (last @ curvature @ last + 1e-30)
             pace = min(max(pace / max(1 - repeat, 0.5), 0.3), 1.8)
         last = change
-        pose, moved = _advance(prepared, grid, pose, pace * change, _LONGEST_STEP * lengths)
+        pose, moved = _advance(posterior, grid, pose, pace * change, longest)
         if step == steps - 1:
             break
-        refreshed, amounts = _refresh(layout, grid, appearance, amounts)
-        if refreshed is appearance and (size < _SETTLED**2 * count or moved < _NEGLIGIBLE):
+        refreshed, amounts = _refresh(unknowns, grid, rendering, amounts)
+        if refreshed is not rendering:
+            compared, last = replace(compared, rendering=refreshed), None
+        elif size < _SETTLED**2 * count or moved < _NEGLIGIBLE:
             break
-        if refreshed is not appearance:
-            appearance, last = refreshed, None
 
-    modes = appearance.coefficients + amounts[layout.modes]
     return Fit(
-        prepared, grid, crop, pose, sign, appearance, modes, patch, residual, seen,
-        visibility, weight, gains, threshold, to_image, normal, covariance, field,
-    )  # fmt: skip
+        posterior=posterior,
+        compared=compared,
+        pose=pose,
+        modes=rendering.coefficients + amounts[unknowns.modes],
+        residuals=residuals,
+        to_image=to_image,
+        normal=normal,
+        covariance=covariance,
+        field=field,
+    )
 
 
-def unblurred(prepared: Prepared, grid: Grid) -> Appearance:
-    """Return the appearance that a fit starts from: no blur, and none of the modes."""
-    return Appearance.of(grid, prepared.channels, np.zeros((2, 2)), np.zeros(len(grid.modes)))
-
-
-def _to_image(prepared: Prepared, grid: Grid, pose: Pose, points: Array) -> Array:
+def _to_image(geometry: Geometry, grid: Grid, pose: Pose, points: Array) -> Array:
     """Return the inverse transpose of the map's Jacobian, once or at each point."""
     if pose.deformation is None and not any(pose.perspective):
-        (a, b), (c, d) = prepared.geometry.linear(pose).tolist()
+        (a, b), (c, d) = geometry.linear(pose).tolist()
         return np.array([[[d], [-c]], [[-b], [a]]], np.float32) / np.float32(a * d - b * c)
     relative = (points - np.array(pose.center)[:, None]).astype(np.float32).reshape(2, *grid.shape)
     (a, c), (b, d) = gradient(relative).reshape(2, 2, -1) / np.float32(grid.step)
@@ -231,10 +216,12 @@ def _to_image(prepared: Prepared, grid: Grid, pose: Pose, points: Array) -> Arra
     return np.array([[d, -c], [-b, a]]) / np.copysign(np.maximum(np.abs(determinant), 1e-3), determinant)
 
 
-def _advance(prepared: Prepared, grid: Grid, pose: Pose, change: Array, longest: float) -> tuple[Pose, float]:
+def _advance(
+    posterior: Posterior, grid: Grid, pose: Pose, change: Array, longest: float
+) -> tuple[Pose, float]:
     """Take as much of a step as is short enough and folds nothing. Also return its length in grid pixels."""
-    motion, geometry = prepared.options.motion, prepared.geometry
-    probes = prepared.part(_probes, grid)
+    motion, geometry = posterior.motion, posterior.geometry
+    probes = grid.probes
     before, scale = geometry.place(pose, probes), math.sqrt(abs(np.linalg.det(geometry.linear(pose))))
     for _ in range(8):
         values = pose.parameters + motion.basis @ change[: motion.freedom]
@@ -255,26 +242,20 @@ def _advance(prepared: Prepared, grid: Grid, pose: Pose, change: Array, longest:
     return pose, 0.0
 
 
-def _probes(_: Prepared, grid: Grid) -> Array:
-    """A few dozen offsets under the mask, by which to measure a step."""
-    inside = np.flatnonzero(grid.support > 0.5 * grid.support.max())
-    return grid.offsets[:, inside[np.linspace(0, len(inside) - 1, 47).astype(int)]]
-
-
-def _refresh(layout: Layout, grid: Grid, appearance: Appearance, amounts: Array) -> tuple[Appearance, Array]:
+def _refresh(unknowns: Unknowns, grid: Grid, rendering: Rendering, amounts: Array) -> tuple[Rendering, Array]:
     """Redraw the template once its blur or its modes have changed by more than their linear terms hold."""
-    rows, cols, cross = amounts[layout.blur].tolist()
-    change, modes = np.array([[rows, cross], [cross, cols]]), amounts[layout.modes]
-    room = 0.3 + 0.12 * abs(np.trace(appearance.spread))
+    rows, cols, cross = amounts[unknowns.blur].tolist()
+    change, modes = np.array([[rows, cross], [cross, cols]]), amounts[unknowns.modes]
+    room = 0.3 + 0.12 * abs(np.trace(rendering.spread))
     if np.abs(change).max() < room and np.abs(modes).max(initial=0) < 0.5:
-        return appearance, amounts
+        return rendering, amounts
     # A linear term finds only part of a large blur.
-    eager = 1 + min(np.abs(change).max() / (1.5 + 0.5 * abs(np.trace(appearance.spread))), 1.0)
-    refreshed = Appearance.of(
-        grid, layout.colors, appearance.spread + eager * change, appearance.coefficients + modes
+    eager = 1 + min(np.abs(change).max() / (1.5 + 0.5 * abs(np.trace(rendering.spread))), 1.0)
+    refreshed = Rendering.of(
+        grid, unknowns.colors, rendering.spread + eager * change, rendering.coefficients + modes
     )
-    if np.abs(refreshed.spread - appearance.spread).max() < 0.5 * room and np.abs(modes).max(initial=0) < 0.5:
-        return appearance, amounts
+    if np.abs(refreshed.spread - rendering.spread).max() < 0.5 * room and np.abs(modes).max(initial=0) < 0.5:
+        return rendering, amounts
     amounts = amounts.copy()
-    amounts[layout.blur] = amounts[layout.modes] = 0
+    amounts[unknowns.blur] = amounts[unknowns.modes] = 0
     return refreshed, amounts

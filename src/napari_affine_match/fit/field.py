@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..image import Grid
 from ..model import Array, Elastic, Geometry, Pose, Prior
-from .grid import Grid
 from .step import Normal
 
 _STIFFNESS_RANGE = (3.0, 3000.0)
@@ -48,14 +48,14 @@ class Field:
         """Sum the field's equations, given the (colors, 2, points) image gradient."""
         from scipy.linalg import lapack
 
-        layout, (rows, cols) = normal.layout, (axis.astype(np.float32) for axis in axes(grid))
+        unknowns, (rows, cols) = normal.unknowns, (axis.astype(np.float32) for axis in grid.axes)
         weighted = gradient * (normal.robust[:, None] / np.float32(normal.variance * normal.area))
         tensor = (weighted[:, :, None] * gradient[:, None]).sum(0)
         curvature = elastic.gram(rows, cols, tensor.reshape(2, 2, *grid.shape))
-        sums = np.zeros((layout.size + 1, len(curvature)))
-        for images, forces, places, gain in zip(normal.rows, weighted, layout.places, gains, strict=True):
+        sums = np.zeros((unknowns.size + 1, len(curvature)))
+        for images, forces, places, gain in zip(normal.rows, weighted, unknowns.places, gains, strict=True):
             products = elastic.project(rows, cols, (images[:, None] * forces).reshape(-1, 2, *grid.shape))
-            sums[np.append(places, -1)] -= products * np.append(layout.scaling(gain), 1)[:, None]
+            sums[np.append(places, -1)] -= products * np.append(unknowns.scaling(gain), 1)[:, None]
 
         hessian = curvature.astype(np.float32)
         hessian.ravel()[:: len(hessian) + 1] += elastic.prior_std**-2 + _RIDGE * curvature.diagonal().max()
@@ -78,7 +78,7 @@ class Field:
     ) -> tuple[Elastic, Array, Array]:
         """Extend the motion's ``change`` and ``curvature`` to the coefficients, given the ``others``' step.
 
-        Before those two comes the field under its next prior.
+        Returns the field with its updated prior, the step, and the curvature.
         """
         from scipy.linalg import block_diag
 
@@ -116,10 +116,5 @@ def placed(geometry: Geometry, grid: Grid, pose: Pose) -> Array:
     """Return ``geometry.place`` of a grid's offsets, by the quick route for an elastic field."""
     if not isinstance(pose.deformation, Elastic):
         return geometry.place(pose, grid.offsets)
-    field = pose.deformation.on_grid(*axes(grid)).reshape(2, -1)
+    field = pose.deformation.on_grid(*grid.axes).reshape(2, -1)
     return geometry.place(replace(pose, deformation=None), grid.offsets) + field
-
-
-def axes(grid: Grid) -> tuple[Array, Array]:
-    """Return the offsets of a grid's rows and of its columns."""
-    return grid.offsets[0, :: grid.shape[1]], grid.offsets[1, : grid.shape[1]]

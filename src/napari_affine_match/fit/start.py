@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from ..image import Grid
 from ..model import Array
-from .appearance import Appearance
-from .grid import Grid
-from .step import Layout
+from .rendering import Rendering
+from .step import Unknowns
 from .visibility import Visibility
 
 _SAMPLES = 600  # pixels on which medians are taken
@@ -18,25 +18,25 @@ _ROUNDS = 4
 
 
 def first_amounts(
-    layout: Layout, rows: Array, grid: Grid, appearance: Appearance, patch: Array, seen: Array
+    unknowns: Unknowns, rows: Array, grid: Grid, rendering: Rendering, patch: Array, seen: Array
 ) -> Array:
     """Fit gain and a plane alone, setting aside what is covered, before anything may move."""
-    amounts, weight = np.zeros(layout.size), seen
+    amounts, weight = np.zeros(unknowns.size), seen
     for attempt in range(_ROUNDS):
         for color, images in enumerate(rows):
-            plain = images[layout.plain]
+            plain = images[unknowns.plain]
             weighted = plain * weight.ravel()
             gram = weighted @ plain.T
             gram.ravel()[:: len(gram) + 1] += 1e-4 * gram.diagonal() + 1e-9
-            amounts[layout.places[color][layout.plain]] = np.linalg.solve(
+            amounts[unknowns.places[color][unknowns.plain]] = np.linalg.solve(
                 gram, weighted @ patch[color].ravel()
             )
-        gain, residual = layout.gains(amounts)[0], layout.residual(rows, amounts, patch)
+        gain, residual = unknowns.gains(amounts)[0], unknowns.residual(rows, amounts, patch)
         # Least squares takes a bright or dark cover for shading, and then sets the wrong pixels aside.
-        if misled := not attempt and _by_medians(appearance.reference[0], patch[0], seen, residual[0]):
+        if misled := not attempt and _by_medians(rendering.reference[0], patch[0], seen, residual[0]):
             gain, offset = misled
-            residual = patch[:1] - gain * appearance.reference[:1] - offset
-        before, weight = weight, Visibility.of(grid, residual, seen, appearance.texture, gain).weight
+            residual = patch[:1] - gain * rendering.reference[:1] - offset
+        before, weight = weight, Visibility.of(grid, residual, seen, rendering.texture, gain).weight
         if not misled and weight.sum() > (0.98 if attempt else _CLEAR) * before.sum():
             break
     return amounts

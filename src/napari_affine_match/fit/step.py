@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model import Array, Penalty, Pose
-from .appearance import Appearance
+from ..image import Grid
+from ..model import Array, Pose
 from .gram import BLOCK, weighted_gram
-from .grid import Grid
-from .prepared import Prepared
+from .posterior import Posterior
+from .rendering import Rendering
 
 # Blur can pass for scale, and uneven gain for a shift, so each is fitted only if it is significant,
 # and lighting only if it also explains a share of the residual: lower costs precision on even images.
@@ -22,8 +22,8 @@ _DAMPING = 1e-3  # of the information that the same gradients would give if they
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Where each unknown sits.
+class Unknowns:
+    """Where each of the regression's unknowns sits.
 
     A color's images are: geometric, blur, modes, which all colors share and which scale with the
     color's gain; then the template's colors, a plane and lighting, which are its own. The vector of
@@ -88,12 +88,12 @@ class Layout:
             np.subtract(patch[color].ravel(), model @ images[self.geometric : -1], out=images[-1])
         return rows[:, -1].reshape(patch.shape)
 
-    def fill_appearance(self, images: Array, grid: Grid, appearance: Appearance, color: int) -> None:
+    def fill_appearance(self, images: Array, grid: Grid, rendering: Rendering, color: int) -> None:
         """Write all of a color's images but the geometric ones."""
-        images[self.blur], images[self.modes] = appearance.bends[:, color], appearance.modes[:, color]
-        images[self.plain.start : self.plain.stop - 3] = appearance.reference.reshape(self.colors, -1)
+        images[self.blur], images[self.modes] = rendering.bends[:, color], rendering.modes[:, color]
+        images[self.plain.start : self.plain.stop - 3] = rendering.reference.reshape(self.colors, -1)
         images[self.plain.stop - 3 : self.plain.stop] = grid.ramps
-        images[self.plain.stop : self.rows] = appearance.lighting(grid, color)
+        images[self.plain.stop : self.rows] = rendering.lighting(grid, color)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,7 @@ class Normal:
         Each color's images, with the residual last, and the weights of their pixels.
     """
 
-    layout: Layout
+    unknowns: Unknowns
     curvature: Array
     pull: Array
     count: float
@@ -122,27 +122,27 @@ class Normal:
     robust: Array
 
     @classmethod
-    def of(cls, layout: Layout, rows: Array, robust: Array, gains: Array, area: float) -> Normal:
+    def of(cls, unknowns: Unknowns, rows: Array, robust: Array, gains: Array, area: float) -> Normal:
         """Sum the products of each color's images."""
-        curvature, pull, squares = np.zeros((layout.size, layout.size)), np.zeros(layout.size), 0.0
-        sums = np.empty((layout.rows, layout.rows + 1))
-        for images, weight, places, gain in zip(rows, robust, layout.places, gains, strict=True):
+        curvature, pull, squares = np.zeros((unknowns.size, unknowns.size)), np.zeros(unknowns.size), 0.0
+        sums = np.empty((unknowns.rows, unknowns.rows + 1))
+        for images, weight, places, gain in zip(rows, robust, unknowns.places, gains, strict=True):
             weighted_gram(images[:-1], images[-1], weight, np.empty(BLOCK, np.float32), sums)
-            scaling = layout.scaling(gain)
+            scaling = unknowns.scaling(gain)
             curvature[places[:, None], places] += sums[:, :-1] * scaling * scaling[:, None]
             pull[places] += sums[:, -1] * scaling
             squares += float(np.vdot(images[-1] * weight, images[-1]))
         variance = squares / (float(robust.sum()) + 1e-6) + 1e-14
         unit = variance * area
-        return cls(layout, curvature / unit, pull / unit, squares / unit, variance, area, rows, robust)
+        return cls(unknowns, curvature / unit, pull / unit, squares / unit, variance, area, rows, robust)
 
     def pulls(self, response: Array, gains: Array) -> Array:
         """Return ``response @ pull`` before the sum over pixels."""
         total = np.zeros((len(response), self.rows.shape[2]), np.float32)
         for images, weight, places, gain in zip(
-            self.rows, self.robust, self.layout.places, gains, strict=True
+            self.rows, self.robust, self.unknowns.places, gains, strict=True
         ):
-            mix = response[:, places] * self.layout.scaling(gain) / (self.variance * self.area)
+            mix = response[:, places] * self.unknowns.scaling(gain) / (self.variance * self.area)
             total += (mix.astype(np.float32) @ images[:-1]) * (weight * images[-1])
         return total
 
@@ -160,51 +160,40 @@ class Step(NamedTuple):
     """Of all the unknowns, from the curvature alone."""
 
 
-def solve(
-    prepared: Prepared, pose: Pose, appearance: Appearance, amounts: Array, normal: Normal, prior: Penalty
-) -> Step:
+def solve(posterior: Posterior, pose: Pose, rendering: Rendering, amounts: Array, normal: Normal) -> Step:
     """Combine the data term with the priors, and step to their minimum."""
-    layout = normal.layout
-    geometric, modes = slice(layout.geometric), np.arange(layout.modes.start, layout.modes.stop)
+    unknowns, prior = normal.unknowns, posterior.penalty(pose)
+    geometric, modes = slice(unknowns.geometric), np.arange(unknowns.modes.start, unknowns.modes.stop)
     hessian, pull = normal.curvature.copy(), normal.pull.copy()
     hessian[geometric, geometric] += prior.curvature
     pull[geometric] -= prior.gradient
     hessian[modes, modes] += 1
-    pull[modes] -= appearance.coefficients + amounts[modes]
-    diagonal = hessian.ravel()[:: layout.size + 1]
+    pull[modes] -= rendering.coefficients + amounts[modes]
+    diagonal = hessian.ravel()[:: unknowns.size + 1]
     diagonal += 1e-6 * diagonal + 1e-9
-    freedom = prepared.options.motion.freedom
+    freedom = posterior.motion.freedom
     diagonal[:freedom] += (
-        _DAMPING * (normal.curvature[0, 0] + normal.curvature[1, 1]) / 2 * leverage(prepared, pose) ** 2
+        _DAMPING * (normal.curvature[0, 0] + normal.curvature[1, 1]) / 2 * posterior.leverage(pose) ** 2
     )
 
     covariance = np.linalg.inv(hessian)
     step = covariance @ pull
     left = max(normal.count - float(step @ pull), 1e-3 * normal.count)
-    optional = [(layout.places[:, layout.plain.stop :].ravel(), _LIGHTING_WORTH)]
-    if not appearance.spread.any():
-        optional.append((np.arange(layout.blur.start, layout.blur.stop), 0.0))
+    optional = [(unknowns.places[:, unknowns.plain.stop :].ravel(), _LIGHTING_WORTH)]
+    if not rendering.spread.any():
+        optional.append((np.arange(unknowns.blur.start, unknowns.blur.stop), 0.0))
     for entries, worth in optional:
         step, covariance = _hold(
             step,
             covariance,
-            np.eye(layout.size)[entries],
+            np.eye(unknowns.size)[entries],
             -amounts[entries],
             worth * left + _SIGNIFICANT * len(entries),
         )
-    step = _within_limits(prepared, pose, step, covariance)
+    step = _within_limits(posterior, pose, step, covariance)
     change = step[geometric].copy()
     step[geometric] = 0
     return Step(change, amounts + step, float(change @ hessian[geometric, geometric] @ change), covariance)
-
-
-def leverage(prepared: Prepared, pose: Pose) -> Array:
-    """Return how far a unit of each motion parameter moves the template's pixels, as a root mean square."""
-    geometry, motion = prepared.geometry, prepared.options.motion
-    spread = np.array(geometry.template_shape) / 12**0.5
-    linear = ((pose.linear_jacobian * geometry.pixel_ratio * spread) ** 2).sum((1, 2))
-    tilt = spread**2 * ((geometry.linear(pose) * spread) ** 2).sum()
-    return np.sqrt(np.array([1, 1, *linear, *tilt]) @ motion.basis)
 
 
 def _hold(
@@ -219,9 +208,9 @@ def _hold(
     return step + miss @ inverse @ response, covariance - response.T @ inverse @ response
 
 
-def _within_limits(prepared: Prepared, pose: Pose, step: Array, covariance: Array) -> Array:
+def _within_limits(posterior: Posterior, pose: Pose, step: Array, covariance: Array) -> Array:
     """Return the best step that keeps to the ranges, by holding each limit that it would cross."""
-    motion = prepared.options.motion
+    motion = posterior.motion
     slopes, linear = motion.basis[2:6].T @ pose.linear_jacobian.reshape(4, 4), pose.linear
     if motion.excess(linear + (step[: motion.freedom] @ slopes).reshape(2, 2)).max() <= 0:
         return step

@@ -6,8 +6,7 @@ import numpy as np
 
 from ..image import Plane, blur, gradient
 from ..model import Array
-from .descent import Fit, in_image, penalty
-from .step import leverage
+from .descent import Fit, in_image
 
 UNDETERMINED = 1e6
 """The standard deviation given to a parameter that the image does not determine."""
@@ -23,7 +22,7 @@ _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free 
 
 def pose_covariance(fit: Fit) -> Array:
     """Return the 6 x 6 covariance of ``PARAMETERS``."""
-    motion, reach = fit.prepared.options.motion, leverage(fit.prepared, fit.pose)
+    motion, reach = fit.posterior.motion, fit.posterior.leverage(fit.pose)
     covariance = _sandwich(fit, motion.freedom) + np.diag((_FINEST / reach) ** 2)
     free = np.sqrt((_free_movements(fit, reach) ** 2).sum(1)) > _INVOLVED
     covariance[free], covariance[:, free] = 0, 0
@@ -39,20 +38,20 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
     normal, response = fit.normal, fit.covariance[:freedom]
     if fit.field is not None:  # the field takes up what neighboring residuals share
         return _INFLATION**2 * response[:, :freedom]
-    pulls = normal.pulls(response, fit.gains).reshape(freedom, *fit.grid.shape)
+    pulls = normal.pulls(response, fit.residuals.gains).reshape(freedom, *fit.grid.shape)
     size = max(_BLOCK, round(1.5 * normal.area**0.5))
     rows, cols = (
         np.abs(np.arange(n) // size - np.arange(-1, -(-n // size))[:, None] - 0.5) < 1 for n in fit.grid.shape
     )
     sums = (rows.astype(np.float32) @ pulls @ cols.T.astype(np.float32)).reshape(freedom, -1).astype(float)
     modeled = response @ normal.curvature @ response.T
-    blocks = float(fit.weight.sum()) / (2 * size) ** 2
+    blocks = float(fit.residuals.weight.sum()) / (2 * size) ** 2
     measured = sums @ sums.T / 4 * (blocks + freedom / 2) / max(blocks, 1e-3)
     data = (blocks * measured + _MODEL_BLOCKS * modeled) / (blocks + _MODEL_BLOCKS)
-    geometric = response[:, : normal.layout.geometric]
-    matched = min(abs(float(np.trace(fit.appearance.spread))) / 2, 1.0)
-    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ penalty(
-        fit.prepared, fit.pose
+    geometric = response[:, : normal.unknowns.geometric]
+    matched = min(abs(float(np.trace(fit.compared.rendering.spread))) / 2, 1.0)
+    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ fit.posterior.penalty(
+        fit.pose
     ).curvature @ geometric.T
 
 
@@ -62,12 +61,17 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     Noise and pixelation give the template gradients in every direction, but the image does not have
     the same ones, so the information is taken from their products with the image's.
     """
-    grid, colors, geometry = fit.grid, len(fit.gains), fit.prepared.geometry
+    grid, colors, geometry = fit.grid, len(fit.residuals.gains), fit.posterior.geometry
     pictures = np.concatenate(
-        [fit.appearance.reference * fit.gains[:, None, None].astype(np.float32), fit.patch]
+        [
+            fit.compared.rendering.reference * fit.residuals.gains[:, None, None].astype(np.float32),
+            fit.residuals.patch,
+        ]
     )
     origin = grid.offsets[0, 0], grid.offsets[1, 0]
-    plane = Plane(np.concatenate([pictures, fit.weight[None]]), origin=origin, step=(grid.step, grid.step))
+    plane = Plane(
+        np.concatenate([pictures, fit.residuals.weight[None]]), origin=origin, step=(grid.step, grid.step)
+    )
     if min(grid.shape) >= 24:
         plane = plane.resampled((2.0 * grid.step, 2.0 * grid.step))
     variance = min(min(plane.shape) / 16, 1.0)  # against pixelation
@@ -79,7 +83,7 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     weight[1:-1, 1:-1] = plane.pixels[-1, 1:-1, 1:-1] ** 2
     root, to_image = np.sqrt(weight.ravel()), np.linalg.inv(geometry.linear(fit.pose)).T.astype(np.float32)
     slopes = slopes - (slopes @ weight.ravel())[..., None] / (weight.sum() + 1e-6)  # shading is fitted
-    descent = fit.prepared.options.motion.descent
+    descent = fit.posterior.motion.descent
     images = [
         descent(fit.pose, geometry, offsets, in_image(to_image[..., None], g) * root)
         for g in slopes.swapaxes(0, 1)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..image import Grid
 from ..model import Array
-from .appearance import locally
-from .grid import Grid
+from .rendering import locally
 
 _SAMPLES = 800  # pixels on which quantiles are taken
 _TYPICAL = 0.35  # the quantile taken as uncovered, so up to about 60% of an object may be hidden
@@ -32,7 +32,7 @@ class Visibility:
         """Judge (colors, rows, cols) residuals."""
         energy = np.square(residual).sum(0) if len(residual) > 1 else np.square(residual[0])
         few = (slice(None, None, max(math.isqrt(seen.size // _SAMPLES), 1)),) * 2
-        if seen is grid.support and not grid.masked:
+        if seen.min() == 1:
             energy = locally(grid, energy)
             some, sharpness = energy[few].ravel(), texture[few].ravel()
         else:

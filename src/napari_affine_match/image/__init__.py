@@ -2,37 +2,41 @@
 
 from .binning import opened, with_levels
 from .filters import blur, gradient, sample, spline_coefficients
+from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker
 from .multiscale import Multiscale, is_multiscale, stored_levels
 from .pieces import Piece, chunk_shape
-from .plane import LEVEL_BLUR, Plane, Pyramid, fill_missing
-from .source import Box, Source, opaque, standardize
+from .plane import LEVEL_BLUR, Plane, Pyramid
+from .source import Box, Source, opaque
+from .template import TemplatePlanes
 from .threads import CORES, kernel, parallel_map, single_threaded_blas
 
 __all__ = [
     "CORES",
     "LEVEL_BLUR",
     "Box",
+    "Grid",
     "Multiscale",
     "Piece",
     "Plane",
     "Pyramid",
     "Source",
+    "TemplatePlanes",
     "blur",
     "chunk_shape",
-    "fill_missing",
     "gradient",
     "is_dask",
     "is_multiscale",
     "kernel",
+    "level_indices",
     "on_worker",
     "opaque",
     "opened",
     "parallel_map",
     "sample",
+    "sample_under",
     "single_threaded_blas",
     "spline_coefficients",
-    "standardize",
     "stored_levels",
     "with_levels",
 ]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..model import Array, Pair
-from .filters import resample
+from .filters import resample, sample
 
 LEVEL_BLUR = 0.6
 """A level's blur, in its own pixels. Less aliases; more loses the detail that tells poses apart."""
@@ -57,6 +57,17 @@ class Plane:
         points[0] = self.origin[0] + self.step[0] * np.arange(self.shape[0])[:, None]
         points[1] = self.origin[1] + self.step[1] * np.arange(self.shape[1])
         return points.reshape(2, -1)
+
+    def coverage(self, local: Array) -> Array:
+        """Return how far each of (2, N) points, in this plane's pixels, can be interpolated from data."""
+        last, share = np.array(self.shape) - 1, np.ones(local.shape[1], np.float32)
+        if local.min() < 1 or (local.max(1) > last - 1).any():
+            inside = np.minimum(local, last[:, None] - local).min(0)
+            # Interpolation is poor in the outermost pixel, but still better than nothing.
+            share = np.interp(inside, [-0.5, 0, 1], [0, 0.1, 1]).astype(np.float32)
+        if self.valid is not None:
+            share *= np.clip(4 * sample(self.valid, local)[0] - 3, 0, 1) ** 2
+        return share
 
     def first_channel(self) -> Plane:
         """Return the leading channel alone."""

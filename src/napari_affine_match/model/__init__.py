@@ -1,6 +1,6 @@
 """The paper's model: poses, deformations, priors and the loss. Nothing here searches."""
 
-from .candidates import CANDIDATE, SAME_POSE, as_points, best_first, distinct
+from .candidates import CANDIDATE, SAME_POSE, as_points, best_first, distinct, place_all
 from .elastic import Elastic
 from .geometry import Geometry
 from .losses import data_term, huber_weight, smooth_huber
@@ -42,6 +42,7 @@ __all__ = [
     "distinct",
     "float_type",
     "huber_weight",
+    "place_all",
     "principal_scales",
     "rotation_matrix",
     "smooth_huber",

@@ -1,4 +1,8 @@
-"""Rough poses in bulk, as proposing makes them and screening refines them."""
+"""Rough poses in bulk, as proposing makes them and screening refines them.
+
+A candidate's ``agreement`` is the mean local correlation of its detail with the template's, on the
+latest grid. Its ``screening`` score adds up the agreements on every grid so far, the finer counting more.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,8 @@ CANDIDATE = np.dtype(
         ("sign", float),  # -1 for reversed contrast
         ("anchor", float, 2),  # the offset in the template near which the pose is known to be good
         ("reach", float),  # and how near, in template pixels; 0 for everywhere
-        ("merit", float),  # at the latest stage
-        ("total", float),  # summed over the stages of screening
+        ("agreement", float),
+        ("screening", float),
     ]
 )
 
@@ -23,8 +27,13 @@ SAME_POSE = 0.04
 
 
 def best_first(candidates: Array) -> Array:
-    """Sort candidates by their totals."""
-    return candidates[np.argsort(-candidates["total"], kind="stable")]
+    """Sort candidates by their screening scores."""
+    return candidates[np.argsort(-candidates["screening"], kind="stable")]
+
+
+def place_all(candidates: Array, offsets: Array) -> Array:
+    """Take (2, N) template offsets to (candidates, 2, N) image points."""
+    return candidates["linear"] @ offsets + candidates["center"][:, :, None]
 
 
 def as_points(candidates: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
@@ -36,17 +45,13 @@ def as_points(candidates: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
 
 def distinct(candidates: Array, shape: tuple[int, int], tolerance: float) -> Array:
     """Drop each candidate that differs from an earlier one by less than ``tolerance`` of its size."""
+    from scipy.spatial import cKDTree
+
     if len(candidates) < 2:
         return candidates
     place, sizes = as_points(candidates, shape)
     limit = tolerance * sizes
-    order = np.argsort(place[:, 0], kind="stable")
-    place, limit = place[order], limit[order]
-    # Only neighbors in this order can be close, so a large image needs no table of all pairs.
-    counts = np.searchsorted(place[:, 0], place[:, 0] + limit, "right") - np.arange(len(order)) - 1
-    first = np.repeat(np.arange(len(order)), counts)
-    second = first + 1 + np.arange(len(first)) - np.repeat(np.cumsum(counts) - counts, counts)
-    close = ((place[first] - place[second]) ** 2).sum(1) < limit[first] ** 2
-    keep = np.ones(len(order), bool)
-    keep[np.maximum(order[first[close]], order[second[close]])] = False
+    earlier, later = cKDTree(place).query_pairs(limit.max(), output_type="ndarray").T
+    keep = np.ones(len(candidates), bool)
+    keep[later[np.square(place[earlier] - place[later]).sum(1) < limit[earlier] ** 2]] = False
     return candidates[keep]

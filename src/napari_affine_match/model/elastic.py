@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from .priors import Penalty, Prior, gaussian
 from .types import Array
 
 _SPAN = 1.4  # of the cosines, in templates: more frees the edges, less resolves finer bends
@@ -66,11 +65,6 @@ class Elastic:
         down, across = self._cosines(rows, cols)
         return down.T @ self.coefficients.astype(down.dtype) @ across
 
-    def descent(self, offsets: Array, gradient: Array) -> Array:
-        """Return the (parameters, N) products of the image gradient with the field's Jacobian."""
-        down, across = self._cosines(*offsets)
-        return (gradient[:, None, None] * (down[:, None] * across)).reshape(-1, offsets.shape[1])
-
     def plus(self, rows: Array, cols: Array, extra: Array) -> Elastic:
         """Return this field with a smooth one added, which is given as (2, rows, cols)."""
         down, across = (np.linalg.pinv(each.T, 1e-3) for each in self._cosines(rows, cols))
@@ -82,7 +76,7 @@ class Elastic:
         return (down @ forces @ across.T).reshape(*forces.shape[:-3], -1)
 
     def gram(self, rows: Array, cols: Array, tensor: Array) -> Array:
-        """Return ``descent @ descent.T`` on a grid, from the gradient's (2, 2, rows, cols) outer products."""
+        """Return the coefficients' curvature, from the gradient's (2, 2, rows, cols) outer products."""
         down, across = (
             (each[:, None] * each).reshape(-1, each.shape[1]) for each in self._cosines(rows, cols)
         )
@@ -101,10 +95,6 @@ class Elastic:
         # A cosine's mean square is a half, and the constant's is one.
         variance = power * np.outer(1 + (down > 0), 1 + (across > 0))
         return np.tile(np.sqrt(variance).ravel(), 2) / (slope * self.stiffness)
-
-    def penalty(self, prior: Prior) -> Penalty:
-        """Return the negative log prior, at the field's own ``stiffness`` and ``length``."""
-        return gaussian(self.parameters, self.prior_std)
 
     def folds(self, linear: Array) -> bool:
         """Tell whether any part of the template is turned over, or nearly."""

@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from .priors import Penalty, Prior
 from .types import Array, Pair
 
 PARAMETERS = ("row", "col", "rotation", "scale_row", "scale_col", "shear")
@@ -16,7 +15,7 @@ PARAMETERS = ("row", "col", "rotation", "scale_row", "scale_col", "shear")
 
 
 class Deformation(Protocol):
-    """A local displacement ``D``, as the fit needs it.
+    """A local displacement ``D``, as a pose needs it. How each kind is fitted is its own affair.
 
     Offsets are template pixels from the template's center and displacements are image pixels.
     Both are (2, N) arrays: rows, then columns.
@@ -31,12 +30,6 @@ class Deformation(Protocol):
 
     def displacement(self, offsets: Array) -> Array:
         """Return ``D`` at each offset."""
-
-    def descent(self, offsets: Array, gradient: Array) -> Array:
-        """Return the (parameters, N) products of the image gradient with ``D``'s Jacobian."""
-
-    def penalty(self, prior: Prior) -> Penalty:
-        """Return the negative log prior and its derivatives."""
 
     def folds(self, linear: Array) -> bool:
         """Tell whether ``linear @ offset + D(offset)`` could fold over."""

@@ -1,6 +1,8 @@
 """Finding the posterior's minima in one region of an image: the best one, or every one."""
 
-from .driver import DECISIVE, is_settled, search
+from .find_best import DECISIVE, is_settled
+from .local import REACH, refine_near
+from .searcher import Searcher
 from .simplex import simplex_search
 
-__all__ = ["DECISIVE", "is_settled", "search", "simplex_search"]
+__all__ = ["DECISIVE", "REACH", "Searcher", "is_settled", "refine_near", "simplex_search"]

@@ -9,26 +9,29 @@ from functools import partial
 import numpy as np
 
 from ..model import CANDIDATE, Array, Progress, Tick, principal_scales
-from ..verdict import Finding, best_odds, claim, figure, search_size
-from .region import FINE, GLANCE, MIDDLING, PARTS, ROUGH, Region, background
-from .screen import with_rivals
+from ..verdict import Finding, best_odds, claim
+from .region import GLANCE, PARTS, Region, background
+from .screen import FINE, MIDDLING, ROUGH, Stage
 
 _WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
-_OUTLINE_STAGES = ((11, 6), (16, 6))  # for objects: coarse enough not to see that their textures differ
+_OUTLINE_STAGES = (
+    Stage(11, 6),
+    Stage(16, 6),
+)  # for objects: coarse enough not to see that their textures differ
 _BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
 _MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
 _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last
 
-# Merits that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
-_ROUGH_MERIT, _MIDDLING_MERIT = 0.55, 0.5
-_FINE_MERIT = 0.15
-_LOOK_ALIKE_MERIT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
-_CLEAR_MERIT = 1.0  # one new candidate this good is worth another batch
+# Agreements that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
+_ROUGH_AGREEMENT, _MIDDLING_AGREEMENT = 0.55, 0.5
+_FINE_AGREEMENT = 0.15
+_LOOK_ALIKE_AGREEMENT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
+_CLEAR_AGREEMENT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
 _BEATEN = 12  # other poses on the objects, kept to show what a wrong pose reaches there
 _FITS, _HOPE = 24, 4.0  # fitting stops once none of so many comes within this much evidence of a match
-_FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher merits
+_FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher agreements
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
 
@@ -37,20 +40,20 @@ def find_every(region: Region, progress: Progress) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
     pool = beaten = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
-    telling = np.array([_LOOK_ALIKE_MERIT, _CLEAR_MERIT])
-    if not region.prepared.part(figure).objectness:
-        telling *= max(_FEW_PIXELS / math.prod(region.prepared.geometry.template_shape), 1) ** 0.5
+    telling = np.array([_LOOK_ALIKE_AGREEMENT, _CLEAR_AGREEMENT])
+    if not region.verdict.figure.objectness:
+        telling *= max(_FEW_PIXELS / math.prod(region.template.geometry.template_shape), 1) ** 0.5
     for look, done in ((_WHOLE, 0.0), (PARTS, 0.2)):
         tick = partial(progress, done)
         proposals = region.propose(look, size * _MOST_BATCHES, tick)
         for start in range(0, len(proposals), size):
-            before = (pool["merit"][:, None] > telling).sum(0)
+            before = (pool["agreement"][:, None] > telling).sum(0)
             pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
-            pool = pool[_passing(pool, pool["merit"] > _MIDDLING_MERIT)]
+            pool = pool[_passing(pool, pool["agreement"] > _MIDDLING_AGREEMENT)]
             owners = _owners(region, pool)
             beaten = region.distinct(beaten, pool[region.apart(pool, pool[owners])][:_BEATEN])[:_BEATEN]
             pool = pool[owners == np.arange(len(pool))]
-            likely, clear = (pool["merit"][:, None] > telling).sum(0) - before
+            likely, clear = (pool["agreement"][:, None] > telling).sum(0) - before
             if likely < _EXHAUSTED * size and clear <= 0:
                 break
 
@@ -58,15 +61,15 @@ def find_every(region: Region, progress: Progress) -> list[Finding]:
     pool, ambiguous = _finished(region, pool, tick)
     beaten = region.screen(beaten, FINE, tick)
     findings: list[Finding] = []
-    plausible = search_size(region.prepared, region.shape) - _HOPE
+    plausible = region.verdict.search_size(region.shape) - _HOPE
     for start in range(0, len(pool), _FITS):
         done = 0.55 + 0.45 * start / len(pool)
         findings += region.examine(pool[start : start + _FITS], partial(progress, done))
         if max(found.evidence for found in findings[start:]) < plausible:
             break
-    level = _clutter(region, findings, pool["total"], beaten["total"])
+    level = _clutter(region, findings, pool["screening"], beaten["screening"])
     return [
-        replace(found, lead=found.total / level, ambiguous=bool(doubt))
+        replace(found, lead=found.screening / level, ambiguous=bool(doubt))
         for found, doubt in zip(findings, ambiguous, strict=False)
     ]
 
@@ -76,15 +79,15 @@ def _clutter(region: Region, findings: list[Finding], totals: Array, beaten: Arr
     level = 1.0
     for index in range(len(findings) - 1, -1, -1):
         level = background(np.concatenate([totals[index + 1 : index + 4], beaten]))
-        alone = replace(findings[index], lead=findings[index].total / level)
-        if best_odds(region.prepared, alone, region.shape) > 0:
+        alone = replace(findings[index], lead=findings[index].screening / level)
+        if best_odds(region.verdict, alone, region.shape) > 0:
             break
     return level
 
 
 def _owners(region: Region, candidates: Array) -> Array:
-    overlap = region.prepared.options.max_overlap
-    return claim(region.prepared, candidates, max(overlap, min(overlap + _SAME_OBJECT, 0.9)))
+    overlap = region.verdict.options.max_overlap
+    return claim(region.verdict.figure, candidates, max(overlap, min(overlap + _SAME_OBJECT, 0.9)))
 
 
 def _passing(candidates: Array, passes: Array) -> Array:
@@ -92,23 +95,23 @@ def _passing(candidates: Array, passes: Array) -> Array:
 
 
 def _screened(region: Region, proposals: Array, tick: Tick) -> Array:
-    rough, middling = _OUTLINE_STAGES if region.prepared.part(figure).objectness > 0.5 else (ROUGH, MIDDLING)
+    rough, middling = _OUTLINE_STAGES if region.verdict.figure.objectness > 0.5 else (ROUGH, MIDDLING)
     found = region.screen(proposals, rough, tick)
-    found = region.screen(found[_passing(found, found["merit"] > _ROUGH_MERIT)], middling, tick)
-    large, small = principal_scales(found["linear"] / region.prepared.geometry.pixel_ratio)
-    found["total"] -= _PER_STRETCH * np.log(large / small)
+    found = region.screen(found[_passing(found, found["agreement"] > _ROUGH_AGREEMENT)], middling, tick)
+    large, small = principal_scales(found["linear"] / region.template.geometry.pixel_ratio)
+    found["screening"] -= _PER_STRETCH * np.log(large / small)
     return found
 
 
 def _finished(region: Region, pool: Array, tick: Tick) -> tuple[Array, Array]:
     """Choose among each object's symmetric poses, and return those worth a fit and which are ambiguous."""
-    alike = region.prepared.part(figure).objectness > 0
-    strong = pool["merit"] > _LOOK_ALIKE_MERIT
-    floor = pool["total"][strong].min(initial=np.inf) if alike else np.inf
-    found = with_rivals(region.prepared, pool, int(np.count_nonzero(strong)))
+    alike = region.verdict.figure.objectness > 0
+    strong = pool["agreement"] > _LOOK_ALIKE_AGREEMENT
+    floor = pool["screening"][strong].min(initial=np.inf) if alike else np.inf
+    found = region.screener.with_variants(pool, int(np.count_nonzero(strong)), region.screener.symmetries)
     found = region.screen(found, FINE, tick)
-    found = found[_passing(found, (found["merit"] > _FINE_MERIT) | (found["total"] > floor))]
+    found = found[_passing(found, (found["agreement"] > _FINE_AGREEMENT) | (found["screening"] > floor))]
     owners = _owners(region, found)
     survives = owners == np.arange(len(found))
-    rivals = ~survives & (found["total"] > _RIVAL * found["total"][owners])
+    rivals = ~survives & (found["screening"] > _RIVAL * found["screening"][owners])
     return found[survives], np.isin(np.flatnonzero(survives), owners[rivals])

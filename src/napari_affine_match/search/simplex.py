@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fit import Prepared, fit
+from ..fit import Posterior
 from ..image import Source, opaque, parallel_map, sample, spline_coefficients
-from ..model import Array, Pair, Pose, Progress, Tick, Wave, affine_penalty, data_term, smooth_huber
-from ..verdict import Finding, search_size
+from ..model import Array, Pair, Pose, Progress, Template, Tick, Wave, affine_penalty, data_term, smooth_huber
+from ..verdict import Examiner, Finding
 
 MAX_PIXELS = 4096 * 4096
 """The largest image that the simplex method searches."""
@@ -30,17 +30,19 @@ _IMPOSSIBLE = 1e300  # SciPy subtracts costs, so not infinity
 _WAVE_WORTH = 0.9  # a wave is reported if it lowers the objective to this share
 
 
-def simplex_search(source: Source, prepared: Prepared, every: bool, progress: Progress) -> list[Finding]:
-    """Return the best pose or, if ``every`` is set, poses from worse starts until none is new."""
+def simplex_search(
+    source: Source, template: Template, examiner: Examiner, most: int, progress: Progress
+) -> list[Finding]:
+    """Return the best pose or, if ``most`` is over 1, poses from worse starts until none is new."""
     _check_size(source)
-    options = prepared.options
-    whole = _Posterior.of(source, prepared)
+    options, geometry = examiner.verdict.options, examiner.posterior.geometry
+    whole = _Objective.of(source, template, examiner.posterior)
     fine, rough = whole.thinned(_FINE_POINTS), whole.thinned(_ROUGH_POINTS)
     # A turn moves the edge too far for a fine texture to match, but not the middle.
     middle = whole.middle(_ROUGH_POINTS)
     findings: list[Finding] = []
     taken: list[Pair] = []
-    apart = min(prepared.geometry.template_shape) / 4
+    apart = min(geometry.template_shape) / 4
 
     def polished(guess: _Guess) -> Finding:
         cost, guess = fine.minimum(guess, 0.1, partial(progress, 0.8))
@@ -50,7 +52,7 @@ def simplex_search(source: Source, prepared: Prepared, every: bool, progress: Pr
                 _Guess(np.r_[guess.values, wave], guess.mirrored), 0.3, partial(progress, 0.9)
             )
             guess = bent if bent_cost < _WAVE_WORTH * cost else guess
-        return Finding.of(fit(source, prepared, guess.pose, steps=0))
+        return examiner.judge(examiner.fit(source, guess.pose, steps=0))
 
     for mirrored in (False, True)[: 1 + options.allow_mirror]:
         upright, tick = options.motion.nearest(Pose(mirrored=mirrored)), partial(progress, 0.6)
@@ -63,14 +65,14 @@ def simplex_search(source: Source, prepared: Prepared, every: bool, progress: Pr
         )
         while batch := list(islice(starts, _STARTS)):
             minima = [rough.minimum(start, 1.0, tick) for start in batch]
-            if not every:
+            if most == 1:
                 findings.append(polished(min(minima, key=lambda minimum: minimum[0])[1]))
                 break
             count = len(taken)
             for _, guess in sorted(minima, key=lambda minimum: minimum[0]):
                 if all(math.dist(guess.pose.center, center) > apart for center in taken):
                     findings.append(polished(guess))
-                    if findings[-1].evidence > search_size(prepared, source.shape):
+                    if findings[-1].evidence > examiner.verdict.search_size(source.shape):
                         taken.append(findings[-1].pose.center)
             if len(taken) == count:
                 break
@@ -100,7 +102,7 @@ class _Guess(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Posterior:
+class _Objective:
     """Equation (10), with all intensities in units of ``tau``.
 
     Attributes
@@ -113,7 +115,7 @@ class _Posterior:
         How many template pixels each of those stands for.
     """
 
-    prepared: Prepared
+    posterior: Posterior
     image: Array
     coefficients: Array
     offsets: Array
@@ -121,8 +123,8 @@ class _Posterior:
     weight: float = 1.0
 
     @classmethod
-    def of(cls, source: Source, prepared: Prepared) -> _Posterior:
-        template, image = prepared.template, np.asarray(source.levels[0], float)
+    def of(cls, source: Source, template: Template, posterior: Posterior) -> _Objective:
+        image = np.asarray(source.levels[0], float)
         image = (
             image[..., None] if source.channel_axis is None else np.moveaxis(image, source.channel_axis, 2)
         )
@@ -134,17 +136,17 @@ class _Posterior:
             image, mean = _grey(image), _grey(mean)
         inside = np.isfinite(mean).all(2)
         middle = np.median(image[valid], 0) if valid.any() else 0.0
-        threshold = prepared.options.huber_threshold or _HUBER_WIDTH * mean[inside].std(0, dtype=float).max()
+        threshold = posterior.huber_threshold or _HUBER_WIDTH * mean[inside].std(0, dtype=float).max()
         planes = (
             np.nan_to_num(np.moveaxis((image - middle) / threshold, 2, 0))
             .clip(-1e12, 1e12)
             .astype(np.float32, order="C")
         )
-        offsets = (np.argwhere(inside) - prepared.geometry.middle).T
+        offsets = (np.argwhere(inside) - posterior.geometry.middle).T
         values = ((mean[inside] - middle) / threshold).T.astype(np.float32)
-        return cls(prepared, planes, spline_coefficients(planes, (0.0, 0.0)), offsets, values)
+        return cls(posterior, planes, spline_coefficients(planes, (0.0, 0.0)), offsets, values)
 
-    def thinned(self, most: int) -> _Posterior:
+    def thinned(self, most: int) -> _Objective:
         """Return the same sum over at most this many template pixels, scattered evenly."""
         count = self.values.shape[1]
         if count <= most:
@@ -152,7 +154,7 @@ class _Posterior:
         kept = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
         return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept], weight=count / most)
 
-    def middle(self, most: int) -> _Posterior:
+    def middle(self, most: int) -> _Objective:
         """Return the sum over only this many template pixels, those nearest its center."""
         kept = np.sort(np.argsort(np.hypot(*self.offsets), kind="stable")[:most])
         return replace(self, offsets=self.offsets[:, kept], values=self.values[:, kept])
@@ -161,7 +163,7 @@ class _Posterior:
         """Yield the pose at each local minimum of (8) over all whole-pixel translations, best first."""
         from scipy.ndimage import minimum_filter
 
-        shifts = np.round(self.prepared.geometry.linear(pose) @ self.offsets).astype(int)
+        shifts = np.round(self.posterior.geometry.linear(pose) @ self.offsets).astype(int)
         reach, (rows, cols) = int(np.abs(shifts).max()), self.image.shape[1:]
         padded = np.pad(self.image, [(0, 0), (reach, reach), (reach, reach)])
 
@@ -186,10 +188,10 @@ class _Posterior:
         from scipy.linalg import block_diag
         from scipy.optimize import minimize
 
-        options, size = self.prepared.options, max(self.prepared.geometry.template_shape)
-        steps = options.motion.basis[:6] * np.array([0.04 * size, 0.04 * size, 8, 0.1, 0.1, 6])[:, None]
+        posterior, size = self.posterior, max(self.posterior.geometry.template_shape)
+        steps = posterior.motion.basis[:6] * np.array([0.04 * size, 0.04 * size, 8, 0.1, 0.1, 6])[:, None]
         if len(start.values) > 6:
-            wave_steps = [options.prior.amplitude_std, options.prior.wavenumber_std, size / 2]
+            wave_steps = [posterior.prior.amplitude_std, posterior.prior.wavenumber_std, size / 2]
             steps = block_diag(steps, np.diag(np.repeat(wave_steps, 2)))
 
         def cost(vector: Array) -> float:
@@ -211,13 +213,13 @@ class _Posterior:
 
     def cost(self, guess: _Guess) -> float:
         """Equation (10). Off the image, the template meets background, so leaving gains it nothing."""
-        geometry, prior = self.prepared.geometry, self.prepared.options.prior
+        geometry, prior = self.posterior.geometry, self.posterior.prior
         _, _, _, scale_x, scale_y, shear = guess.values[:6].tolist()
         if min(scale_x, scale_y) <= 0 or abs(shear) >= 90:
             return _IMPOSSIBLE
-        pose = self.prepared.options.motion.nearest(guess.pose)
+        pose = self.posterior.motion.nearest(guess.pose)
         total = affine_penalty((scale_y, scale_x), shear, prior).value
-        if pose.deformation is not None:
+        if isinstance(pose.deformation, Wave):
             if pose.deformation.folds(geometry.linear(pose)):
                 return _IMPOSSIBLE
             total += pose.deformation.penalty(prior).value

@@ -12,19 +12,14 @@ from functools import partial
 import numpy as np
 
 from ..execution import select
-from ..fit import Prepared
-from ..image import Box, Source, single_threaded_blas
-from ..model import CANDIDATE, Array, Pose, Tick, rotation_matrix
-from ..search.screen import screen
-from ..verdict import Finding, examine, figure, passes, search_size
+from ..image import Source, single_threaded_blas
+from ..model import Tick
+from ..search import REACH, Searcher, refine_near
+from ..verdict import Finding, passes
 
-# Starts round the expected pose, in object sizes and degrees. Wider apart, objects slip between them.
-_SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
-_TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
-_REACH = 0.5  # object sizes. A longer move could be a jump to a neighbor, so the whole image decides
 _NEARBY = 1.0  # object sizes. Something that turns up this near the last place needs no other proof
 _BLINK = 1  # after more missed frames, its last place is not worth a look of its own
-_AS_GOOD = 0.85  # of the best merit or strength. Of poses this good, the nearest is the object
+_AS_GOOD = 0.85  # of the best strength. Of poses this good, the nearest is the object
 _ALIKE = 0.55  # of the object's strength. Other coins or nuclei have less, unless noise hides the difference
 _CLEAR, _BEYOND_DOUBT = 5.0, 10.0  # log odds
 _EXPECTED = 8.0  # the log of the poses that count as "where it should be, and looking as it did"
@@ -46,13 +41,13 @@ class Tracker:
         self._bystanders: list[Finding] = []
         self._crowded = False
 
-    def step(self, source: Source, prepared: Prepared, tick: Tick) -> Finding | None:
+    def step(self, source: Source, searcher: Searcher, tick: Tick) -> Finding | None:
         """Return the object in the next frame, or None if it is not there."""
         last = self._last
         with single_threaded_blas():
-            found = self._continued(source, prepared, last, tick) if last and self._missed <= _BLINK else None
+            found = self._continued(source, searcher, last, tick) if last and self._missed <= _BLINK else None
             if last is None or found is None or found.odds < 0 or not _as_strong(found, last):
-                other = self._recovered(source, prepared, tick)
+                other = self._recovered(source, searcher, tick)
                 if other is not None and (found is None or found.odds < 0 or not _as_strong(found, other)):
                     found, self._missed = other, 1  # a jump is no velocity
         if found is None:
@@ -67,39 +62,42 @@ class Tracker:
         """Pass over a frame in which the object was not seen."""
         self._before, self._missed = None, self._missed + 1
 
-    def _continued(self, source: Source, prepared: Prepared, last: Finding, tick: Tick) -> Finding | None:
+    def _continued(self, source: Source, searcher: Searcher, last: Finding, tick: Tick) -> Finding | None:
         """Look where the object should be by now."""
-        found = _near(source, prepared, last, self._before, tick)
+        found = _near(source, searcher, last, self._before, tick)
         if found is None:
             return None
         if found.likeness.score > _AS_GOOD * last.likeness.score and _strength(found) >= _ALIKE * self._usual:
             found = replace(found, odds=max(found.odds, found.evidence - _EXPECTED))
-        if not passes(prepared.options, found) or (
-            self._missed and not self._newcomers(prepared, [found], source.shape, tick)
+        if not passes(searcher.options, found) or (
+            self._missed and not self._newcomers(searcher, [found], source.shape, tick)
         ):
             return None
         return replace(found, ambiguous=last.ambiguous)
 
-    def _recovered(self, source: Source, prepared: Prepared, tick: Tick) -> Finding | None:
+    def _recovered(self, source: Source, searcher: Searcher, tick: Tick) -> Finding | None:
         """Search the whole image for something that is like the object and is not a bystander."""
-        last, selected = self._last, select(source, prepared, self._crowded, lambda _: tick())
-        seen = [found for found in selected if passes(prepared.options, found)]
+        last, selected = (
+            self._last,
+            select(source, searcher.for_all if self._crowded else searcher, lambda _: tick()),
+        )
+        seen = [found for found in selected if passes(searcher.options, found)]
         if last is None or not seen:
             return seen[0] if seen else None
-        new = self._newcomers(prepared, seen, source.shape, tick)
-        new = [found for found in new if _distance(prepared, last, found) < _NEARBY] or new
+        new = self._newcomers(searcher, seen, source.shape, tick)
+        new = [found for found in new if _distance(searcher, last, found) < _NEARBY] or new
         best = max(map(_strength, new), default=0.0)
         rivals = [found for found in new if _strength(found) >= _AS_GOOD * best]
         if not new or best < _AS_GOOD * self._usual:
             if not self._crowded and self._could_hide(seen[0], last):
                 self._crowded = True
-                return self._recovered(source, prepared, tick)
+                return self._recovered(source, searcher, tick)
             if len(rivals) != 1:  # several that are equally unlike it are all look-alikes
                 return None
-        found = min(rivals, key=partial(_distance, prepared, last))
+        found = min(rivals, key=partial(_distance, searcher, last))
         if found.ambiguous:  # a symmetric object keeps the turn that it had
             moved = replace(last, pose=replace(last.pose, center=found.pose.center))
-            again = _near(source, prepared, moved, None, tick)
+            again = _near(source, searcher, moved, None, tick)
             if again is not None and _strength(again) >= _AS_GOOD * _strength(found):
                 found = replace(again, odds=found.odds, ambiguous=True)
         return replace(found, ambiguous=found.ambiguous or len(rivals) > 1)
@@ -109,47 +107,47 @@ class Tracker:
         return best.evidence >= _AS_GOOD * last.evidence or _strength(best) >= _ALIKE * self._usual
 
     def _newcomers(
-        self, prepared: Prepared, seen: list[Finding], shape: tuple[int, int], tick: Tick
+        self, searcher: Searcher, seen: list[Finding], shape: tuple[int, int], tick: Tick
     ) -> list[Finding]:
         """Return those that could be the object, and bring the bystanders' places up to date."""
         waiting, known, new = list(self._bystanders), [], []
         for found in seen:
-            earlier = min(waiting, key=partial(_distance, prepared, found), default=None)
-            if earlier is not None and _same(prepared, earlier, found):
+            earlier = min(waiting, key=partial(_distance, searcher, found), default=None)
+            if earlier is not None and _same(searcher, earlier, found):
                 waiting.remove(earlier)
                 known.append(found)
-            elif self._stood_by(prepared, found, tick):
+            elif self._stood_by(searcher, found, tick):
                 known.append(found)
             else:
                 new.append(found)
         self._bystanders = waiting + known
-        return [found for found in new if self._is_worthy(prepared, found, shape)]
+        return [found for found in new if self._is_worthy(searcher, found, shape)]
 
-    def _is_worthy(self, prepared: Prepared, found: Finding, shape: tuple[int, int]) -> bool:
+    def _is_worthy(self, searcher: Searcher, found: Finding, shape: tuple[int, int]) -> bool:
         """Tell whether a newcomer is more like the object than like its look-alikes."""
         strength, others = _strength(found), max(map(_strength, self._bystanders), default=0.0)
-        if prepared.options.min_probability == 0:
+        if searcher.options.min_probability == 0:
             return True
         if strength >= _ALIKE * self._usual:
-            if not others or (self._last and _distance(prepared, self._last, found) < _NEARBY):
+            if not others or (self._last and _distance(searcher, self._last, found) < _NEARBY):
                 return True
             # A barely seen look-alike comes and goes with the noise, so being new proves nothing.
-            clear = found.evidence - search_size(prepared, shape) > _CLEAR
+            clear = found.evidence - searcher.verdict.search_size(shape) > _CLEAR
             return clear and strength >= min(_AS_GOOD * (self._usual or others), others)
         # It may have come back fainter, if its look-alikes have faded too or it is not of a kind to have any.
         if others:
             return others < _ALIKE * strength
-        return found.odds > _BEYOND_DOUBT and prepared.part(figure).objectness < 0.5
+        return found.odds > _BEYOND_DOUBT and searcher.verdict.figure.objectness < 0.5
 
-    def _stood_by(self, prepared: Prepared, found: Finding, tick: Tick) -> bool:
+    def _stood_by(self, searcher: Searcher, found: Finding, tick: Tick) -> bool:
         """Tell whether this was already there, beside the object, when that was last seen."""
         if self._last is None or self._last_source is None:
             return False
-        earlier = _near(self._last_source, prepared, found, None, tick)
+        earlier = _near(self._last_source, searcher, found, None, tick)
         return (
             earlier is not None
-            and _same(prepared, earlier, found)
-            and _distance(prepared, self._last, earlier) > _REACH / 2
+            and _same(searcher, earlier, found)
+            and _distance(searcher, self._last, earlier) > REACH / 2
         )
 
 
@@ -162,59 +160,22 @@ def _as_strong(found: Finding, other: Finding) -> bool:
     return _strength(found) >= _ALIKE * _strength(other)
 
 
-def _same(prepared: Prepared, earlier: Finding, found: Finding) -> bool:
-    return _distance(prepared, earlier, found) < _REACH and _as_strong(earlier, found)
+def _same(searcher: Searcher, earlier: Finding, found: Finding) -> bool:
+    return _distance(searcher, earlier, found) < REACH and _as_strong(earlier, found)
 
 
-def _size(prepared: Prepared, pose: Pose) -> float:
-    """The side of a square with the object's area, in image pixels."""
-    return math.sqrt(prepared.area * math.prod(pose.scale) / math.prod(prepared.geometry.image_spacing))
-
-
-def _distance(prepared: Prepared, one: Finding, other: Finding) -> float:
+def _distance(searcher: Searcher, one: Finding, other: Finding) -> float:
     """In sizes of the first."""
-    return math.dist(one.pose.center, other.pose.center) / _size(prepared, one.pose)
+    return math.dist(one.pose.center, other.pose.center) / searcher.planes.side_at(one.pose)
 
 
 def _near(
-    source: Source, prepared: Prepared, last: Finding, before: Finding | None, tick: Tick
+    source: Source, searcher: Searcher, last: Finding, before: Finding | None, tick: Tick
 ) -> Finding | None:
     """Fit the best pose near the last one, or near where its movement since ``before`` leads."""
-    geometry, size = prepared.geometry, _size(prepared, last.pose)
-    starts = _starts(prepared, last, before)
-    expected = starts[0]
-    half = np.abs(expected["linear"]) @ geometry.template_shape / 2
-    box = Box.around(starts["center"].min(0) - half, starts["center"].max(0) + half, 0.2 * size, source.shape)
-    pyramid = source.pyramid(box)
-    found = screen(pyramid, prepared, starts, 14, 3, tick)
-    found = found[np.hypot(*(found["center"] - expected["center"]).T) < _REACH * size]
-    found = screen(pyramid, prepared, found[np.argsort(-found["merit"])[:8]], 24, 3, tick)
-    if not len(found):
-        return None
-    found = found[found["merit"] >= _AS_GOOD * found["merit"].max()]
-    moved = np.square(found["center"] - expected["center"]).sum(1)
-    moved += np.square((found["linear"] - expected["linear"]) * geometry.template_shape).sum((1, 2)) / 12
-    for best in screen(pyramid, prepared, found[[moved.argmin()]], 44, 2, tick):
-        start = geometry.pose(best["linear"], best["center"])
-        fitted = examine(source, prepared, start, float(best["sign"]), tick)
-        # Only this neighborhood was searched, so only it is charged for.
-        room = search_size(prepared, (box.bottom - box.top, box.right - box.left))
-        return replace(fitted, odds=fitted.evidence - room)
-    return None
-
-
-def _starts(prepared: Prepared, last: Finding, before: Finding | None) -> Array:
-    """Return the expected pose, the last one, then the expected one shifted and turned."""
-    geometry, linear, center = prepared.geometry, last.pose.linear, np.array(last.pose.center)
-    turns = _TURNS if prepared.options.motion.freedom > 2 else _TURNS[:0]
-    starts = np.zeros(2 + len(_SHIFTS) + len(turns), CANDIDATE)
+    expected = last.pose
     if before is not None:
-        center = 2 * center - before.pose.center
-        if before.pose.mirrored == last.pose.mirrored:
-            linear = rotation_matrix(last.pose.rotation - before.pose.rotation) @ linear
-    starts["linear"], starts["center"], starts["sign"] = linear, center, -1 if last.inverted else 1
-    starts["linear"][1], starts["center"][1] = last.pose.linear, last.pose.center
-    starts["center"][2 : 2 + len(_SHIFTS)] += _SHIFTS * _size(prepared, last.pose)
-    starts["linear"][2 + len(_SHIFTS) :] = turns @ linear
-    starts["linear"] *= geometry.pixel_ratio
-    return starts
+        turn = (last.pose.rotation - before.pose.rotation) * (before.pose.mirrored == last.pose.mirrored)
+        moved = last.pose.shifted(np.subtract(last.pose.center, before.pose.center))
+        expected = replace(moved, rotation=last.pose.rotation + turn)
+    return refine_near(source, searcher.stages, [expected, last.pose], -1 if last.inverted else 1, tick)

@@ -14,11 +14,10 @@ from .agreement import (
     local_agreement,
 )
 from .cuts import check_count, passes
-from .evidence import search_size
-from .finding import Finding, examine
-from .learned import is_loose, learned_evidence
+from .evidence import Verdict
+from .finding import Examiner, Finding
+from .learned import Kind, learned_evidence
 from .likeness import uncovered
-from .objectness import figure
 from .overlap import claim
 from .selection import best_odds, select_all, select_best
 
@@ -31,19 +30,18 @@ __all__ = [
     "TELLING",
     "THEIRS",
     "WORK_ROWS",
+    "Examiner",
     "Finding",
+    "Kind",
+    "Verdict",
     "best_odds",
     "check_count",
     "claim",
-    "examine",
-    "figure",
     "flatten",
     "high_passed",
-    "is_loose",
     "learned_evidence",
     "local_agreement",
     "passes",
-    "search_size",
     "select_all",
     "select_best",
     "uncovered",

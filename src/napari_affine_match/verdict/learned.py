@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fit import Fit, Prepared
-from ..image import Plane, Pyramid, blur, gradient, sample
-from ..model import CANDIDATE, Array, Pose, principal_scales
+from ..fit import Fit
+from ..image import Grid, Pyramid, TemplatePlanes, blur, gradient, sample_under
+from ..model import CANDIDATE, Array, Geometry, Pose, principal_scales
 
 _SIDE = 25  # of the grid: instances of a class share little finer detail
 _BATCH = 256  # poses at a time, which bounds memory
@@ -37,8 +37,6 @@ class Kind:
 
     Attributes
     ----------
-    offsets
-        (2, points), in template pixels from its center.
     basis
         (1 + modes, details, points): the detail of the mean, then of each mode.
     support, precision
@@ -49,8 +47,8 @@ class Kind:
         Whether this verdict suits the class better than the general one.
     """
 
-    plane: Plane
-    offsets: Array
+    geometry: Geometry
+    grid: Grid
     basis: Array
     support: Array
     precision: Array
@@ -58,27 +56,28 @@ class Kind:
     loose: bool
 
 
-def is_loose(prepared: Prepared) -> bool:
-    """Tell whether a template is learned, from instances that differ greatly."""
-    return prepared.variance is not None and len(prepared.modes) > 1 and prepared.part(_kind).loose
+def loose_kind(template: TemplatePlanes) -> Kind | None:
+    """Return the model of a template that is learned from instances that differ greatly, or else None."""
+    if template.variance is None or len(template.modes) < 2:
+        return None
+    kind = _kind(template)
+    return kind if kind.loose else None
 
 
-def learned_evidence(pyramid: Pyramid, prepared: Prepared, candidates: Array) -> Array:
+def learned_evidence(pyramid: Pyramid, kind: Kind, candidates: Array) -> Array:
     """Return the log of how much likelier each candidate is to be an instance than background."""
-    kind = prepared.part(_kind)
     ratio, in_view = np.zeros((2, len(candidates)))
-    large, small = principal_scales(candidates["linear"] * kind.plane.step)
-    levels = np.maximum(np.rint(np.log2(large * small)) - 1, 0).astype(int)
-    for level in np.unique(levels).tolist():
-        mine = np.flatnonzero(levels == level)
-        for batch in np.array_split(mine, math.ceil(len(mine) / _BATCH)):
-            patches, seen = _patches(pyramid.level(level), kind, candidates[batch])
-            ratio[batch], in_view[batch] = (
-                _ratio(kind, patches, seen),
-                seen @ kind.support / kind.support.sum(),
-            )
+    large, small = principal_scales(candidates["linear"] * kind.grid.plane.step)
+    for start in range(0, len(candidates), _BATCH):
+        batch = slice(start, start + _BATCH)
+        patches, seen = sample_under(pyramid, kind.grid, candidates[batch])
+        seen = seen.reshape(len(seen), -1)
+        ratio[batch], in_view[batch] = (
+            _ratio(kind, patches[0], seen),
+            seen @ kind.support / kind.support.sum(),
+        )
     shortfall = -np.log(np.minimum(large, 1) * np.minimum(small, 1))
-    stretch = np.log(np.divide(*principal_scales(candidates["linear"] / prepared.geometry.pixel_ratio)))
+    stretch = np.log(np.divide(*principal_scales(candidates["linear"] / kind.geometry.pixel_ratio)))
     return (
         _BASE
         - math.log(len(kind.basis))
@@ -89,56 +88,36 @@ def learned_evidence(pyramid: Pyramid, prepared: Prepared, candidates: Array) ->
     )
 
 
-def evidence_of(fit: Fit, pose: Pose) -> float:
+def evidence_of(kind: Kind, fit: Fit, pose: Pose) -> float:
     """Return ``learned_evidence`` at a pose near a fit's, from the pixels that the fit has read."""
     candidate = np.zeros(1, CANDIDATE)
     candidate["linear"], candidate["center"], candidate["sign"] = (
-        fit.prepared.geometry.linear(pose),
+        fit.posterior.geometry.linear(pose),
         pose.center,
-        fit.sign,
+        fit.compared.sign,
     )
-    return float(
-        learned_evidence(Pyramid(lambda _: fit.crop.plane.first_channel()), fit.prepared, candidate)[0]
-    )
+    plane = fit.compared.crop.plane.first_channel()
+    return float(learned_evidence(Pyramid(lambda _: plane), kind, candidate)[0])
 
 
-def _kind(prepared: Prepared) -> Kind:
-    assert prepared.variance is not None
-    step = prepared.step(max(math.sqrt(prepared.area) / _SIDE, *prepared.geometry.template_spacing))
-    planes = np.concatenate([prepared.plane.pixels[:1], prepared.modes[:, 0], prepared.variance])
-    plane = Plane(planes, prepared.plane.valid).resampled(step)
-    support = (
-        np.ones(plane.pixels[0].size, np.float32)
-        if plane.valid is None
-        else (plane.valid / plane.valid.max()).ravel() ** 4
-    )
-    variance = blur(plane.pixels[-1], 2.0, 2.0).ravel()
+def _kind(template: TemplatePlanes) -> Kind:
+    length = max(math.sqrt(template.area) / _SIDE, *template.geometry.template_spacing)
+    grid = template.leading.on_grid(template.step(length))
+    assert grid.variance is not None
+    support, variance = grid.support.ravel(), blur(grid.variance, 2.0, 2.0).ravel()
     precision = support / (0.05 + variance / (np.average(variance, weights=support) + 1e-20))
-    basis = _detail(plane.pixels[:-1])
-    energy = _locally(np.square(basis).sum(1), plane.shape)
+    basis = _detail(np.concatenate([grid.pixels, grid.modes[:, 0]]))
+    energy = _locally(np.square(basis).sum(1), grid.shape)
     # The modes hold only part of the variation, and the rest is taken to be like them.
-    share = np.square(plane.pixels[1:-1]).sum(0).ravel() @ support / (variance @ support + 1e-20)
+    share = np.square(grid.modes[:, 0]).sum(0).ravel() @ support / (variance @ support + 1e-20)
     expected = np.average(
         np.log1p(energy[0] * min(share, 1) / (energy[1:].sum(0) + 1e-20)), weights=precision**0.5
     )
-    spectrum = np.abs(np.fft.fft2((basis[0] * precision**0.25).reshape(-1, *plane.shape))) ** 2
+    spectrum = np.abs(np.fft.fft2((basis[0] * precision**0.25).reshape(-1, *grid.shape))) ** 2
     spectrum = blur(np.fft.fftshift(spectrum.sum(0) / (spectrum.max() + 1e-30)).astype(np.float32), 1.0, 1.0)
     details = float(spectrum.sum() ** 2 / (np.square(spectrum).sum() + 1e-30) * support.mean())
     loose = bool(share > _LEAST_SHARE and expected < _LOOSE and expected * details > _LEAST_PROMISE)
-    offsets = plane.coordinates() - prepared.geometry.middle[:, None]
-    return Kind(plane, offsets, basis, support, precision.astype(np.float32), details, loose)
-
-
-def _patches(level: Plane, kind: Kind, candidates: Array) -> tuple[Array, Array]:
-    """Return the (candidates, rows, cols) image under each pose, and where it has data."""
-    placed = candidates["linear"] @ kind.offsets + candidates["center"][..., None]
-    points = level.to_local(placed.swapaxes(0, 1).reshape(2, -1))
-    half = np.array(level.shape)[:, None] / 2
-    seen = (np.abs(points + 0.5 - half) <= half).all(0).astype(np.float32)
-    if level.valid is not None:
-        seen *= sample(level.valid, points)[0]
-    patches = sample(level.pixels[:1], points).reshape(-1, *kind.plane.shape)
-    return patches * candidates["sign"].astype(np.float32)[:, None, None], seen.reshape(len(patches), -1)
+    return Kind(template.geometry, grid, basis, support, precision.astype(np.float32), details, loose)
 
 
 def _ratio(kind: Kind, patches: Array, seen: Array) -> Array:
@@ -149,9 +128,7 @@ def _ratio(kind: Kind, patches: Array, seen: Array) -> Array:
     gram += np.diag(np.r_[0, np.full(len(gram) - 1, _MODE_PRIOR * gram[0, 0])] + 1e-20)
     amounts = detail.reshape(len(detail), -1) @ (np.linalg.solve(gram, weighted).T.astype(np.float32))
     residual = detail - (amounts * (amounts[:, :1] > 0) @ basis).reshape(detail.shape)
-    before, after = (
-        _locally(np.square(each).sum(1), kind.plane.shape) + 1e-10 for each in (detail, residual)
-    )
+    before, after = (_locally(np.square(each).sum(1), kind.grid.shape) + 1e-10 for each in (detail, residual))
     weight = np.sqrt(kind.precision * kind.support)
     return (np.log(before / after) * seen) @ weight / weight.sum()
 

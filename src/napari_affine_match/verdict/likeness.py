@@ -58,19 +58,21 @@ class Likeness:
 
 def uncovered(fit: Fit) -> Array:
     """Return the (rows, cols) probability that each pixel is in view and shows the object."""
-    return fit.seen * fit.visibility.uncovered(fit.gains[0] ** 2 * fit.grid.contrast)
+    return fit.residuals.seen * fit.residuals.visibility.uncovered(
+        fit.residuals.gains[0] ** 2 * fit.grid.contrast
+    )
 
 
 def measure(fit: Fit) -> Likeness:
     """Compare a fit's rectified object with its template."""
-    grid, colors, visible, pictures = fit.grid, len(fit.gains), uncovered(fit), _pictures(fit)
-    area, seen = float(grid.support.sum()), float(fit.seen.sum())
-    shares = np.square(fit.appearance.slopes).sum((0, 2)) + 1e-20 if colors > 1 else np.ones(1)
-    pixels = abs(np.linalg.det(fit.prepared.geometry.linear(fit.pose))) * grid.step**2
+    grid, colors, visible, pictures = fit.grid, len(fit.residuals.gains), uncovered(fit), _pictures(fit)
+    area, seen = float(grid.support.sum()), float(fit.residuals.seen.sum())
+    shares = np.square(fit.compared.rendering.slopes).sum((0, 2)) + 1e-20 if colors > 1 else np.ones(1)
+    pixels = abs(np.linalg.det(fit.posterior.geometry.linear(fit.pose))) * grid.step**2
     coarse = max(math.sqrt(area) / _COARSE_SIDE, 1.0)
 
-    stack = source = _weighted(pictures, fit.seen * grid.trust)
-    points, bands, support = [], [], fit.seen
+    stack = source = _weighted(pictures, fit.residuals.seen * grid.trust)
+    points, bands, support = [], [], fit.residuals.seen
     while True:
         step = stack.step[0]
         source = stack if step * 1.2 <= coarse else source
@@ -108,15 +110,20 @@ def measure(fit: Fit) -> Likeness:
 
 def _pictures(fit: Fit) -> Array:
     """Return all the template's colors, then all the object's."""
-    grid, colors, ours, theirs = fit.grid, len(fit.gains), fit.appearance.reference, fit.patch
+    grid, colors, ours, theirs = (
+        fit.grid,
+        len(fit.residuals.gains),
+        fit.compared.rendering.reference,
+        fit.residuals.patch,
+    )
     if len(fit.modes):
-        change = (fit.modes - fit.appearance.coefficients).astype(np.float32)
-        ours = ours + np.tensordot(change, fit.appearance.modes, 1).reshape(ours.shape)
+        change = (fit.modes - fit.compared.rendering.coefficients).astype(np.float32)
+        ours = ours + np.tensordot(change, fit.compared.rendering.modes, 1).reshape(ours.shape)
     if len(grid.pixels) == colors:
         return np.concatenate([ours, theirs])
     # Colors that the template lacks are not fitted, but must be absent from the object too.
-    others = fit.crop.patch(grid, placed(fit.prepared.geometry, grid, fit.pose), slice(colors, None))[0]
-    return np.concatenate([ours, grid.pixels[colors:], theirs, others * np.float32(fit.sign)])
+    others = fit.compared.patch(placed(fit.posterior.geometry, grid, fit.pose), slice(colors, None))[0]
+    return np.concatenate([ours, grid.pixels[colors:], theirs, others])
 
 
 def _weighted(pictures: Array, weight: Array) -> Plane:

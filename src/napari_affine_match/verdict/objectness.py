@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..fit import Prepared
-from ..image import Plane
+from ..image import Grid, TemplatePlanes
 from ..model import Array
 
 _SIDE = 28
@@ -26,24 +25,23 @@ class Figure:
     objectness
         From 0, for a field of view whose content runs off its edges, to 1, for one centered object.
         Only objects are expected to have look-alikes.
-    plane
+    grid
         The template on a small grid.
-    inside
-        (rows, cols): the mask on that grid.
-    standing
-        (rows, cols): the pixels that differ from the ground.
+    body
+        (rows, cols): the points that the object takes up: the mask, less a plain margin.
     """
 
     objectness: float
-    plane: Plane
-    inside: Array
-    standing: Array
+    grid: Grid
+    body: Array
 
 
-def figure(prepared: Prepared) -> Figure:
+def figure_of(template: TemplatePlanes) -> Figure:
     """Measure how much of a template depends only on the distance from its center."""
-    plane = prepared.pyramid.at(prepared.step(min(math.sqrt(prepared.area), 3 * prepared.thickness) / _SIDE))
-    inside = np.ones(plane.shape, bool) if plane.valid is None else plane.valid[0] >= 0.5 * plane.valid.max()
+    grid = template.leading.on_grid(
+        template.step(min(math.sqrt(template.area), 3 * template.thickness) / _SIDE)
+    )
+    plane, inside = grid.plane, grid.support > 0
     down, across = ((2 * axis - axis.min() - axis.max()) / (np.ptp(axis) + 1) for axis in inside.nonzero())
     rings, values = np.minimum(5 * np.hypot(down, across), _RINGS - 1).astype(int), plane.pixels[0][inside]
     counts = np.bincount(rings)
@@ -54,20 +52,13 @@ def figure(prepared: Prepared) -> Figure:
     means = np.bincount(rings, values) / np.maximum(counts, 1)
     explained = means[rings].var() / (values.var() + 0.03 * plane.pixels[0][inside].var() + 1e-20)
     objectness = min(max((float(explained) - _FIELD) / (_OBJECT - _FIELD), 0.0), 1.0)
-    learned = prepared.variance is not None
-    standing = np.abs(plane.pixels[0] - medians[-1]) > _GROUND * contrast
-    return Figure(1.0 if learned else objectness, plane, inside, standing)
-
-
-def footprint(prepared: Prepared) -> tuple[Plane, Array]:
-    """Return a small grid, and the pixels on it that an object takes up: the mask, less a plain margin."""
-    shape = prepared.part(figure)
-    body = shape.standing & shape.inside
-    if shape.objectness < 0.5 or shape.plane.valid is not None or body.mean() < 0.1:
-        return shape.plane, shape.inside
+    objectness = objectness if template.variance is None else 1.0
+    body = inside & (np.abs(plane.pixels[0] - medians[-1]) > _GROUND * contrast)
+    if objectness < 0.5 or plane.valid is not None or body.mean() < 0.1:
+        return Figure(objectness, grid, inside)
     # What has part of the object on both sides of it belongs to the object.
     between = [
         np.maximum.accumulate(body, axis) & np.flip(np.maximum.accumulate(np.flip(body, axis), axis), axis)
         for axis in (0, 1)
     ]
-    return shape.plane, between[0] & between[1]
+    return Figure(objectness, grid, between[0] & between[1])

@@ -8,11 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..fit import Prepared
 from ..model import CANDIDATE, SAME_POSE, Array, distinct, principal_scales
-from .evidence import lead_evidence, log_evidence, resemblance, search_size
+from .evidence import Verdict, resemblance
 from .finding import Finding
-from .objectness import figure
 from .overlap import claim
 
 # A rival's texture correlates within this of the best pose's, and its coarse misfit is at most so many
@@ -32,56 +30,56 @@ _PER_KIN = 20.0  # each match of the same kind counts as this many expected obje
 _MOST_KIN = 400  # compared with each finding; more are sampled
 
 
-def best_odds(prepared: Prepared, found: Finding, shape: tuple[int, int]) -> float:
+def best_odds(verdict: Verdict, found: Finding, shape: tuple[int, int]) -> float:
     """Return the log odds of a finding that is the best in an image of this shape."""
     return (
-        found.evidence
-        + lead_evidence(prepared, shape, found.lead, found.likeness)
-        - search_size(prepared, shape)
+        found.evidence + verdict.lead_evidence(shape, found.lead, found.likeness) - verdict.search_size(shape)
     )
 
 
-def select_best(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+def select_best(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
     """Return the best finding, if there is any, with its odds in an image of this shape."""
-    least = prepared.options.min_score or 0
-    ranked = _ranked(prepared, [found for found in findings if found.likeness.score >= least])
+    least = verdict.options.min_score or 0
+    ranked = _ranked(verdict, [found for found in findings if found.likeness.score >= least])
     return [
         replace(
             best,
-            odds=best_odds(prepared, best, shape),
+            odds=best_odds(verdict, best, shape),
             ambiguous=any(_rivals(best, other) for other in ranked[1:]),
         )
         for best in ranked[:1]
     ]
 
 
-def select_all(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
     """Return one finding for each object that is mostly inside an image of this shape, best first."""
-    ranked = _ranked(prepared, [found for found in findings if found.likeness.in_view >= _IN_VIEW])
+    ranked = _ranked(verdict, [found for found in findings if found.likeness.in_view >= _IN_VIEW])
     support = np.array([found.likeness.support for found in ranked])
-    owners = claim(prepared, as_candidates(prepared, ranked), prepared.options.max_overlap, support).tolist()
+    owners = claim(
+        verdict.figure, as_candidates(verdict, ranked), verdict.options.max_overlap, support
+    ).tolist()
     doubted = {owner for i, owner in enumerate(owners) if owner != i and _rivals(ranked[owner], ranked[i])}
     kept = [
         replace(found, ambiguous=found.ambiguous or index in doubted)
         for index, found in enumerate(ranked)
         if owners[index] == index
     ]
-    odds = _odds_together(prepared, kept, shape)
+    odds = _odds_together(verdict, kept, shape)
     # Beyond doubt, odds differ only by the prior, so the evidence gives the order.
     order = np.argsort(-np.minimum(odds, 2 * _SURE), kind="stable")
     return [replace(kept[index], odds=float(odds[index])) for index in order]
 
 
-def as_candidates(prepared: Prepared, findings: Sequence[Finding]) -> Array:
-    """Return the findings' affine poses, with each one's index as its merit."""
+def as_candidates(verdict: Verdict, findings: Sequence[Finding]) -> Array:
+    """Return the findings' affine poses, with each one's index as its agreement."""
     candidates = np.zeros(len(findings), CANDIDATE)
     for index, found in enumerate(findings):
-        linear, sign = prepared.geometry.linear(found.pose), -1 if found.inverted else 1
+        linear, sign = verdict.template.geometry.linear(found.pose), -1 if found.inverted else 1
         candidates[index] = (linear, found.pose.center, sign, 0, 0, index, 0)
     return candidates
 
 
-def _ranked(prepared: Prepared, findings: Sequence[Finding]) -> list[Finding]:
+def _ranked(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
     """Sort best first, without repeats."""
 
     def worth(found: Finding) -> float:
@@ -89,8 +87,8 @@ def _ranked(prepared: Prepared, findings: Sequence[Finding]) -> list[Finding]:
         return found.evidence - _EQUAL * odd * abs(found.evidence)
 
     ordered = sorted(findings, key=worth, reverse=True)
-    kept = distinct(as_candidates(prepared, ordered), prepared.geometry.template_shape, SAME_POSE)
-    return [ordered[int(index)] for index in kept["merit"]]
+    kept = distinct(as_candidates(verdict, ordered), verdict.template.geometry.template_shape, SAME_POSE)
+    return [ordered[int(index)] for index in kept["agreement"]]
 
 
 def _rivals(best: Finding, other: Finding) -> bool:
@@ -103,16 +101,16 @@ def _rivals(best: Finding, other: Finding) -> bool:
     )
 
 
-def _odds_together(prepared: Prepared, findings: Sequence[Finding], shape: tuple[int, int]) -> Array:
+def _odds_together(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> Array:
     """Return each finding's log odds, under a prior that the others inform.
 
     Objects of a kind come in numbers: each likely match makes another of its size and likeness likelier.
     """
-    alone = np.array([best_odds(prepared, found, shape) for found in findings])
+    alone = np.array([best_odds(verdict, found, shape) for found in findings])
     if not (alone > _SURE).any():
         return alone
-    gained = [log_evidence(prepared, f.likeness, True) - log_evidence(prepared, f.likeness) for f in findings]
-    odds = start = alone + gained + _MORE + _MORE_OBJECTS * prepared.part(figure).objectness
+    gained = [verdict.log_evidence(f.likeness, True) - verdict.log_evidence(f.likeness) for f in findings]
+    odds = start = alone + gained + _MORE + _MORE_OBJECTS * verdict.figure.objectness
     scales = principal_scales(np.array([found.pose.linear for found in findings]))
     traits = (
         np.column_stack([*np.log(scales), [resemblance(found.likeness) for found in findings]]) / _KINSHIP

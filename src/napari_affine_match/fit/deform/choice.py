@@ -1,4 +1,4 @@
-"""Adding the options' deformation to an affine fit."""
+"""Adding a deformation to an affine fit."""
 
 from __future__ import annotations
 
@@ -13,9 +13,8 @@ from .wave import fit_wave
 _CONVINCING = 0.5
 
 
-def deform(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, bool]:
+def deform(source: Source, plain: Fit, kind: str | None, tick: Tick) -> tuple[Fit, bool]:
     """Return the fit to report, and whether its deformation may count in the verdict."""
-    kind = plain.prepared.options.deformation
     if kind is None:
         return plain, False
     bent, gained = (fit_wave if kind == "wave" else fit_elastic)(source, plain, tick)

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...image import Source
 from ...model import Elastic, Pose, Tick
-from ..appearance import Appearance
+from ..appearance import Comparison
 from ..descent import Fit, fit
-from ..field import axes
-from .stages import high_passed, improvement, regridded
+from ..rendering import Rendering
+from .stages import improvement, regridded
 
 # Grid points a side, cosines a side, and steps. Coarse grids see far; more cosines see finer bends.
 _STAGES = ((24, 8, 6), (48, 14, 7), (10**6, 18, 4))
@@ -26,16 +26,16 @@ _WITHIN_NOISE, _NO_GAIN = 0.4, 0.02
 
 def fit_elastic(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
     """Return the fit with a field and its ``improvement``, or ``plain`` if the evidence leaves none."""
-    prepared, given = plain.prepared, plain.prepared.options.prior.stiffness
-    shape = prepared.geometry.template_shape
+    posterior, appearance = plain.posterior, plain.compared.appearance
+    given, shape = posterior.prior.stiffness, posterior.geometry.template_shape
     elastic = Elastic(np.zeros((2, 1, 1)), shape, given or _FIRST_STIFFNESS, _FIRST_LENGTH * max(shape))
     pose, affine = replace(plain.pose, deformation=elastic), plain.pose
 
-    def descend(start: Pose, after: Fit, steps: int) -> Fit:
-        return fit(source, prepared, start, plain.sign, after=after, steps=steps, tick=tick)
+    def descend(start: Pose, compared: Comparison, steps: int) -> Fit:
+        return fit(posterior, compared, start, steps, tick)
 
     for number, (points, terms, steps) in enumerate(_STAGES):
-        stage = high_passed(regridded(source, plain, points))
+        stage = regridded(source, plain, points, appearance.for_bending)
         if number == 1 and improvement(descend(affine, stage, 0), descend(pose, stage, 0)) < 0:
             pose = replace(affine, deformation=elastic)  # the coarsest detail was not the object's own
         assert isinstance(pose.deformation, Elastic)
@@ -44,15 +44,14 @@ def fit_elastic(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
         )
         best = descend(replace(pose, deformation=_resolved(loosened, terms)), stage, steps)
         pose = best.pose
-    gained = improvement(descend(affine, best, 0), best)
+    gained = improvement(descend(affine, best.compared, 0), best)
     best = _with_mean_pose(best)
     assert isinstance(best.pose.deformation, Elastic)
-    largest = np.abs(best.pose.deformation.on_grid(*axes(best.grid))).max()
+    largest = np.abs(best.pose.deformation.on_grid(*best.grid.axes)).max()
     if given is None and largest < (_WITHIN_NOISE if gained < _NO_GAIN else _NEGLIGIBLE):
         return plain, 0.0
-    whole = replace(
-        plain, appearance=Appearance.of(plain.grid, prepared.channels, best.appearance.spread, best.modes)
-    )
+    rendering = Rendering.of(plain.grid, appearance.colors, best.compared.rendering.spread, best.modes)
+    whole = replace(plain.compared, rendering=rendering)
     return replace(descend(best.pose, whole, 0), covariance=best.covariance), gained
 
 
@@ -71,11 +70,11 @@ def _with_mean_pose(bent: Fit) -> Fit:
 
     The data fix only their sum. After this the pose is the least-squares fit to the whole map.
     """
-    geometry, motion, field = bent.prepared.geometry, bent.prepared.options.motion, bent.field
+    geometry, motion, field = bent.posterior.geometry, bent.posterior.motion, bent.field
     elastic, pose = bent.pose.deformation, replace(bent.pose, deformation=None)
     assert field is not None
     assert isinstance(elastic, Elastic)
-    (rows, cols), offsets = axes(bent.grid), bent.grid.offsets
+    (rows, cols), offsets = bent.grid.axes, bent.grid.offsets
     jacobian = np.stack(
         [
             motion.descent(pose, geometry, offsets, np.broadcast_to(axis[:, None], offsets.shape))

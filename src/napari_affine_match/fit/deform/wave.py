@@ -9,6 +9,7 @@ import numpy as np
 
 from ...image import Source
 from ...model import Array, Tick, Wave
+from ..appearance import Comparison
 from ..descent import Fit, fit
 from .stages import improvement, regridded
 from .wave_seeds import LEAST_CYCLES, Seeder
@@ -34,9 +35,9 @@ class _BoundedWave(Wave):
 
 def fit_wave(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
     """Return the fit with a wave and its ``improvement``, or ``plain`` if the evidence is against one."""
-    prepared, geometry = plain.prepared, plain.prepared.geometry
+    geometry = plain.posterior.geometry
 
-    def descend(start: Fit, after: Fit, steps: int, wave: Wave | None = None) -> Fit:
+    def descend(start: Fit, compared: Comparison, steps: int, wave: Wave | None = None) -> Fit:
         pose = start.pose
         if wave is not None:
             wave = _BoundedWave(
@@ -45,7 +46,7 @@ def fit_wave(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
             while wave.folds(0.95 * geometry.linear(pose)):
                 wave = wave.with_parameters(wave.parameters * [0.8, 0.8, 1, 1, 1, 1])
             pose = replace(pose, deformation=wave)
-        return fit(source, prepared, pose, plain.sign, after=after, steps=steps, tick=tick)
+        return fit(plain.posterior, compared, pose, steps, tick)
 
     coarse = regridded(source, plain, max(_COARSE_POINTS, min(max(geometry.template_shape) // 3, 80)))
     best = base = descend(plain, coarse, 3)
@@ -65,8 +66,8 @@ def fit_wave(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
         return plain, 0.0
 
     best = descend(best, regridded(source, plain, 10**6), 12)
-    gained = improvement(descend(plain, best, 2), best)
-    independent = float(best.weight.sum()) / best.normal.area
+    gained = improvement(descend(plain, best.compared, 2), best)
+    independent = float(best.residuals.weight.sum()) / best.normal.area
     if gained < _LEAST_IMPROVEMENT or gained * independent / 2 < _OCCAM:
         return plain, 0.0
     assert best.pose.deformation is not None

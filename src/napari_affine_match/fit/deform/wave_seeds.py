@@ -16,7 +16,6 @@ import numpy as np
 
 from ...model import Array, Pair, Wave
 from ..descent import Fit
-from ..field import axes
 
 LEAST_CYCLES = 0.5
 """Across the template. A longer wave is a translation."""
@@ -47,23 +46,23 @@ class Seeder:
     @classmethod
     def of(cls, fit: Fit) -> Seeder:
         """Linearize about a fit, with any wave that it has."""
-        energy, normal, rows = fit.visibility.energy, fit.normal, fit.normal.rows[0]
-        weight = fit.seen / (
-            1 + energy / (_TOLERANCE * np.average(energy, weights=fit.weight + 1e-9) + 1e-20)
+        energy, normal, rows = fit.residuals.visibility.energy, fit.normal, fit.normal.rows[0]
+        weight = fit.residuals.seen / (
+            1 + energy / (_TOLERANCE * np.average(energy, weights=fit.residuals.weight + 1e-9) + 1e-20)
         )
         root = np.sqrt(weight.ravel() / (normal.variance * normal.area)).astype(np.float32)
-        slopes, target = fit.gradient[0] * root, -fit.residual[0].ravel() * root
+        slopes, target = fit.gradient[0] * root, -fit.residuals.values[0].ravel() * root
         if fit.pose.deformation is not None:
             target = target + (slopes * fit.pose.deformation.displacement(fit.grid.offsets)).sum(0)
         others = np.vstack(
-            [rows[: fit.prepared.options.motion.freedom], rows[normal.layout.geometric : -1]]
+            [rows[: fit.posterior.motion.freedom], rows[normal.unknowns.geometric : -1]]
         ) * root.astype(float)
         removed = (_whitening(others @ others.T) @ others).astype(np.float32)
         return cls(fit, slopes, (target - removed @ target @ removed).astype(np.float32), removed)
 
     @property
     def _size(self) -> int:
-        return max(self.fit.prepared.geometry.template_shape)
+        return max(self.fit.posterior.geometry.template_shape)
 
     @property
     def _cells(self) -> int:
@@ -101,7 +100,7 @@ class Seeder:
         images = (self.slopes[:, None] * rings).reshape(-1, len(distance))
         absorbed, count = images @ self.removed.T, len(wavenumbers)
         gram = (images @ images.T).astype(float) * (1 + 1e-4 * np.eye(2 * count)) - absorbed @ absorbed.T
-        down, across = gram.diagonal().reshape(2, -1) + self.fit.prepared.options.prior.amplitude_std**-2
+        down, across = gram.diagonal().reshape(2, -1) + self.fit.posterior.prior.amplitude_std**-2
         (pull_down, pull_across), cross = (images @ self.target).reshape(2, -1), gram[:count, count:]
         down, pull_down = down[:, None], pull_down[:, None]
         amplitudes = np.array(
@@ -116,7 +115,7 @@ class Seeder:
         """Sum each axis's information and pull over square cells. Also return the first cell's offset."""
         grid, cell = self.fit.grid, self._size / self._cells
         first, shares = [], []
-        for offsets in axes(grid):
+        for offsets in grid.axes:
             count = math.ceil(len(offsets) * grid.step / cell - 1e-6)
             middles = (np.arange(count) - (count - 1) / 2) * cell
             first.append(middles[0])

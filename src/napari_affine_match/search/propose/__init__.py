@@ -1,6 +1,6 @@
 """The first stage of the search: rough poses wherever the image resembles the template."""
 
 from .bank import Look
-from .peaks import Proposals, propose
+from .peaks import Proposals, Proposer
 
-__all__ = ["Look", "Proposals", "propose"]
+__all__ = ["Look", "Proposals", "Proposer"]

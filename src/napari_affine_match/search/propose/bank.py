@@ -8,9 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...fit import Prepared
-from ...image import Plane, blur, gradient, sample
-from ...model import Array, Motion, Pose, rotation_matrix, stretch_matrix
+from ...image import Plane, TemplatePlanes, blur, gradient, sample
+from ...model import Array, Motion, Options, Pose, rotation_matrix, stretch_matrix
 from .disc import Disc, whitened_disc
 
 _SAMPLING = 0.72  # the template's step in disc pixels, at which the spline's blur makes up a level's
@@ -77,17 +76,17 @@ class Bank:
     odd: Array
 
 
-def make_bank(prepared: Prepared, look: Look) -> Bank:
+def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
     """Describe the template's most telling discs under all the views that the options allow."""
-    options, disc = prepared.options, whitened_disc(look.radius, look.components)
-    full = max(_MASK_SLACK * prepared.thickness, _LEAST_DIAMETER * math.sqrt(prepared.area))
-    full = min(full, *prepared.size)
+    disc = whitened_disc(look.radius, look.components)
+    full = max(_MASK_SLACK * template.thickness, _LEAST_DIAMETER * math.sqrt(template.area))
+    full = min(full, *template.size)
     # The parts of a thin mask need be no smaller than it is thick.
-    diameter = max(look.diameter * full, prepared.thickness if full > _MASK_SLACK * prepared.thickness else 0)
-    finest = _FINEST_STEP * min(prepared.geometry.image_spacing) / prepared.scale_range[0]
+    diameter = max(look.diameter * full, template.thickness if full > _MASK_SLACK * template.thickness else 0)
+    finest = _FINEST_STEP * min(template.geometry.image_spacing) / template.scales(options.motion)[0]
     length = min(max(diameter / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
-    plane = prepared.pyramid.at(prepared.step(_SAMPLING * length))
-    count = look.discs * min(round(prepared.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
+    plane = template.leading.pyramid.at(template.step(_SAMPLING * length))
+    count = look.discs * min(round(template.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
     plane = evened(plane, 1 / _SAMPLING) if look.even else plane
     centers = _telling_places(plane, (disc.radius + 0.5) / _SAMPLING, count)
 
@@ -103,7 +102,7 @@ def make_bank(prepared: Prepared, look: Look) -> Bank:
     if options.allow_inverted:
         even, odd = np.concatenate([even, -even], 1), np.concatenate([odd, -odd], 1)
         views, signs = np.concatenate([views, views]), np.concatenate([signs, -signs])
-    anchors = centers * plane.step + plane.origin - prepared.geometry.middle
+    anchors = centers * plane.step + plane.origin - template.geometry.middle
     return Bank(disc, length, anchors, views, signs, options.motion.turns_freely, even, odd)
 
 

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...fit import Prepared
-from ...image import Plane, Pyramid, parallel_map
-from ...model import CANDIDATE, Array, Tick
+from ...image import Plane, Pyramid, TemplatePlanes, parallel_map
+from ...model import CANDIDATE, Array, Motion, Options, Tick
 from .bank import Bank, Look, evened, make_bank
 from .correlate import best_discs
 
@@ -22,7 +21,7 @@ _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the imag
 class Proposals:
     """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates."""
 
-    prepared: Prepared
+    template: TemplatePlanes
     bank: Bank
     levels: list[Plane]
     scales: Array
@@ -35,7 +34,7 @@ class Proposals:
         return len(self.scores)
 
     def __getitem__(self, part: slice) -> Array:
-        prepared, bank, levels, scales = self.prepared, self.bank, self.levels, self.scales
+        template, bank, levels, scales = self.template, self.bank, self.levels, self.scales
         owners, discs, positions = self.owners[part], self.discs[part], self.positions[part]
         candidates, taps = np.zeros(len(owners), CANDIDATE), bank.disc.taps
         values = np.empty((2, len(owners), taps.shape[1]), np.float32)
@@ -57,57 +56,68 @@ class Proposals:
             views[mine] = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
             if bank.turned:
                 turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), views[mine]])
-        linear = bank.views[views] * (turns * scales[owners])[:, None, None] * prepared.geometry.pixel_ratio
+        linear = bank.views[views] * (turns * scales[owners])[:, None, None] * template.geometry.pixel_ratio
         candidates["linear"], candidates["sign"], candidates["anchor"] = (
             linear,
             bank.signs[views],
             bank.anchors[discs],
         )
         candidates["center"] -= (linear @ bank.anchors[discs, :, None])[..., 0]
-        candidates["reach"] = (bank.disc.radius + 0.5) * max(prepared.step(bank.length))
-        candidates["merit"] = self.scores[part]
+        candidates["reach"] = (bank.disc.radius + 0.5) * max(template.step(bank.length))
+        candidates["agreement"] = self.scores[part]
         return candidates
 
 
-def propose(
-    pyramid: Pyramid,
-    shape: tuple[int, int],
-    prepared: Prepared,
-    look: Look,
-    keep: int,
-    tick: Tick,
-) -> Proposals:
-    """Return the ``keep`` best peaks in a region of this shape, best first."""
-    bank = prepared.part(make_bank, look)
-    margin, spacing = bank.disc.reach + 1, prepared.geometry.image_spacing
-    scales = _scales(prepared, shape, look.levels)
-    steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
-    octaves = [pyramid.finer_than(step) for step in steps]
+class Proposer:
+    """Proposes poses of one template. It keeps the bank that each look needs."""
 
-    def level_at(index: int) -> Plane:
-        level = octaves[index].resampled(steps[index], margin)
-        return evened(level) if look.even else level
+    def __init__(self, template: TemplatePlanes, options: Options) -> None:
+        self._template, self._options = template, options
+        self._banks: dict[Look, Bank] = {}
 
-    levels = parallel_map(level_at, range(len(steps)))
+    def propose(
+        self, pyramid: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick
+    ) -> Proposals:
+        """Return the ``keep`` best peaks in a region of this shape, best first."""
+        if look not in self._banks:
+            self._banks[look] = make_bank(self._template, self._options, look)
+        template, bank = self._template, self._banks[look]
+        margin, spacing = bank.disc.reach + 1, template.geometry.image_spacing
+        scales = _scales(template, self._options.motion, shape, look.levels)
+        steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
+        octaves = [pyramid.finer_than(step) for step in steps]
 
-    strips = []
-    for index, (height, width) in enumerate(level.shape for level in levels):
-        rows = max(_STRIP // width, 16)
-        strips += [
-            (index, range(y, min(y + rows, height - margin))) for y in range(margin, height - margin, rows)
-        ]
+        def level_at(index: int) -> Plane:
+            level = octaves[index].resampled(steps[index], margin)
+            return evened(level) if look.even else level
 
-    def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
-        tick()
-        pixels, rows = levels[strip[0]].pixels[0], strip[1]
-        found = best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
-        return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
+        levels = parallel_map(level_at, range(len(steps)))
 
-    peaks = parallel_map(search, strips)
-    scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
-    owners = np.repeat(np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks])
-    best = _strongest(scores, discs, len(bank.anchors), keep)
-    return Proposals(prepared, bank, levels, scales, scores[best], owners[best], discs[best], positions[best])
+        strips = []
+        for index, (height, width) in enumerate(level.shape for level in levels):
+            rows = max(_STRIP // width, 16)
+            strips += [
+                (index, range(y, min(y + rows, height - margin)))
+                for y in range(margin, height - margin, rows)
+            ]
+
+        def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
+            tick()
+            pixels, rows = levels[strip[0]].pixels[0], strip[1]
+            found = best_discs(
+                pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION
+            )
+            return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
+
+        peaks = parallel_map(search, strips)
+        scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
+        owners = np.repeat(
+            np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks]
+        )
+        best = _strongest(scores, discs, len(bank.anchors), keep)
+        return Proposals(
+            template, bank, levels, scales, scores[best], owners[best], discs[best], positions[best]
+        )
 
 
 def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
@@ -121,10 +131,10 @@ def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
     return np.concatenate(chosen)[turns.argsort(kind="stable")]
 
 
-def _scales(prepared: Prepared, shape: tuple[int, int], per_octave: float) -> Array:
+def _scales(template: TemplatePlanes, motion: Motion, shape: tuple[int, int], per_octave: float) -> Array:
     """Return the middles of equal steps through the scale range, in logs."""
-    low, high = prepared.scale_range
-    room = math.prod(shape) * math.prod(prepared.geometry.image_spacing)
-    high = max(min(high, math.sqrt(room / prepared.area / _LEAST_IN_VIEW)), low)
+    low, high = template.scales(motion)
+    room = math.prod(shape) * math.prod(template.geometry.image_spacing)
+    high = max(min(high, math.sqrt(room / template.area / _LEAST_IN_VIEW)), low)
     count = max(math.ceil(math.log2(high / low) * per_octave - 0.2), 1)
     return low * (high / low) ** ((np.arange(count) + 0.5) / count)

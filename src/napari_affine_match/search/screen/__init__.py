@@ -1,7 +1,7 @@
 """The second stage of the search: refining rough poses in bulk, and keeping those that agree."""
 
 from .color import color_agreement
-from .stage import screen
-from .symmetry import slides, with_rivals
+from .screener import FINE, FINEST, MIDDLING, ROUGH, Screener, Stage
+from .symmetry import slides
 
-__all__ = ["color_agreement", "screen", "slides", "with_rivals"]
+__all__ = ["FINE", "FINEST", "MIDDLING", "ROUGH", "Screener", "Stage", "color_agreement", "slides"]

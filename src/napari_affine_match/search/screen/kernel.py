@@ -18,7 +18,7 @@ _OUTLIER = 1.5  # of the typical squared residual. Looser lets a cover drag the 
 _FIRST_REACH, _GROWTH = 0.7, 1.5  # of the proposing disc: its middle is in place even when its rim is not
 _DAMPING = 0.003  # holds still the directions that the template does not determine
 _CORRELATED = 0.4  # a place that correlates keeps some weight, or sparse detail would lose to flat noise
-_PROGRESS = 0.02  # in merit: a step that gains less is the last
+_PROGRESS = 0.02  # in agreement: a step that gains less is the last
 _ANCHORED = 2  # except for so many, while the whole template is not yet in play
 _LONGEST_STEP = 0.25  # in the change of the linear map
 
@@ -97,7 +97,7 @@ def _regress(design: Array, patch: Array, weight: Array, weighted: Array, normal
 
 
 @kernel
-def refine(
+def screen_steps(
     level: Array,
     valid: Array,
     maps: Array,
@@ -110,9 +110,9 @@ def refine(
     stride: int,
     steps: int,
     buffers: tuple[Array, Array, Array, Array, Array, Array, Array],
-    merits: Array,
+    agreements: Array,
 ) -> None:
-    """Improve (N, 2, 3) maps from template offsets to a level, in place, and give each a merit.
+    """Improve (N, 2, 3) maps from template offsets to a level, in place, and give each an agreement.
 
     ``anchors`` holds each candidate's anchor, reach and sign; ``generators`` holds the 2 x 3
     displacement that each motion row of the design stands for.
@@ -125,9 +125,9 @@ def refine(
             _read(level, valid, to_level, offsets, support, patch, seen)
             for i in range(size):
                 patch[i] *= sign
-            merit = local_agreement(template, patch, support, seen, stride, work)
-            stalled = step > (_ANCHORED if anchors[n, 2] else 0) and merit < merits[n] + _PROGRESS
-            merits[n] = merit
+            agreement = local_agreement(template, patch, support, seen, stride, work)
+            stalled = step > (_ANCHORED if anchors[n, 2] else 0) and agreement < agreements[n] + _PROGRESS
+            agreements[n] = agreement
             if step == steps or stalled:
                 break
             _weigh(work, seen, gain, weight)
@@ -140,7 +140,7 @@ def refine(
             _regress(design, work[DETAIL], weight, weighted, normal)
             gain, length = normal[0, count], 0.0
             if gain <= 1e-9:
-                merits[n] = -1
+                agreements[n] = -1
                 break
             for y in range(2):
                 for x in range(3):

@@ -1,4 +1,4 @@
-"""The search of one region: propose, screen and fit, looking harder until the answer is clear."""
+"""The search of one region for its best match, looking harder until the answer is clear."""
 
 from __future__ import annotations
 
@@ -9,23 +9,20 @@ from functools import partial
 
 import numpy as np
 
-from ..fit import Prepared
-from ..image import Box, Source, single_threaded_blas
 from ..model import CANDIDATE, SAME_POSE, Array, Progress, distinct
-from ..verdict import Finding, best_odds, is_loose, learned_evidence, search_size
-from .find_all import find_every
-from .region import EVEN_PARTS, FINE, FINEST, GLANCE, MIDDLING, PARTS, ROUGH, Region
-from .screen import slides, with_rivals
+from ..verdict import Finding, Kind, Verdict, best_odds, learned_evidence
+from .region import EVEN_PARTS, GLANCE, PARTS, Region
+from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
 
 DECISIVE = 10.0
 """Log odds at which looking harder would not change the answer, unless this may be a look-alike."""
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
 _PERFECT = 0.85  # and no look-alike has this closeness
-_PROMISING = 1.35  # a merit that could settle the search without a lead
+_PROMISING = 1.35  # an agreement that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
-_CLASS_PROPOSALS, _CLASS_STAGE = 1800, (18, 6)  # a loose class needs more, and a finer first grid
+_CLASS_PROPOSALS, _CLASS_STAGE = 1800, Stage(18, 6)  # a loose class needs more, and a finer first grid
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _SLID = 2  # candidates that are also tried a little to each side
@@ -33,76 +30,66 @@ _RIVAL = 0.85  # of the best total: a candidate this good is fitted too
 _MOST_RIVALS = 4
 
 
-def search(
-    source: Source, prepared: Prepared, box: Box, every: bool, progress: Progress, hasty: bool = False
-) -> list[Finding]:
-    """Return the fitted poses that could be the best, or if ``every`` is set, any object, in a region.
-
-    They may overlap or repeat, and have no odds yet: ``selection`` does the rest.
-    A ``hasty`` search for the best stops after its first round.
-    """
-    with single_threaded_blas():
-        region = Region(source, prepared, box)
-        if is_loose(prepared):
-            return _find_instances(region, every, progress)
-        return find_every(region, progress) if every else _find_best(region, progress, hasty)
-
-
-def is_settled(prepared: Prepared, findings: list[Finding], shape: tuple[int, int]) -> bool:
+def is_settled(verdict: Verdict, findings: list[Finding], shape: tuple[int, int]) -> bool:
     """Tell whether looking harder at an image of this shape would not change its best match."""
     return any(
-        best_odds(prepared, found, shape) > DECISIVE
+        best_odds(verdict, found, shape) > DECISIVE
         and (found.lead > _CLEAR_LEAD or found.likeness.closeness > _PERFECT)
         for found in findings
     )
 
 
-def _find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
+def find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
+    """Return the fitted poses that could be the best. A ``hasty`` search stops after its first round."""
     findings: list[Finding] = []
-    prepared = region.prepared
+    template, screener = region.template, region.screener
     pool = tried = np.zeros(0, CANDIDATE)
     for done, final, proposals in _rounds(region, progress):
         tick, last = partial(progress, done), final or hasty
         found = region.by_color(region.screen(proposals, ROUGH, tick))
-        found = with_rivals(prepared, _leaders(found, 0.4, len(proposals) // 5), _SLID, slides)
+        found = screener.with_variants(_leaders(found, 0.4, len(proposals) // 5), _SLID, screener.slides)
         found = region.screen(found, MIDDLING, tick)
-        found = with_rivals(prepared, _leaders(found, 0.55, 6 + len(proposals) // 30), 3)
+        found = screener.with_variants(
+            _leaders(found, 0.55, 6 + len(proposals) // 30), 3, screener.symmetries
+        )
         pool = region.distinct(pool, region.screen(found, FINE, tick))
-        if final and prepared.area > _FINEST_FROM * math.prod(prepared.geometry.template_spacing):
+        if final and template.area > _FINEST_FROM * math.prod(template.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         if len(pool) and (count := _worth_fitting(region, pool, last)):
             new = np.concatenate([tried, _leaders(pool, _RIVAL, count, 1)])
-            new = distinct(new, prepared.geometry.template_shape, SAME_POSE)[len(tried) :]
+            new = distinct(new, template.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
             findings += region.examine(new, tick)
         findings = [
             replace(found, lead=region.lead(pool, each)) for found, each in zip(findings, tried, strict=True)
         ]
-        if hasty or is_settled(prepared, findings, region.source.shape):
+        if hasty or is_settled(region.verdict, findings, region.source.shape):
             break
     return findings
 
 
 def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
     """Return how many of the best candidates to fit now. A fit costs as much as a round of screening."""
-    merit, lead = pool["merit"][0], region.lead(pool, pool[0])
-    if merit * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
+    agreement, lead = pool["agreement"][0], region.lead(pool, pool[0])
+    if agreement * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
         return _MOST_RIVALS
-    return (_MOST_RIVALS if merit > _PROMISING / 2 else 2) if last else 0
+    return (_MOST_RIVALS if agreement > _PROMISING / 2 else 2) if last else 0
 
 
-def _find_instances(region: Region, every: bool, progress: Progress) -> list[Finding]:
+def find_instances(region: Region, kind: Kind, most: int, progress: Progress) -> list[Finding]:
     """Search for a loose class, whose instances screen little better than clutter, by its learned model."""
-    tick, prepared = partial(progress, 0.3), region.prepared
+    tick = partial(progress, 0.3)
     keep = _CLASS_PROPOSALS * max(region.room / _ORDINARY_IMAGE, 1)
     found = region.screen(
         np.concatenate([region.propose(look, keep, tick)[:] for look in (GLANCE, PARTS)]), _CLASS_STAGE, tick
     )
-    found = region.screen(found[: round(keep / 2)], (MIDDLING[0], ROUGH[1]), tick)
-    found["total"] = learned_evidence(region.pyramid, prepared, found) if len(found) else 0
+    found = region.screen(found[: round(keep / 2)], Stage(MIDDLING.side, ROUGH.steps), tick)
+    found["screening"] = learned_evidence(region.pyramid, kind, found) if len(found) else 0
     found = region.distinct(found)
-    plausible = np.count_nonzero(found["total"] > search_size(prepared, region.source.shape) - DECISIVE / 2)
-    return region.examine(found[: max(int(plausible) * every, 3)], partial(progress, 0.7))
+    plausible = np.count_nonzero(
+        found["screening"] > region.verdict.search_size(region.source.shape) - DECISIVE / 2
+    )
+    return region.examine(found[: max(min(int(plausible), most), 3)], partial(progress, 0.7))
 
 
 def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:
@@ -119,5 +106,5 @@ def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, A
 
 def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:
     """Keep the first few candidates, down to a share of the best one's total."""
-    count = np.count_nonzero(candidates["total"] >= share * candidates["total"].max(initial=0))
+    count = np.count_nonzero(candidates["screening"] >= share * candidates["screening"].max(initial=0))
     return candidates[: max(min(int(count), most), least)]

@@ -1,29 +1,30 @@
-"""A template made ready once, then reused for every tile and frame."""
+"""A template's pixels as every stage reads them: cleaned, in its principal colors, and on a grid."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from ..image import Plane, Pyramid, fill_missing, gradient, standardize
-from ..model import Array, Geometry, Options, Pair, Template
-
-Part = TypeVar("Part")
+from ..model import Array, Geometry, Motion, Pair, Pose, Template
+from .filters import gradient
+from .grid import Grid
+from .plane import Plane, Pyramid, fill_missing
+from .source import standardize
 
 SMALLEST_OBJECT = 14
 """Pixels across. Smaller objects are too easily imitated, and cost the most to seek."""
 _MOST_CHANNELS = 6  # colors beyond the strongest few cost time and add little
+_IMPURE = 0.85  # a grid point with no more than this under the mask shows mostly the object's surroundings
 _CHANNEL_SHARE = 0.04  # a color with less of the template's detail is only checked, not fitted
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
-    """A template as the search sees it.
+class TemplatePlanes:
+    """A template, made ready once for every tile and frame.
 
     Attributes
     ----------
@@ -31,7 +32,7 @@ class Prepared:
         The template in its own principal colors, strongest first.
     mixing
         (principal colors, channels), or None for a grey template.
-    channels
+    colors
         How many of those colors hold enough detail to fit.
     modes
         (modes, colors, rows, cols) in ``plane``'s units. May be empty.
@@ -39,19 +40,15 @@ class Prepared:
         (1, rows, cols): how much each pixel varies between instances, or None.
     """
 
-    template: Template
     geometry: Geometry
-    options: Options
     plane: Plane
     mixing: Array | None
-    channels: int
+    colors: int
     modes: Array
     variance: Array | None
 
     @classmethod
-    def of(
-        cls, template: Template, geometry: Geometry, options: Options, to_grey: Array | None = None
-    ) -> Prepared:
+    def of(cls, template: Template, geometry: Geometry, to_grey: Array | None = None) -> TemplatePlanes:
         """Prepare a checked, channels-last template. ``to_grey`` mixes its channels for a grey image."""
 
         def planes(array: Array) -> Array:
@@ -60,7 +57,7 @@ class Prepared:
         pixels, valid, unit = standardize(planes(template.mean), template.mask)
         if valid is not None:
             pixels = fill_missing(pixels, valid)
-        mixing, channels = (to_grey, 1) if to_grey is not None or len(pixels) == 1 else _colors(pixels, valid)
+        mixing, colors = (to_grey, 1) if to_grey is not None or len(pixels) == 1 else _colors(pixels, valid)
 
         def mixed(array: Array) -> Array:
             return array if mixing is None else np.tensordot(mixing, array, 1)
@@ -72,44 +69,53 @@ class Prepared:
         modes = [mixed(like_pixels(mode)) for mode in (() if template.modes is None else template.modes)]
         variance = None if template.std is None else (like_pixels(template.std) ** 2).sum(0, keepdims=True)
         stacked = np.array(modes, np.float32).reshape(-1, *plane.pixels.shape)
-        return cls(
-            template,
-            geometry,
-            options,
-            plane,
-            mixing if to_grey is None else None,
-            channels,
-            stacked,
-            variance,
-        )
-
-    @cached_property
-    def _parts(self) -> dict[Hashable, Any]:
-        return {}
-
-    def part(self, make: Callable[..., Part], *arguments: Hashable) -> Part:
-        """Return ``make(self, *arguments)``, computed once."""
-        key = (make, arguments)
-        if key not in self._parts:
-            self._parts[key] = make(self, *arguments)
-        part: Part = self._parts[key]
-        return part
+        return cls(geometry, plane, mixing if to_grey is None else None, colors, stacked, variance)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
+    def leading(self) -> TemplatePlanes:
+        """The template in its strongest color alone."""
+        if len(self.plane.pixels) == 1:
+            return self
+        return replace(self, plane=self.plane.first_channel(), colors=1, modes=self.modes[:, :1])
+
+    @cached_property
     def pyramid(self) -> Pyramid:
-        """The leading color at coarser steps."""
-        return Pyramid(lambda _: self.plane.first_channel())
+        """The template at coarser steps."""
+        return Pyramid(lambda _: self.plane)
+
+    def on_grid(self, step: Pair | None = None) -> Grid:
+        """Return the template resampled to a step, in its own pixels. None leaves the pixels as they are."""
+        plane = self.plane if step is None else self.pyramid.at(step)
+
+        def alike(planes: Array) -> Array:
+            return planes if step is None else Plane(planes).resampled(step).pixels
+
+        support = trust = np.ones(plane.shape, np.float32)
+        if plane.valid is not None:
+            support = np.square(np.maximum(plane.valid[0] / plane.valid.max() - _IMPURE, 0) / (1 - _IMPURE))
+        variance = None
+        if self.variance is not None:
+            variance = alike(self.variance)[0]
+            # What the modes describe is fitted, so only the rest lowers the trust.
+            rest = alike(np.maximum(self.variance - (self.modes**2).sum((0, 1)), 0.05 * self.variance))[0]
+            trust = 2 / (1 + np.maximum(rest / (np.median(rest[support > 0]) + 1e-12), 1))
+        means = np.tensordot(plane.pixels, support, 2) / support.sum()
+        return Grid(
+            plane=plane,
+            offsets=plane.coordinates() - self.geometry.middle[:, None],
+            pixels=plane.pixels - means[:, None, None],
+            support=support,
+            variance=variance,
+            trust=trust,
+            modes=np.array([alike(mode) for mode in self.modes], np.float32).reshape(-1, *plane.pixels.shape),
+        )
 
     def step(self, length: float) -> Pair:
         """Return a physical length in template pixels, on each axis."""
         return length / self.geometry.template_spacing[0], length / self.geometry.template_spacing[1]
-
-    def beside(self, planes: Array, step: Pair) -> Array:
-        """Resample planes that lie on the template's grid, as ``plane`` would be."""
-        return replace(self.plane, pixels=planes, valid=None).resampled(step).pixels
 
     @cached_property
     def size(self) -> Pair:
@@ -142,13 +148,16 @@ class Prepared:
         from scipy.ndimage import distance_transform_edt
 
         length = max(math.sqrt(self.area) / 40, *self.geometry.template_spacing)
-        inside = np.pad(self.beside(self.plane.valid, self.step(length))[0] > 0.5, 1)
+        inside = np.pad(Plane(self.plane.valid).resampled(self.step(length)).pixels[0] > 0.5, 1)
         return min(max(2 * float(distance_transform_edt(inside).max()) - 1, 1) * length, *self.size)
 
-    @cached_property
-    def scale_range(self) -> Pair:
-        """The scales worth seeking: the options', without those that leave too few pixels."""
-        low, high = self.options.motion.scale_range
+    def side_at(self, pose: Pose) -> float:
+        """Return the side of a square with the object's area, in image pixels."""
+        return math.sqrt(self.area * math.prod(pose.scale) / math.prod(self.geometry.image_spacing))
+
+    def scales(self, motion: Motion) -> Pair:
+        """Return the scales worth seeking: a motion's, without those that leave too few pixels."""
+        low, high = motion.scale_range
         pixel = math.sqrt(math.prod(self.geometry.image_spacing))
         own = min(self.geometry.template_shape)
         return min(max(low, min(SMALLEST_OBJECT, own) * pixel / min(self.size)), high), high

@@ -1,0 +1,84 @@
+"""A template with its options, made ready once, then sought in any number of tiles and frames."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..fit import Appearance, Posterior
+from ..image import Box, Source, TemplatePlanes, single_threaded_blas
+from ..model import MAX_MATCHES, Geometry, Options, Progress, Template
+from ..verdict import Examiner, Finding, Verdict, select_all, select_best
+from .find_all import find_every
+from .find_best import find_best, find_instances
+from .propose import Proposer
+from .region import Region, Stages
+from .screen import Screener
+from .simplex import simplex_search
+
+
+@dataclass(frozen=True, eq=False)
+class Searcher:
+    """Joins the stages, and gives each the things that it uses.
+
+    Attributes
+    ----------
+    find
+        "best" or "all".
+    """
+
+    template: Template
+    planes: TemplatePlanes
+    options: Options
+    find: str = "best"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the stages behind: a worker makes them sooner than it could be sent them."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def geometry(self) -> Geometry:
+        """The template's size, and both pixel sizes."""
+        return self.planes.geometry
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """What weighs the fits."""
+        return Verdict(self.planes, self.options)
+
+    @cached_property
+    def stages(self) -> Stages:
+        """What proposes, screens and fits."""
+        planes, options = self.planes, self.options
+        posterior = Posterior(planes.geometry, options.motion, options.prior, options.huber_threshold)
+        return Stages(
+            Proposer(planes, options),
+            Screener(planes, options.motion, options.allow_mirror),
+            Examiner(posterior, Appearance(planes), self.verdict),
+        )
+
+    @cached_property
+    def for_all(self) -> Searcher:
+        """The same search, for every instance."""
+        return replace(self, find="all")
+
+    def search(self, source: Source, box: Box, progress: Progress, hasty: bool = False) -> list[Finding]:
+        """Return the fitted poses in a region that could be matches.
+
+        They may overlap or repeat, and have no odds yet: ``select`` does the rest.
+        A ``hasty`` search for the best stops after its first round.
+        """
+        most = 1 if self.find == "best" else MAX_MATCHES
+        if self.options.method == "simplex":
+            return simplex_search(source, self.template, self.stages.examiner, most, progress)
+        with single_threaded_blas():
+            region = Region(source, box, self.stages)
+            if self.verdict.kind is not None:
+                return find_instances(region, self.verdict.kind, most, progress)
+            return find_best(region, progress, hasty) if self.find == "best" else find_every(region, progress)
+
+    def select(self, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+        """Return the best finding, or one for each object, with its odds in an image of this shape."""
+        return (select_best if self.find == "best" else select_all)(self.verdict, findings, shape)
