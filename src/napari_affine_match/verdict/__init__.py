@@ -14,12 +14,13 @@ from .agreement import (
     local_agreement,
 )
 from .cuts import check_count, passes
+from .every import select_all
 from .evidence import Verdict
 from .finding import Examiner, Finding
 from .learned import Kind, learned_evidence
 from .likeness import uncovered
 from .overlap import claim
-from .selection import best_odds, select_all, select_best
+from .selection import best_odds, select_best
 
 __all__ = [
     "CORRELATION",
