@@ -1,90 +1,57 @@
-"""Versioned JSON documents that hold arrays, written so that a failure leaves the old file whole."""
+"""Versioned JSON documents: results, templates and recipes."""
 
 from __future__ import annotations
 
-import base64
 import json
-import os
-import shutil
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from .saving import Location, check_suffix, replacing
+from .schema import plain
 
-VERSION = 1
+VERSIONS = {"results": 2, "template": 2, "recipe": 1}
+"""The version that each kind of document is written in. Every earlier one is read too."""
 MAX_FILE_BYTES = 10**9
-"""The largest file that is written or read."""
+"""The largest document that is written or read."""
 
-Location = str | os.PathLike[str]
 Content = TypeVar("Content")
 
 
-def write_atomically(path: Location, text: str) -> None:
-    """Replace the file in one step, keeping its permissions and any link to it."""
-    target = Path(path).expanduser().resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        with draft.open("x", encoding="utf-8", newline="") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_document(path: Location, kind: str, content: dict[str, Any]) -> None:
-    """Write ``content`` as a document of the given kind."""
-    text = json.dumps({"format": _format(kind), "version": VERSION, **content}, allow_nan=False)
+def write_document(path: Location, kind: str, content: dict[str, Any], indent: int | None = None) -> None:
+    """Write a document of the given kind. ``content`` may hold arrays and dataclasses."""
+    check_suffix(path, ".json")
+    document = {"format": _format(kind), "version": VERSIONS[kind], **content}
+    text = json.dumps(document, allow_nan=False, default=plain, indent=indent)
     _check_size(path, len(text))
-    write_atomically(path, text)
+    with replacing(path) as file:
+        file.write(text.encode())
 
 
 def read_document(path: Location, kind: str, build: Callable[[dict[str, Any]], Content]) -> Content:
-    """Return what ``build`` makes of a document, or say why the file is not one."""
+    """Return what ``build`` makes of a document's content, or say why the file is not one."""
     file = Path(path).expanduser()
     _check_size(path, file.stat().st_size)
     try:
         document = json.loads(file.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{file.name} is damaged or is not JSON. Open a saved .json {kind} file.") from error
-    if not isinstance(document, dict) or document.get("format") != _format(kind):
-        raise ValueError(f"{file.name} is not a {kind} file of Affine Match. Open a saved .json {kind} file.")
-    version = document.get("version")
-    if isinstance(version, int) and version > VERSION:
         raise ValueError(
-            f"{file.name} has format version {version}, newer than the {VERSION} that this installation "
-            "reads. Upgrade napari-affine-match."
+            f"{file.name} is damaged or is not JSON ({error}). Open a saved .json {kind} file."
+        ) from error
+    if not isinstance(document, dict) or document.pop("format", None) != _format(kind):
+        raise ValueError(f"{file.name} is not a {kind} file of Affine Match. Open a saved .json {kind} file.")
+    version = document.pop("version", None)
+    if isinstance(version, int) and version > VERSIONS[kind]:
+        raise ValueError(
+            f"{file.name} has format version {version}, newer than the {VERSIONS[kind]} that this "
+            "installation reads. Upgrade napari-affine-match."
         )
     try:
-        if version != VERSION:
+        if version not in range(1, VERSIONS[kind] + 1):
             raise ValueError(f"its version is {version!r}")
         return build(document)
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise ValueError(f"{file.name} is damaged: {reason}.") from error
-
-
-def encode_array(array: NDArray[Any]) -> dict[str, Any]:
-    """Return an array's type, shape and bytes as JSON values."""
-    data = base64.b64encode(array.tobytes()).decode("ascii")
-    return {"dtype": array.dtype.str, "shape": list(array.shape), "base64": data}
-
-
-def decode_array(values: dict[str, Any]) -> NDArray[Any]:
-    """Undo ``encode_array``."""
-    dtype = np.dtype(values["dtype"])
-    if dtype.kind not in "biuf":
-        raise ValueError(f"an array holds {dtype}, not real numbers")
-    data = base64.b64decode(values["base64"], validate=True)
-    return np.frombuffer(data, dtype).reshape(values["shape"]).copy()
+    except (ArithmeticError, ValueError) as error:
+        raise ValueError(f"{file.name} is damaged: {str(error).rstrip('.')}.") from error
 
 
 def _format(kind: str) -> str:

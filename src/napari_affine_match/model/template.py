@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..files import Location, decode_array, encode_array, read_document, write_document
+from ..files import Location, checked, parts_of, plain, read_document, record, write_document
 from .types import Array
 
 
@@ -34,35 +35,33 @@ class Template:
     modes: Array | None = None
 
     def save(self, path: Location) -> None:
-        """Write the template as versioned JSON. A failure leaves any old file whole."""
-        write_document(path, "template", self.to_dict())
+        """Write the template to a ``.json`` path. A failure leaves any old file whole."""
+        arrays = {name: getattr(self, name) for name in ("mean", "mask", "std", "modes")}
+        given = {name: np.asarray(array) for name, array in arrays.items() if array is not None}
+        write_document(path, "template", plain(replace(self, **given)._consistent()))
 
     @classmethod
     def load(cls, path: Location) -> Template:
         """Read a file that ``save`` wrote."""
-        return read_document(path, "template", cls.from_dict)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the arrays as plain values, ready for JSON."""
-        parts = {part.name: getattr(self, part.name) for part in fields(self)}
-        return {
-            name: None if part is None else encode_array(np.asarray(part)) for name, part in parts.items()
-        }
+        return read_document(path, "template", lambda values: checked(cls.schema(), values))
 
     @classmethod
-    def from_dict(cls, values: dict[str, Any]) -> Template:
-        """Undo ``to_dict``."""
-        mean = decode_array(values["mean"])
-        mask, std, modes = (values[name] and decode_array(values[name]) for name in ("mask", "std", "modes"))
+    @cache
+    def schema(cls) -> Any:
+        """Return the annotation by which a template is read from any file that holds one."""
+        return record("template", parts_of(cls), lambda **parts: cls(**parts)._consistent())
+
+    def _consistent(self) -> Template:
+        mean, mask, std, modes = self.mean, self.mask, self.std, self.modes
         if not (
             mean.ndim in (2, 3)
             and mean.size
-            and (mask is None or mask.shape == mean.shape[:2])
+            and (mask is None or (mask.shape == mean.shape[:2] and mask.any()))
             and (std is None or std.shape == mean.shape)
             and (modes is None or modes.shape[1:] == mean.shape)
         ):
-            raise ValueError("the shapes of the template's arrays disagree")
-        return cls(mean, mask, std, modes)
+            raise ValueError("the template is empty, or the shapes of its arrays disagree")
+        return self
 
     def __repr__(self) -> str:
         parts = [f"shape={np.shape(self.mean)}"]

@@ -1,7 +1,7 @@
 """What a search hands back: one match or many, their pictures, their table and their files."""
 
-from .match import Match
+from .match import Match, plane_axes
 from .matches import Matches
-from .resampling import Picture, antialiasing, draw_mapped
+from .resampling import Interpolator, antialiasing, draw_mapped
 
-__all__ = ["Match", "Matches", "Picture", "antialiasing", "draw_mapped"]
+__all__ = ["Interpolator", "Match", "Matches", "antialiasing", "draw_mapped", "plane_axes"]

@@ -8,18 +8,18 @@ from functools import lru_cache
 import numpy as np
 
 from ..model import Array, Geometry, Pair, Pose, Template
-from .resampling import Picture, antialiasing, draw_mapped
+from .resampling import Interpolator, antialiasing, draw_mapped
 
 _CURVE_POINTS = 96  # round a deformed outline: more is smoother, and slower to show
 
 
 @lru_cache(maxsize=4)
-def template_picture(template: Template, order: int, blur: tuple[float, ...]) -> Picture:
+def template_picture(template: Template, order: int, blur: tuple[float, ...]) -> Interpolator:
     """Return the template's mean, with holes outside its mask."""
     mean = np.atleast_3d(template.mean).astype(np.result_type(template.mean, np.float32))
     if template.mask is not None:
         mean[~template.mask.astype(bool)] = np.nan
-    return Picture(mean, order, blur)
+    return Interpolator(mean, order, blur)
 
 
 def template_blur(geometry: Geometry, pose: Pose, step: float = 1.0) -> tuple[float, ...]:
@@ -27,7 +27,7 @@ def template_blur(geometry: Geometry, pose: Pose, step: float = 1.0) -> tuple[fl
     return antialiasing(np.linalg.inv(geometry.linear(pose)) * step)
 
 
-def footprint(
+def bounding_box(
     geometry: Geometry,
     pose: Pose,
     origin: Pair,
@@ -48,7 +48,7 @@ def footprint(
 
 
 def draw_warped(
-    canvas: Array, picture: Picture, geometry: Geometry, pose: Pose, origin: Pair, step: float = 1.0
+    canvas: Array, picture: Interpolator, geometry: Geometry, pose: Pose, origin: Pair, step: float = 1.0
 ) -> None:
     """Draw a picture that is on the template's grid onto a canvas that is on the image's."""
     rows, cols = (start + step * np.arange(size) for start, size in zip(origin, canvas.shape, strict=False))

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..files import ImageInfo
 from ..image import stored_levels
 from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Template, Wave
-from .drawing import draw_warped, footprint, template_blur, template_outline, template_picture
-from .resampling import Picture, antialiasing, draw_mapped
+from .drawing import bounding_box, draw_warped, template_blur, template_outline, template_picture
+from .resampling import Interpolator, antialiasing, draw_mapped
 
 UNDETERMINED_STD = 1e3
 """A standard deviation of this or more means that the image does not determine the parameter."""
@@ -20,6 +21,7 @@ MEASURES = (*PARAMETERS, *(f"{name}_std" for name in PARAMETERS), "probability",
 """The numbers that every row of the table has."""
 
 _WAVE = [f"wave_{name}_{axis}" for name in ("amplitude", "wavenumber", "center") for axis in ("row", "col")]
+_Box = tuple[slice, slice]
 _SPLINE_REACH = 8  # pixels read round the object, past which a cubic spline's weights are negligible
 
 
@@ -51,6 +53,8 @@ class Match:
         ``pose.center`` in a viewer's world coordinates, and their units, when the image was a layer.
     template, options, geometry, image_shape
         What was sought, how, with which pixel sizes, and in an image of which (rows, cols).
+    searched
+        That image's name, fingerprint, channel axis and calibration. None in files of version 1.
     """
 
     pose: Pose
@@ -68,6 +72,12 @@ class Match:
     frame: int | None = None
     world: Pair | None = None
     world_units: tuple[str, str] | None = None
+    searched: ImageInfo | None = None
+
+    @property
+    def channel_axis(self) -> int | None:
+        """The axis of the searched image that held its channels, counted from the first, or None."""
+        return None if self.searched is None else self.searched.channel_axis
 
     @property
     def matrix(self) -> Array:
@@ -105,7 +115,7 @@ class Match:
         """Return (N, 2) image points round the object, from the template's top left along its top."""
         return self.map(template_outline(self.template, self.pose.deformation is not None))
 
-    def warp(self, values: Any = None, *, order: int = 3) -> Array:
+    def warp(self, values: Any = None, *, order: int = 3, channel_axis: int | None = None) -> Array:
         """Draw the template on the image's grid, with NaN elsewhere and any channels last.
 
         Parameters
@@ -114,22 +124,26 @@ class Match:
             Something else on the template's grid to draw, such as its labels or another channel.
         order
             3 is cubic and 1 linear. 0, for labels, keeps the values and their type, with 0 elsewhere.
+        channel_axis
+            Where its channels are. By default, where the searched image's were.
         """
-        picture, restore = self._picture(values, order)
+        picture, restore = self._picture(values, order, channel_axis)
         canvas = picture.blank_canvas(self.image_shape)
-        down, across = footprint(self.geometry, self.pose, (0, 0), self.image_shape)
+        down, across = bounding_box(self.geometry, self.pose, (0, 0), self.image_shape)
         draw_warped(canvas[down, across], picture, self.geometry, self.pose, (down.start, across.start))
         return restore(canvas)
 
-    def warp_region(self, values: Any = None, *, order: int = 3) -> tuple[Array, tuple[int, int]]:
+    def warp_region(
+        self, values: Any = None, *, order: int = 3, channel_axis: int | None = None
+    ) -> tuple[Array, tuple[int, int]]:
         """Return only the object's bounding box of ``warp``, and that box's first (row, col) in the image."""
-        picture, restore = self._picture(values, order)
-        down, across = footprint(self.geometry, self.pose, (0, 0), self.image_shape)
+        picture, restore = self._picture(values, order, channel_axis)
+        down, across = bounding_box(self.geometry, self.pose, (0, 0), self.image_shape)
         canvas = picture.blank_canvas((down.stop - down.start, across.stop - across.start))
         draw_warped(canvas, picture, self.geometry, self.pose, (down.start, across.start))
         return restore(canvas), (down.start, across.start)
 
-    def rectify(self, image: Any, *, order: int = 3) -> Array:
+    def rectify(self, image: Any, *, order: int = 3, channel_axis: int | None = None) -> Array:
         """Draw the object on the template's grid, with NaN where it is off the image.
 
         Parameters
@@ -139,13 +153,17 @@ class Match:
             columns. Of a lazy array, only the part round the object is read.
         order
             3 is cubic and 1 linear. 0, for labels, keeps the values and their type, with 0 off the image.
+        channel_axis
+            Where its channels are. By default, where the searched image's were.
         """
         geometry = self.geometry
         blur = antialiasing(geometry.linear(self.pose))
-        box = footprint(geometry, self.pose, (0, 0), self.image_shape, margin=_SPLINE_REACH + 3 * max(blur))
-        region, restore = _planes("image", image, self.image_shape, box)
+        box = bounding_box(
+            geometry, self.pose, (0, 0), self.image_shape, margin=_SPLINE_REACH + 3 * max(blur)
+        )
+        region, restore = _planes("image", image, self.image_shape, box, channel_axis, self.channel_axis)
         pose = self.pose.shifted((-box[0].start, -box[1].start))
-        picture = Picture(region, order, blur)
+        picture = Interpolator(region, order, blur)
         canvas = picture.blank_canvas(geometry.template_shape)
         if region.size:
             rows, cols = (np.arange(size) - (size - 1) / 2 for size in geometry.template_shape)
@@ -193,11 +211,12 @@ class Match:
         kind = ProjectiveTransform if any(self.pose.perspective) else AffineTransform
         return kind(matrix=self.homography[np.ix_([1, 0, 2], [1, 0, 2])])
 
-    def _picture(self, values: Any, order: int) -> tuple[Picture, Any]:
+    def _picture(self, values: Any, order: int, channel_axis: int | None) -> tuple[Interpolator, Any]:
         blur = template_blur(self.geometry, self.pose)
         if values is not None:
-            planes, restore = _planes("values", values, self.geometry.template_shape, np.s_[:, :])
-            return Picture(planes, order, blur), restore
+            shape, remembered = self.geometry.template_shape, self.channel_axis
+            planes, restore = _planes("values", values, shape, np.s_[:, :], channel_axis, remembered)
+            return Interpolator(planes, order, blur), restore
         channels = self.template.mean.shape[2:]
         picture = template_picture(self.template, order, blur)
         return picture, lambda canvas: canvas.reshape(*canvas.shape[:2], *channels)
@@ -221,23 +240,46 @@ def _points(points: Any) -> Array:
     return points
 
 
-def _planes(name: str, array: Any, shape: tuple[int, int], box: tuple[slice, slice]) -> tuple[Array, Any]:
+def plane_axes(
+    name: str, sizes: tuple[int, ...], shape: tuple[int, int], given: int | None, remembered: int | None
+) -> tuple[int, int]:
+    """Return the axes of an array that are its rows and columns, which have the sizes ``shape``.
+
+    A channel axis, the given one or else the remembered one, is one of the array's last three.
+    """
+    count, channel_axis = len(sizes), remembered if given is None else given
+    readings = [(axis, axis + 1) for axis in range(count - 1)]
+    if channel_axis is not None and count > 2:
+        rows, cols = (count - 3 + axis for axis in range(3) if axis != channel_axis % 3)
+        if given is not None or (sizes[rows], sizes[cols]) == tuple(shape):
+            readings = [(rows, cols)]
+    readings = [(rows, cols) for rows, cols in readings if (sizes[rows], sizes[cols]) == tuple(shape)]
+    if not readings:
+        raise ValueError(f"{name} has shape {sizes}, but must have the rows and columns {tuple(shape)}.")
+    if len(readings) > 1:
+        raise ValueError(
+            f"{name} has shape {sizes}, so more than one pair of axes could be its rows and columns. "
+            "Set channel_axis to the axis that is neither."
+        )
+    return readings[0]
+
+
+def _planes(name: str, array: Any, shape: tuple[int, int], box: _Box, *axes: int | None) -> tuple[Array, Any]:
     """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
     array = stored_levels(array)[0]
     array = array if hasattr(array, "dtype") else np.asarray(array)
-    sizes = tuple(array.shape)
-    first = next((axis for axis in range(len(sizes)) if sizes[axis : axis + 2] == tuple(shape)), None)
-    if first is None:
-        raise ValueError(f"{name} has shape {sizes}, but must have the rows and columns {tuple(shape)}.")
-    region = np.asanyarray(array[(slice(None),) * first + box])
+    plane = plane_axes(name, tuple(array.shape), shape, *axes)
+    index = [slice(None)] * len(array.shape)
+    index[plane[0]], index[plane[1]] = box
+    region = np.asanyarray(array[tuple(index)])
     if region.dtype.kind not in "biuf":
         raise ValueError(f"{name} holds {region.dtype}, but must hold real numbers.")
     if np.ma.is_masked(region):
         region = np.where(np.ma.getmaskarray(region), np.nan, region)
-    region = np.moveaxis(np.asarray(region), (first, first + 1), (0, 1))
+    region = np.moveaxis(np.asarray(region), plane, (0, 1))
     others = region.shape[2:]
 
     def restore(canvas: Array) -> Array:
-        return np.moveaxis(canvas.reshape(*canvas.shape[:2], *others), (0, 1), (first, first + 1))
+        return np.moveaxis(canvas.reshape(*canvas.shape[:2], *others), (0, 1), plane)
 
     return region.reshape(*region.shape[:2], math.prod(others)), restore

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 import numpy as np
 
-from ..files import Location
+from ..files import Location, check_suffix, write_csv
 from ..model import Array, Pair
-from .drawing import draw_warped, footprint, template_blur, template_picture
+from .drawing import bounding_box, draw_warped, template_blur, template_picture
 from .match import MEASURES, Match
-from .records import read_results, write_csv, write_results
+from .records import read_results, write_results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,7 +87,7 @@ class Matches(Sequence[Match]):
         canvas = np.full((*shape, *channels), np.nan, np.float32)
         blur = None
         for found in reversed(self._found):
-            down, across = footprint(found.geometry, found.pose, origin, shape, step)
+            down, across = bounding_box(found.geometry, found.pose, origin, shape, step)
             if not canvas[down, across].size:
                 continue
             # The best match's blur serves all, so that the template is prepared once.
@@ -105,15 +104,10 @@ class Matches(Sequence[Match]):
 
         A failed or interrupted save leaves any old file whole.
         """
-        suffix = Path(path).suffix.lower()
-        if suffix == ".csv":
+        if check_suffix(path, ".json", ".csv") == ".csv":
             write_csv(self.table, path)
-        elif suffix == ".json":
-            write_results(path, self, self.failures, self._like)
         else:
-            raise ValueError(
-                f"path is {str(path)!r}, but must end in .json (everything) or .csv (the table)."
-            )
+            write_results(path, self, self.failures, self._like)
 
     @classmethod
     def load(cls, path: Location) -> Matches:

@@ -1,194 +1,183 @@
-"""Results on disk: versioned JSON that keeps everything, and CSV for the table."""
+"""The results file: versioned JSON that keeps everything but the images.
+
+A field of ``Match`` that is not named here is saved under its own name, as its annotation says.
+"""
 
 from __future__ import annotations
 
 import hashlib
-import operator
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
-from ..files import Location, read_document, write_atomically, write_document
-from ..model import Array, Deformation, Elastic, Geometry, Options, Pair, Pose, Template, Wave
+from ..files import (
+    ImageInfo,
+    Location,
+    checked,
+    number,
+    parts_of,
+    plain,
+    read_document,
+    record,
+    write_document,
+)
+from ..model import Elastic, Geometry, Options, Pose, Template, Wave
 from .match import Match
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _Results = tuple[list[Match], dict[int, str], Match | None]
-_SHARES = ("probability", "score", "visible_fraction")
 
+_SHARED = {"template": "templates", "options": "options", "searched": "images"}
+"""The fields whose values many matches share, and the list in the file that holds each value once."""
 
-def write_csv(table: pd.DataFrame, path: Location) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = table.rename(columns=_as_text)
-    for name in text.select_dtypes(exclude=["number", "bool"]):
-        text[name] = text[name].map(_as_text)
-    write_atomically(path, text.to_csv(index=False))
-
-
-def _as_text(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+# Far beyond what any search gives, and near enough that every picture of a match can still be drawn.
+_FARTHEST = 1e8  # pixels: the side of an image, and how far from it a center may lie
+_MAGNIFICATION = 1e4  # of template pixels in image pixels, either way
+_MOST_TERMS = 128  # of an elastic field, along each axis
 
 
 def write_results(
     path: Location, matches: Sequence[Match], failures: Mapping[int, str], like: Match | None
 ) -> None:
-    """Write matches, with each distinct template and each distinct set of options once.
-
-    With no match, ``like`` keeps what was sought and how.
-    """
-    templates: list[dict[str, Any]] = []
-    by_identity: dict[Template, int] = {}
-    by_content: dict[bytes, int] = {}  # a cluster hands back a copy of the template with each frame
-    options: dict[Options, int] = {}
-    records = []
-    for found in matches if matches or like is None else [like]:
-        if found.template not in by_identity:
-            template = found.template.to_dict()
-            digest = hashlib.sha256(repr(template).encode()).digest()
-            by_identity[found.template] = by_content.setdefault(digest, len(templates))
-            if len(by_content) > len(templates):
-                templates.append(template)
-        numbers = {
-            "template": by_identity[found.template],
-            "options": options.setdefault(found.options, len(options)),
-        }
-        records.append(_record(found) | numbers)
+    """Write matches. With no match, ``like`` keeps what was sought and how."""
+    lists = {name: _Distinct() for name in _SHARED}
+    records = [
+        _record(found) | {name: each.index(getattr(found, name)) for name, each in lists.items()}
+        for found in (matches if matches or like is None else [like])
+    ]
     content = {
         "matches": records if matches else [],
         "like": records[0] if records and not matches else None,
-        "failures": [{"frame": int(frame), "reason": str(reason)} for frame, reason in failures.items()],
-        "options": [each.to_dict() for each in options],
-        "templates": templates,
+        "failures": [{"frame": frame, "reason": str(reason)} for frame, reason in failures.items()],
     }
-    write_document(path, "results", content)
+    write_document(path, "results", content | {_SHARED[name]: each.values for name, each in lists.items()})
 
 
 def read_results(path: Location) -> _Results:
-    """Return what ``write_results`` wrote."""
+    """Return what ``write_results`` wrote, in this version of the format or an earlier one."""
+    return read_document(path, "results", lambda document: checked(_file_schema(), document))
 
-    def build(document: dict[str, Any]) -> _Results:
-        templates = [Template.from_dict(values) for values in document["templates"]]
-        options = [Options.from_dict(values) for values in document["options"]]
 
-        def match(record: dict[str, Any]) -> Match:
-            return _match(record, templates[record["template"]], options[record["options"]])
+class _Distinct:
+    """A list without repeats. Values are compared by content, since a cluster hands back copies."""
 
-        failures = {operator.index(each["frame"]): str(each["reason"]) for each in document["failures"]}
-        like = document["like"]
-        return [match(each) for each in document["matches"]], failures, None if like is None else match(like)
+    def __init__(self) -> None:
+        self.values: list[Any] = []
+        self._by_value: dict[Any, int | None] = {None: None}
+        self._by_content: dict[bytes, int] = {}
 
-    return read_document(path, "results", build)
+    def index(self, value: Any) -> int | None:
+        if value not in self._by_value:
+            digest = hashlib.sha256(json.dumps(value, default=plain).encode()).digest()
+            self._by_value[value] = self._by_content.setdefault(digest, len(self.values))
+            if len(self._by_content) > len(self.values):
+                self.values.append(value)
+        return self._by_value[value]
 
 
 def _record(found: Match) -> dict[str, Any]:
-    pose = found.pose
-    return {
-        "pose": {
-            "center": _plain(pose.center),
-            "rotation": float(pose.rotation),
-            "scale": _plain(pose.scale),
-            "shear": float(pose.shear),
-            "mirrored": bool(pose.mirrored),
-            "perspective": _plain(pose.perspective),
-            "deformation": _deformation_record(pose.deformation),
-        },
-        **{name: float(getattr(found, name)) for name in _SHARES},
-        "ambiguous": bool(found.ambiguous),
-        "inverted": bool(found.inverted),
-        "covariance": _plain(found.covariance),
-        "modes": _plain(found.modes),
-        "frame": _plain(found.frame),
-        "world": _plain(found.world),
+    values, bend = plain(found), found.pose.deformation
+    geometry = values.pop("geometry")
+    pose = {name: np.asarray(value).tolist() for name, value in plain(found.pose).items()}
+    if bend is not None:
+        parts = {name: np.asarray(value).tolist() for name, value in plain(bend).items()}
+        pose["deformation"] = {"kind": type(bend).__name__.lower(), **parts}
+    return values | {
+        "pose": pose,
+        "covariance": found.covariance.tolist(),
         "world_units": found.world_units and [str(unit) for unit in found.world_units],
-        "image_shape": _plain(found.image_shape),
-        "image_spacing": _plain(found.geometry.image_spacing),
-        "template_spacing": _plain(found.geometry.template_spacing),
+        "image_spacing": geometry.image_spacing,
+        "template_spacing": geometry.template_spacing,
     }
 
 
-def _match(record: dict[str, Any], template: Template, options: Options) -> Match:
-    values = record["pose"]
-    pose = Pose(
-        center=_pair(values, "center"),
-        rotation=float(_numbers(values, "rotation")),
-        scale=_pair(values, "scale", low=0),
-        shear=float(_numbers(values, "shear", low=-90, high=90)),
-        mirrored=_flag(values, "mirrored"),
-        deformation=None if values["deformation"] is None else _deformation(values["deformation"]),
-        perspective=_pair(values, "perspective"),
-    )
-    rows, cols = _pair(record, "image_shape", low=0)
-    spacings = _pair(record, "image_spacing", low=0), _pair(record, "template_spacing", low=0)
-    probability, score, visible = (
-        float(_numbers(record, name, low=-1e-6, high=1 + 1e-6)) for name in _SHARES
-    )
-    units = record["world_units"]
-    return Match(
-        pose=pose,
-        geometry=Geometry(template.mean.shape[:2], *spacings),
-        template=template,
-        options=options,
-        image_shape=(int(rows), int(cols)),
-        covariance=_numbers(record, "covariance", (6, 6)),
-        probability=probability,
-        score=score,
-        visible_fraction=visible,
-        ambiguous=_flag(record, "ambiguous"),
-        inverted=_flag(record, "inverted"),
-        modes=tuple(_numbers(record, "modes", (len(record["modes"]),)).tolist()),
-        frame=None if record["frame"] is None else operator.index(record["frame"]),
-        world=None if record["world"] is None else _pair(record, "world"),
-        world_units=None if units is None else (str(units[0]), str(units[1])),
-    )
+@cache
+def _file_schema() -> Any:
+    def two(hint: Any) -> Any:
+        return tuple[hint, hint]
+
+    def many(hint: Any) -> Any:
+        return list[hint]
+
+    place, side, positive = number(-_FARTHEST, _FARTHEST), number(1, _FARTHEST, int), number(1e-30, 1e30)
+    wave = {"amplitude": two(place), "wavenumber": two(number(-1e3, 1e3)), "center": two(place)}
+    elastic = {"template_shape": two(side), "stiffness": positive, "length": positive}
+    bend = {"kind": Literal["wave", "elastic"], "coefficients": (many(many(many(place))), None)}
+    bend |= {name: (hint, None) for name, hint in (wave | elastic).items()}
+    pose = parts_of(Pose) | {
+        "center": two(place),
+        "rotation": number(-1e6, 1e6),
+        "scale": two(positive),
+        "shear": number(-89.999, 89.999),
+        "mirrored": bool,
+        "perspective": two(number(-1, 1)),
+        "deformation": record("deformation", bend, _deformation) | None,
+    }
+    index = number(0, kind=int)
+    match = {name: part for name, part in parts_of(Match).items() if name != "geometry"} | {
+        "pose": record("pose", pose, Pose),
+        "covariance": many(many(float)),
+        "image_shape": two(side),
+        "image_spacing": two(positive),
+        "template_spacing": two(positive),
+        "frame": number(0, 2**31, int) | None,
+        "template": index,
+        "options": index,
+        "searched": (index | None, None),
+        **dict.fromkeys(("probability", "score", "visible_fraction"), number(-1e-6, 1 + 1e-6)),
+    }
+    content = {
+        "matches": many(record("match", match)),
+        "like": record("match", match) | None,
+        "failures": many(record("failure", {"frame": index, "reason": str})),
+        "templates": many(Template.schema()),
+        "options": list[Options],
+        "images": (list[ImageInfo], []),
+    }
+    return record("results", content, _results)
 
 
-def _deformation_record(deformation: Deformation | None) -> dict[str, Any] | None:
-    if deformation is None:
-        return None
-    parts = {name: _plain(part) for name, part in asdict(deformation).items()}  # type: ignore[call-overload]
-    return {"kind": type(deformation).__name__.lower(), **parts}
+def _deformation(kind: str, **given: Any) -> Wave | Elastic:
+    parts = {name: value for name, value in given.items() if value is not None}
+    if set(parts) != set(parts_of(Wave if kind == "wave" else Elastic)):
+        raise ValueError(f"{sorted(parts)} do not make a deformation of kind {kind!r}")
+    if kind == "wave":
+        return Wave(**parts)
+    terms = np.array(parts.pop("coefficients"), float)
+    if terms.ndim != 3 or len(terms) != 2 or not 0 < terms.size <= 2 * _MOST_TERMS**2:
+        raise ValueError(f"coefficients have shape {terms.shape}, but must be (2, down, across)")
+    return Elastic(terms, **parts)
 
 
-def _deformation(record: dict[str, Any]) -> Deformation:
-    if record["kind"] == "wave":
-        return Wave(_pair(record, "amplitude"), _pair(record, "wavenumber"), _pair(record, "center"))
-    if record["kind"] == "elastic":
-        _, down, across = np.shape(record["coefficients"])
-        rows, cols = _pair(record, "template_shape", low=0)
-        stiffness, length = (float(_numbers(record, name, low=0)) for name in ("stiffness", "length"))
-        return Elastic(
-            _numbers(record, "coefficients", (2, down, across)), (int(rows), int(cols)), stiffness, length
+def _results(matches: list[Any], like: Any, failures: list[Any], **lists: list[Any]) -> _Results:
+    def built(values: dict[str, Any]) -> Match:
+        for name, key in _SHARED.items():
+            if values[name] is not None:
+                if values[name] >= len(lists[key]):
+                    raise ValueError(f"{key} has no entry {values[name]}")
+                values[name] = lists[key][values[name]]
+        spacings = values.pop("image_spacing"), values.pop("template_spacing")
+        values["covariance"] = np.array(values["covariance"], float)
+        return _possible(Match(geometry=Geometry(values["template"].mean.shape[:2], *spacings), **values))
+
+    reasons = {each["frame"]: each["reason"] for each in failures}
+    return [built(each) for each in matches], reasons, like and built(like)
+
+
+def _possible(found: Match) -> Match:
+    """Refuse values that are each in range, but together describe no match."""
+    pose, shape = found.pose, found.geometry.template_shape
+    if found.covariance.shape != (6, 6):
+        raise ValueError(f"covariance has shape {found.covariance.shape}, but must be 6 x 6")
+    largest, smallest = np.linalg.svd(found.geometry.linear(pose), compute_uv=False)
+    if not 1 / _MAGNIFICATION <= smallest <= largest <= _MAGNIFICATION:
+        raise ValueError(
+            f"its scales and pixel sizes make a template pixel {smallest:.3g} by {largest:.3g} image pixels"
         )
-    raise ValueError(f"{record['kind']!r} is not a kind of deformation")
-
-
-def _plain(values: Any) -> Any:
-    return np.asarray(values).tolist()
-
-
-def _numbers(
-    record: dict[str, Any], name: str, shape: tuple[int, ...] = (), low: float = -np.inf, high: float = np.inf
-) -> Array:
-    values = np.array(record[name])
-    if (
-        values.dtype.kind not in "iuf"
-        or values.shape != shape
-        or not ((low < values) & (values < high)).all()
-    ):
-        raise ValueError(f"{name!r} has an impossible value")
-    return values.astype(float)
-
-
-def _pair(record: dict[str, Any], name: str, low: float = -np.inf) -> Pair:
-    first, second = _numbers(record, name, (2,), low).tolist()
-    return first, second
-
-
-def _flag(record: dict[str, Any], name: str) -> bool:
-    if not isinstance(record[name], bool):
-        raise ValueError(f"{name!r} is neither true nor false")
-    return record[name]
+    if np.abs(pose.perspective) @ shape >= 2:
+        raise ValueError("its perspective puts the horizon inside the template")
+    if isinstance(pose.deformation, Elastic) and pose.deformation.template_shape != shape:
+        raise ValueError("its elastic field does not have its template's shape")
+    return found

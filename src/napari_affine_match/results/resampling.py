@@ -19,7 +19,7 @@ _LATTICE = 192  # points a side at which a costly map is computed: more is slowe
 _SHARP_SHRINK = 2.0  # shrinking by more than this blurs first, since it would alias
 
 
-class Picture:
+class Interpolator:
     """A (rows, cols, channels) array, made ready to be read anywhere.
 
     Each pixel reaches half a pixel from its center, and one that is not finite is a hole of that size.
@@ -56,13 +56,21 @@ class Picture:
             plane = plane[tuple(nearest)]
         low, high = plane.min(), plane.max()
         if any(blur):
-            plane = ndimage.gaussian_filter(plane, blur)
+            plane = ndimage.gaussian_filter(plane, np.minimum(blur, plane.shape))  # wider changes nothing
         if self.order > 1:
             ndimage.spline_filter(plane, self.order, plane, "mirror")
         return plane, holes if holes.any() else None, low, high
 
     def blank_canvas(self, shape: tuple[int, ...]) -> Array:
         """Return an empty (rows, cols, channels) array to draw on: NaN, or 0 for whole numbers."""
+        from psutil import virtual_memory
+
+        size = math.prod(shape) * self.shape[2] * self.dtype.itemsize
+        if size > 2**28 and size > virtual_memory().total:
+            raise ValueError(
+                f"A picture of {shape[0]} x {shape[1]} pixels takes {size / 1e9:.0f} GB, which is more than "
+                "this machine has. Use warp_region, Matches.render or save_aligned."
+            )
         return np.full((*shape, self.shape[2]), self.blank, self.dtype)
 
     def draw(self, canvas: Array, points: Array) -> None:
@@ -94,7 +102,7 @@ def antialiasing(stretch: Array) -> tuple[float, ...]:
 
 
 def draw_mapped(
-    canvas: Array, picture: Picture, rows: Array, cols: Array, mapping: Mapping, bent: bool
+    canvas: Array, picture: Interpolator, rows: Array, cols: Array, mapping: Mapping, bent: bool
 ) -> None:
     """Draw on the canvas what the picture shows at ``mapping`` of the grid ``rows`` x ``cols``.
 

@@ -12,13 +12,20 @@ import numpy as np
 from ..execution import Series
 from ..image import Box, Piece
 from ..model import Array
-from ..results import Match, Picture, antialiasing, draw_mapped
+from ..results import Interpolator, Match, antialiasing, draw_mapped, plane_axes
 
 _CHUNK = 2048  # pixels a side: a view of a big frame computes only what it shows
 _SPLINE_REACH = 12  # pixels read round a chunk, so that chunks meet without a seam
 
 
-def stabilize(stack: Any, matches: Sequence[Match], reference: int | None = None, *, order: int = 3) -> Any:
+def stabilize(
+    stack: Any,
+    matches: Sequence[Match],
+    reference: int | None = None,
+    *,
+    order: int = 3,
+    channel_axis: int | None = None,
+) -> Any:
     """Return a lazy copy of a stack in which the object stays as it lies in one frame.
 
     The whole frame moves with the object's affine or perspective pose. A deformation is left in.
@@ -33,6 +40,8 @@ def stabilize(stack: Any, matches: Sequence[Match], reference: int | None = None
         The frame that does not move, or the nearest to it that has a match. None takes the first.
     order
         3 is cubic and 1 linear. 0, for labels, keeps the values and their type.
+    channel_axis
+        Where one frame's channels are. By default, where those of the tracked stack were.
 
     Returns
     -------
@@ -52,17 +61,13 @@ def stabilize(stack: Any, matches: Sequence[Match], reference: int | None = None
     still = by_frame[min(by_frame, key=lambda frame: abs(frame - (reference or 0)))]
     like = series.stand_in() if series.is_stack else series.image(still.frame or 0)
     shape = tuple(like.shape)
-    first = next((axis for axis in (0, 1) if shape[axis : axis + 2] == still.image_shape), None)
-    if first is None:
-        raise ValueError(
-            f"stack has frames of shape {shape}, but must have the rows and columns {still.image_shape}."
-        )
+    axes = plane_axes("A frame of stack", shape, still.image_shape, channel_axis, still.channel_axis)
     back = np.linalg.inv(still.homography)
     maps = {frame: found.homography @ back for frame, found in by_frame.items()}
-    empty = Picture(np.zeros((0, 0, 1), like.dtype), order)
-    chunks = (1, *(_CHUNK if first <= axis < first + 2 else -1 for axis in range(len(shape))))
+    empty = Interpolator(np.zeros((0, 0, 1), like.dtype), order)
+    chunks = (1, *(_CHUNK if axis in axes else -1 for axis in range(len(shape))))
     return da.map_blocks(
-        _Steadied(series, maps, first, order, empty).chunk,
+        _Steadied(series, maps, axes, order, empty).chunk,
         chunks=da.core.normalize_chunks(chunks, (len(series), *shape)),
         meta=np.empty((0,) * len(chunks), empty.dtype),
         dtype=empty.dtype,
@@ -72,13 +77,13 @@ def stabilize(stack: Any, matches: Sequence[Match], reference: int | None = None
 
 @dataclass(frozen=True, eq=False)
 class _Steadied:
-    """``maps`` take the reference frame's pixels to each frame's, whose rows are its axis ``first``."""
+    """``maps`` take the reference frame's pixels to each frame's, whose rows and columns are ``axes``."""
 
     series: Series
     maps: dict[int, Array]
-    first: int
+    axes: tuple[int, int]
     order: int
-    empty: Picture
+    empty: Interpolator
 
     def __dask_tokenize__(self) -> str:
         return uuid4().hex  # or Dask would hash the whole stack
@@ -88,7 +93,7 @@ class _Steadied:
         out = np.full(block_info[None]["chunk-shape"], self.empty.blank, self.empty.dtype)
         if frame not in self.maps:
             return out
-        matrix, image, axes = self.maps[frame], self.series.image(frame), (self.first, self.first + 1)
+        matrix, image, axes = self.maps[frame], self.series.image(frame), self.axes
 
         def moved(points: Array) -> Array:
             points = matrix[:, :2] @ points + matrix[:, 2:]
@@ -96,13 +101,17 @@ class _Steadied:
 
         rows, cols = (np.arange(*spans[axis], dtype=float) for axis in axes)
         corners = moved(np.array([rows[[0, 0, -1, -1]], cols[[0, -1, 0, -1]]]))
-        blur, shape = antialiasing(matrix[:2, :2] / matrix[2, 2]), image.shape[self.first : self.first + 2]
+        blur, shape = (
+            antialiasing(matrix[:2, :2] / matrix[2, 2]),
+            (image.shape[axes[0]], image.shape[axes[1]]),
+        )
         box = Box(0, 0, *shape)
         if np.isfinite(corners).all():
             box = Box.around(corners.min(1), corners.max(1), _SPLINE_REACH + 3 * max(blur), shape)
-        index = (slice(None),) * self.first + np.s_[box.top : box.bottom, box.left : box.right]
-        region = Piece(image, index).read()
-        picture = Picture(np.atleast_3d(np.moveaxis(np.asarray(region), axes, (0, 1))), self.order, blur)
+        index = [slice(None)] * len(image.shape)
+        index[axes[0]], index[axes[1]] = np.s_[box.top : box.bottom, box.left : box.right]
+        region = Piece(image, tuple(index)).read()
+        picture = Interpolator(np.atleast_3d(np.moveaxis(np.asarray(region), axes, (0, 1))), self.order, blur)
         canvas = np.atleast_3d(np.moveaxis(out[0], axes, (0, 1)))
         draw_mapped(
             canvas, picture, rows, cols, lambda points: moved(points) - [[box.top], [box.left]], False
