@@ -1,4 +1,7 @@
+import multiprocessing
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import dask
@@ -9,7 +12,7 @@ import zarr
 from made_movies import error, matrix, movie, texture
 from skimage import io
 
-from napari_affine_match import Multiscale, match, match_all, match_each
+from napari_affine_match import Multiscale, match, match_all, match_each, track
 from napari_affine_match.api import job
 from napari_affine_match.execution import series
 
@@ -75,6 +78,42 @@ def test_a_bad_image_costs_only_its_own_rows(tmp_path):
     causes = ["damaged.tif", "missing.png", "blank", "blank", "3 dimensions", "real numbers"]
     assert list(matches.failures) == [1, 2, 3, 4, 5, 6]
     assert all(cause in reason for cause, reason in zip(causes, matches.failures.values(), strict=True))
+
+
+def test_an_image_without_data_is_a_failure_and_one_without_the_object_is_not():
+    clear = np.dstack([np.uint8(STACK[0].clip(0, 1) * 255)] * 3 + [np.zeros((160, 160), np.uint8)])
+    holes = np.where(np.random.default_rng(0).random((160, 160)) < 0.01, STACK[0], np.nan)
+    white = np.full((160, 160, 4), (9, 9, 9, 255), np.uint8)
+    matches = match_each([clear, holes, white, texture((160, 160), 7)], TEMPLATE)
+    assert (len(matches), list(matches.failures)) == (0, [0, 1, 2])
+    assert "all but 0 of its pixels are NaN, infinite or transparent" in matches.failures[0]
+
+
+def test_ctrl_c_leaves_the_finished_rows_within_reach():
+    pressed = []
+
+    def press(done):
+        if done > 0.1 and not pressed:
+            pressed.append(signal.pthread_kill(threading.main_thread().ident, signal.SIGINT))
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        match_each(list(STACK) * 20, TEMPLATE, progress=press)
+    finished = caught.value.matches
+    assert 5 < len(finished) < 100
+    assert all(error(found.matrix, POSES[found.frame % 5], TEMPLATE) < 0.1 for found in finished)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_it_works_in_a_forked_child():
+    lazy = da.from_array(STACK, (1, 80, 80))
+    assert len(match_each(lazy, TEMPLATE)) == len(lazy.compute()) == 5
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(len(match_each(lazy, TEMPLATE)) + len(track(lazy[:1], TEMPLATE))), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 6
 
 
 def test_an_unreadable_chunk_costs_only_its_own_rows():

@@ -1,8 +1,12 @@
 """The same tables from a real cluster of two processes."""
 
+import time
+
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
+import tifffile
 import xarray
 import zarr
 from distributed import Client, LocalCluster
@@ -55,7 +59,7 @@ def same_on_both(cluster, search, jobs):
         client.get_task_stream()
         before = len(client.get_task_stream())
         remote = search()
-        done = [task for task in client.get_task_stream()[before:] if "affine-match" in str(task["key"])]
+        done = [task for task in client.get_task_stream()[before:] if "affine-match" in str(task["key"][0])]
     assert len(done) == jobs
     assert_frame_equal(remote.table, local.table, rtol=1e-5, atol=1e-6)
     assert remote.failures == local.failures
@@ -97,9 +101,46 @@ def test_cancelling_leaves_the_cluster_usable(cluster, monkeypatch):
 
     monkeypatch.setattr(tiling, "TILE", 400)
     with Client(cluster) as client:
-        with pytest.raises(InterruptedError):
+        with pytest.raises(InterruptedError) as caught:
             match_each(list(STACK) * 100, TEMPLATE, progress=cancel)
+        assert len(caught.value.matches) == 1
         assert match(client.persist(da.from_array(BIG, 256)), TEMPLATE).ambiguous
+
+
+def test_images_that_only_this_process_can_read(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiling, "TILE", 400)
+    tifffile.imwrite(tmp_path / "stack.tif", STACK)
+    tifffile.imwrite(tmp_path / "big.tif", BIG, tile=(256, 256))
+    with (
+        tifffile.imread(tmp_path / "stack.tif", aszarr=True) as frames,
+        tifffile.imread(tmp_path / "big.tif", aszarr=True) as tiles,
+        h5py.File(tmp_path / "stack.h5", "w") as file,
+    ):
+        stack, big = zarr.open(frames, mode="r"), zarr.open(tiles, mode="r")
+        for images, jobs in (stack, 6), (file.create_dataset("a", data=STACK), 6), (da.from_zarr(stack), 0):
+            assert len(same_on_both(cluster, lambda: match_each(images, TEMPLATE), jobs)) == 6  # noqa: B023
+        for image, jobs in (big, 4), (Multiscale([big, downscale_local_mean(BIG, 2)]), 0):
+            assert len(same_on_both(cluster, lambda: match_all(image, TEMPLATE), jobs)) == 2  # noqa: B023
+
+
+@pytest.mark.parametrize("lost", [1, 2])
+def test_losing_workers_gives_the_same_table(cluster, lost):
+    images, killed = list(STACK) * 4, []
+    expected = match_each(images, TEMPLATE)
+
+    def kill(done):
+        if done > 0.2 and not killed:
+            killed.extend(nanny.process.process for nanny in list(cluster.workers.values())[:lost])
+            for process in killed:
+                cluster.sync(process.kill)  # its nanny starts another
+            time.sleep(0.2)
+
+    with Client(cluster) as client:
+        found = match_each(images, TEMPLATE, progress=kill)
+        client.wait_for_workers(2)
+    assert len(killed) == lost
+    assert not found.failures
+    assert_frame_equal(found.table, expected.table, rtol=1e-5, atol=1e-6)
 
 
 def here_only(array):

@@ -115,7 +115,7 @@ def test_tiles_look_harder_only_when_a_glance_settles_nothing(small_tiles):
     seen = []
     assert match(present, TEMPLATE) is not None
     assert match(absent, TEMPLATE, progress=seen.append) is None
-    assert (len(present.reads), len(absent.reads)) == (4, 8)
+    assert (len(present.reads), len(absent.reads)) == (4 + 1, 8 + 1)  # one for the fingerprint
     assert max(absent.reads) < 0.45 * absent.array.size
     assert seen == sorted(seen)
     assert seen[-1] == 1

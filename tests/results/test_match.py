@@ -7,7 +7,8 @@ from made_matches import elastic, made_match, texture
 from scipy import ndimage
 from skimage import measure, transform
 
-from napari_affine_match import Options, Pose, Template, Wave
+from napari_affine_match import Options, Pose, Template, Wave, stabilize
+from napari_affine_match.files import ImageInfo
 
 AFFINE = Pose((80.3, 91.6), 33.0, (1.3, 0.9), 14.0)
 POSES = {
@@ -198,3 +199,25 @@ def test_bad_arguments_are_named():
         found.map([[1, 2, 3]])
     with pytest.raises(ValueError, match="order is 9"):
         found.warp(order=9)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_the_channels_of_a_cube_stay_on_their_axis(axis):
+    cube = texture((24, 24, 24))
+    found = made_match(Pose((11.5, 11.5), 90), cube, (24, 24), searched=ImageInfo(channel_axis=axis))
+    moved = np.moveaxis(cube, 2, axis)
+    np.testing.assert_allclose(found.rectify(moved), np.moveaxis(np.rot90(cube, -1), 2, axis), atol=1e-9)
+    np.testing.assert_allclose(found.warp(moved), np.moveaxis(np.rot90(cube), 2, axis), atol=1e-9)
+    steady = stabilize(
+        np.stack([moved] * 2), [replace(found, pose=Pose((11.5, 11.5)), frame=0), replace(found, frame=1)]
+    )
+    np.testing.assert_allclose(steady[1], found.rectify(moved), atol=1e-9)
+    forgetful = replace(found, searched=None)
+    np.testing.assert_array_equal(forgetful.rectify(moved, channel_axis=axis), found.rectify(moved))
+    with pytest.raises(ValueError, match="Set channel_axis"):
+        forgetful.rectify(moved)
+
+
+def test_a_picture_larger_than_the_memory_is_refused():
+    with pytest.raises(ValueError, match="Use warp_region"):
+        made_match(AFFINE, image_shape=(10**7, 10**7)).warp()

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..execution import Series, run, select, shown
-from ..image import Source
+from ..files import ImageInfo
+from ..image import Source, opaque
 from ..model import Progress
 from ..results import Match, Matches
 from ..verdict import Finding, passes
-from .job import Job, is_grey
+from .job import Job, is_grey, keeping
 from .matching import as_matches
+
+_LEAST_DATA = 0.05  # with no match, and no more than this share of its pixels usable, an image has failed
 
 
 def match_each(
@@ -48,7 +51,8 @@ def match_each(
     -------
     Matches
         In the order of the images, whose index is each match's ``frame``. An image that is
-        unreadable, blank or of the wrong shape has no rows, and ``failures`` says why.
+        unreadable, blank or of the wrong shape has no rows, and ``failures`` says why. Any exception
+        that ends the run, ``KeyboardInterrupt`` included, has the finished rows as its ``matches``.
     """
     if find not in ("best", "all"):
         raise ValueError(f"find is {find!r}, but must be 'best' or 'all'.")
@@ -61,17 +65,19 @@ def match_each(
         try:
             if isinstance(result, BaseException):
                 raise result
-            findings, shape, grey = result
-            found[frame] = [
-                replace(each, frame=frame) for each in as_matches(job.searcher(grey), findings, shape)
-            ]
+            findings, shape, grey, info = result
+            rows = as_matches(job.searcher(grey), findings, shape, info)
+            found[frame] = [replace(each, frame=frame) for each in rows]
         except Exception as error:
             failures[frame] = series.reason(frame, error)
 
-    with shown(progress, "Matching") as report:
+    def results() -> Matches:
+        return job.results([each for rows in found.values() for each in rows], failures)
+
+    with keeping(results), shown(progress, "Matching") as report:
         run(_search, (job, find), _Images(series), report, keep)
         report(1.0)
-    return job.results([each for rows in found.values() for each in rows], failures)
+    return results()
 
 
 @dataclass(frozen=True)
@@ -90,21 +96,29 @@ class _Images:
 
 def _search(
     shared: tuple[Job, str], progress: Progress, image: Any
-) -> tuple[list[Finding], tuple[int, int], bool]:
+) -> tuple[list[Finding], tuple[int, int], bool, ImageInfo]:
     """Return findings, not matches, so that no copy of the template comes back from a worker."""
     job, find = shared
     source, searcher = job.open(image)
-    _refuse_blank(source)
     selected = select(source, searcher.for_all if find == "all" else searcher, progress)
-    return [found for found in selected if passes(searcher.options, found)], source.shape, is_grey(source)
+    if not any(found.probability > 0.5 for found in selected):
+        _refuse_empty(source)
+    kept = [found for found in selected if passes(searcher.options, found)]
+    return kept, source.shape, is_grey(source), source.info
 
 
-def _refuse_blank(source: Source) -> None:
-    pixels = source.levels[0]
-    if not isinstance(pixels, np.ndarray):
+def _refuse_empty(source: Source) -> None:
+    """Tell an image that has nothing to search from one that merely lacks the object."""
+    if not isinstance(source.levels[0], np.ndarray):
         return
-    for channel in [pixels] if source.channel_axis is None else np.moveaxis(pixels, source.channel_axis, 0):
-        low, high = np.fmin.reduce(channel, None), np.fmax.reduce(channel, None)
-        if low < high:
-            return
-    raise ValueError(f"image is blank: every pixel is {low}.")
+    pixels = source.levels[0]
+    pixels = pixels[None] if source.channel_axis is None else np.moveaxis(pixels, source.channel_axis, 0)
+    wanted = np.ones(source.shape, bool) if source.mask is None else np.asarray(source.mask[:, :], bool)
+    usable = wanted & np.isfinite(pixels).any(0)
+    if source.alpha:
+        pixels, usable = pixels[:-1], usable & opaque(pixels[-1])
+    if (count := np.count_nonzero(usable)) <= _LEAST_DATA * np.count_nonzero(wanted):
+        raise ValueError(f"image is blank: all but {count} of its pixels are NaN, infinite or transparent.")
+    values = pixels[:, usable]
+    if (values == values[:, :1]).all():
+        raise ValueError(f"image is blank: every pixel is {values[:, 0].squeeze()}.")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..image import Source, TemplatePlanes, opaque, stored_levels
+from ..files import ImageInfo
+from ..image import Piece, Source, TemplatePlanes, chunk_shape, is_dask, opaque, readable, stored_levels
 from ..model import Array, Geometry, Options, Pair, Template, float_type
 from ..search import Searcher
 
@@ -19,17 +21,37 @@ MIN_SIDE = 8
 MAX_TEMPLATE_SIDE = 8192
 """The largest side of a template, in pixels."""
 
+_SMALL = 512**2  # pixels in a lazy image that is read whole
 _FEWEST_PIXELS = 32  # that count, under a mask
 _SMALLEST_OBJECT = 4  # image pixels across. Less is a mistake of units, and very slow to rule out
 _OVERHANG = 1.1  # a template may be this much larger than the image at its smallest scale
 _LUMINANCE = (0.2125, 0.7154, 0.0721)  # as skimage.color.rgb2gray
 
 
-def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) -> Source:
+@dataclass(frozen=True, eq=False)
+class InputImage(Source):
+    """A checked image, which can say which image it is."""
+
+    @cached_property
+    def info(self) -> ImageInfo:
+        """What a match remembers of it. This reads the pixels round its center."""
+        return ImageInfo.of(readable(self.levels[0]), self.channel_axis)
+
+    def loaded(self) -> InputImage:
+        """Return the image in memory, if its search and its fingerprint would each read most of it."""
+        full = self.levels[0]
+        if len(self.levels) == 1 and (
+            math.prod(self.shape) <= _SMALL or (is_dask(full) and chunk_shape(full) == full.shape)
+        ):
+            return replace(self, levels=[Piece(full, np.s_[:, :]).read()])
+        return self
+
+
+def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) -> InputImage:
     """Check an image's shape and type, without reading its pixels."""
     levels = [_unmasked(level) for level in _levels("image", image)]
     axis = _channel_axis("image", levels[0].shape, channel_axis)
-    source = Source(levels, axis, alpha=_has_alpha(levels[0], axis, channel_axis))
+    source = InputImage(levels, axis, alpha=_has_alpha(levels[0], axis, channel_axis))
     if min(source.shape) < MIN_SIDE:
         raise ValueError(
             f"image is {_size(source.shape)}, but must be at least {MIN_SIDE} pixels on each side."
@@ -131,7 +153,7 @@ def can_fit(searcher: Searcher, shape: tuple[int, int]) -> bool:
     return short <= _OVERHANG * room[0] and long <= _OVERHANG * max(room[1], math.hypot(*room) - short)
 
 
-def pair(source: Source, searcher: Searcher) -> Source:
+def pair(source: InputImage, searcher: Searcher) -> InputImage:
     """Check that a template could be in an image, and return the image in the template's colors."""
     if not can_fit(searcher, source.shape):
         geometry, low = searcher.geometry, searcher.options.motion.scale_range[0]

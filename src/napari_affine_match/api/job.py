@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ..execution import Series, lay_out
@@ -10,7 +11,7 @@ from ..image import Source, opened
 from ..model import Options
 from ..results import Match, Matches
 from ..search import Searcher
-from .inputs import pair, prepare, read_image, read_template
+from .inputs import InputImage, pair, prepare, read_image, read_template
 from .matching import blank_match
 
 
@@ -47,7 +48,7 @@ class Job:
             self._searcher[grey] = prepare(self._template, like, self._options, *self._spacings)
         return self._searcher[grey]
 
-    def open(self, image: Any) -> tuple[Source, Searcher]:
+    def open(self, image: Any) -> tuple[InputImage, Searcher]:
         """Check one image, and return it with the template that suits it."""
         axis = self._channel_axis
         if axis in (0, -3) and tuple(getattr(image, "shape", ()))[2:] in ((3,), (4,)):
@@ -62,6 +63,20 @@ class Job:
         return Matches(
             sorted(found, key=lambda each: each.frame or 0), dict(sorted(failures.items())), like=like
         )
+
+
+@contextmanager
+def keeping(finished: Callable[[], Matches]) -> Iterator[None]:
+    """Hand the finished rows to whoever catches the exception that ends a run."""
+    try:
+        yield
+    except BaseException as error:
+        matches = vars(error)["matches"] = finished()
+        error.add_note(
+            f"The {len(matches)} finished rows are this exception's `matches`. "
+            "In a console, they are sys.last_value.matches."
+        )
+        raise
 
 
 def is_grey(source: Source) -> bool:

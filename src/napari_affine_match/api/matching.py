@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..execution import select
-from ..image import Source
+from ..files import ImageInfo
 from ..model import Options, Pose, Progress
 from ..results import Match, Matches
 from ..search import Searcher
 from ..verdict import Finding, check_count, passes
-from .inputs import pair, prepare, read_image, read_template
+from .inputs import InputImage, pair, prepare, read_image, read_template
 
 
 def match(
@@ -88,12 +88,15 @@ def match_all(
     return Matches(find(source, searcher, progress), like=blank_match(searcher))
 
 
-def find(source: Source, searcher: Searcher, progress: Progress | None = None) -> list[Match]:
+def find(source: InputImage, searcher: Searcher, progress: Progress | None = None) -> list[Match]:
     """Search one checked image for a prepared template."""
-    return as_matches(searcher, select(pair(source, searcher), searcher, progress), source.shape)
+    source = pair(source, searcher).loaded()
+    return as_matches(searcher, select(source, searcher, progress), source.shape, source.info)
 
 
-def as_matches(searcher: Searcher, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Match]:
+def as_matches(
+    searcher: Searcher, findings: Sequence[Finding], shape: tuple[int, int], searched: ImageInfo | None = None
+) -> list[Match]:
     """Turn the selected findings that pass the options' cuts into matches."""
     options = searcher.options
     kept = [found for found in findings if passes(options, found)][: options.max_matches]
@@ -112,6 +115,7 @@ def as_matches(searcher: Searcher, findings: Sequence[Finding], shape: tuple[int
             ambiguous=found.ambiguous,
             inverted=found.inverted,
             modes=found.modes,
+            searched=searched,
         )
         for found in kept
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from ..image import Piece, is_dask, on_worker
+from ..image import CORES, Piece, is_dask, on_worker
 from ..model import Progress
 
 _POLL = 0.1  # seconds between looks at a cluster, and so before a cancel takes effect
@@ -53,26 +54,35 @@ def run(
     ``shared`` is sent to each worker once, and ``threads`` limits how many jobs run at once locally.
     """
     local = _Local(work, shared, jobs, progress, on_result)
-    if _in_job.get() or on_worker():  # the jobs round this one already keep every core busy
-        for index in range(len(jobs)):
-            local.do(index)
-    elif (client := _client()) is not None:
-        _on_cluster(client, work, shared, jobs, progress, on_result)
-    else:
-        import dask
+    try:
+        if _in_job.get() or on_worker():  # the jobs round this one already keep every core busy
+            for index in range(len(jobs)):
+                local.do(index)
+        elif (client := _client()) is None:
+            _on_threads(local, range(len(jobs)), threads)
+        elif unsent := _on_cluster(client, work, shared, jobs, local):
+            import dask
 
-        name, job = f"affine-match-{uuid4().hex}", dask.delayed(local.do, name="affine-match")
-        tasks = [job(index, dask_key_name=(name, index)) for index in range(len(jobs))]
-        try:
-            # Threads, whatever Dask's default is set to: the jobs share memory and release the GIL.
-            scheduler = dask.config.get("scheduler", None)
-            scheduler = "threads" if scheduler in ("processes", "multiprocessing") else scheduler
-            limit = dask.config.get("num_workers", threads)
-            dask.compute(*tasks, scheduler=scheduler, optimize_graph=False, num_workers=limit)
-        finally:
-            local.stopped = True
+            with dask.config.set(scheduler="threads"):  # also for the Dask arrays that the jobs read
+                _on_threads(local, unsent, threads)
+    except _Stopped:
+        pass
+    finally:
+        local.stop()
     if local.error is not None:
         raise local.error
+
+
+def _on_threads(local: _Local, indices: Sequence[int], threads: int | None) -> None:
+    import dask
+
+    name, job = f"affine-match-{uuid4().hex}", dask.delayed(local.do, name="affine-match")
+    tasks = [job(index, dask_key_name=(name, index)) for index in indices]
+    # Threads, whatever Dask's default is set to: the jobs share memory and release the GIL.
+    scheduler = dask.config.get("scheduler", None)
+    scheduler = "threads" if scheduler in ("processes", "multiprocessing") else scheduler
+    limit = dask.config.get("num_workers", threads or CORES)
+    dask.compute(*tasks, scheduler=scheduler, optimize_graph=False, num_workers=limit)
 
 
 class _Stopped(BaseException):
@@ -80,7 +90,7 @@ class _Stopped(BaseException):
 
 
 class _Local:
-    """Jobs in this process, and the sum of their progress."""
+    """The caller's side of a run: it does jobs in this process, takes results, and sums the progress."""
 
     def __init__(
         self, work: Work, shared: Any, jobs: Jobs, progress: Progress, on_result: Callable[[int, Any], None]
@@ -100,10 +110,22 @@ class _Local:
                     result = self._work(partial(self._advance, index), *self._jobs.here(index))
                 except Exception as error:
                     result = error
-                self._call(self._on_result, index, result)
-                self._advance(index, 1.0)
+                self.finish(index, result)
         finally:
             _in_job.reset(token)
+
+    def finish(self, index: int, result: Any) -> None:
+        self._call(self._on_result, index, result)
+        self._advance(index, 1.0)
+
+    def tick(self) -> None:
+        """Report the progress again, which lets the caller cancel."""
+        self._call(lambda: self._progress(min(self._done / len(self._each), 1.0)))
+
+    def stop(self) -> None:
+        """Make sure that no callback is running, or will."""
+        with self._lock:
+            self.stopped = True
 
     def _advance(self, index: int, done: float) -> None:
         def report() -> None:
@@ -142,57 +164,88 @@ class _Parcel:
 
     content: Any
 
+    def kept(self) -> _Parcel:
+        return self
 
-def _on_cluster(
-    client: Any,
-    work: Work,
-    shared: Any,
-    jobs: Jobs,
-    progress: Progress,
-    on_result: Callable[[int, Any], None],
-) -> None:
+
+def _on_cluster(client: Any, work: Work, shared: Any, jobs: Jobs, local: _Local) -> Sequence[int]:
+    """Do the jobs that can be sent, and return the others: those that need a file that is open here.
+
+    Values travel inside tasks, and are not scattered, so that the cluster can replace what a lost
+    worker held.
+    """
+    import dask
     from distributed import wait
 
-    name, waiting, done = f"affine-match-{uuid4().hex}", iter(range(len(jobs))), 0
+    if not (len(jobs) and _can_send(shared)):
+        return range(len(jobs))
+    name, waiting, left = f"affine-match-{uuid4().hex}", iter(range(len(jobs))), len(jobs)
     running: dict[Any, int] = {}
-    while not client.nthreads():  # a cluster that is still starting, or that grows only when it has work
-        wanted = client.submit(bool, key=f"{name}-start")
-        progress(0.0)
-        with suppress(TimeoutError):
-            wait([wanted], _POLL)
-    parcel = client.scatter(_Parcel(shared), hash=False, broadcast=True)
+    unsent, sender = [], _Sender(client)
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        parcel = client.submit(_Parcel.kept, _Parcel(shared), key=f"{name}-shared")
+        try:
+            while left:
+                local.tick()
+                room = _QUEUED * max(sum(client.nthreads().values()), 1) - len(running)
+                for index in islice(waiting, max(room, 0)):
+                    try:
+                        inputs = [sender.packed(each) for each in jobs.away(index)]
+                    except pickle.PicklingError:
+                        unsent.append(index)
+                    except Exception as error:
+                        local.finish(index, error)
+                    else:
+                        running[client.submit(_remotely, work, parcel, *inputs, key=(name, index))] = index
+                        continue
+                    left -= 1
+                if running:
+                    with suppress(TimeoutError, CancelledError):
+                        wait(list(running), _POLL, "FIRST_COMPLETED")
+                # Finished rows first, since a cancelled job ends the run.
+                for future in sorted(filter(lambda each: each.done(), running), key=lambda f: f.cancelled()):
+                    index, left = running.pop(future), left - 1
+                    local.finish(index, future.exception() if future.status == "error" else future.result())
+        finally:
+            with suppress(Exception):  # the client may be closed, which must not hide why
+                client.cancel([*running, parcel])
+    return unsent
+
+
+def _can_send(value: Any) -> bool:
+    import cloudpickle
+
     try:
-        while done < len(jobs):
-            progress(done / len(jobs))
-            room = _QUEUED * max(sum(client.nthreads().values()), 1) - len(running)
-            for index in islice(waiting, max(room, 0)):
-                try:
-                    inputs = [_sent(client, each) for each in jobs.away(index)]
-                except Exception as error:
-                    on_result(index, error)
-                    done += 1
-                else:
-                    running[client.submit(_remotely, work, parcel, *inputs, key=(name, index))] = index
-            if running:
-                with suppress(TimeoutError, CancelledError):
-                    wait(list(running), _POLL, "FIRST_COMPLETED")
-            for future in [future for future in running if future.done()]:
-                index, done = running.pop(future), done + 1
-                on_result(index, future.exception() if future.status == "error" else future.result())
-    finally:
-        client.cancel([*running, parcel])
-    progress(1.0)
+        cloudpickle.dumps(value, protocol=5, buffer_callback=lambda _: None)  # which copies no pixels
+    except Exception:
+        return False
+    return True
 
 
-def _sent(client: Any, value: Any) -> Any:
-    """Return what a worker can get the value from, moving as few pixels through the client as can be."""
-    if not isinstance(value, Piece):
+class _Sender:
+    """Packs each input so that as few pixels as can be pass through the client."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._last: tuple[Any, bool] = (None, True)  # many pieces in a row are of one array
+
+    def packed(self, value: Any) -> Any:
+        whole = value.whole if isinstance(value, Piece) else value
+        if isinstance(value, Piece) and not (is_dask(whole) or _opens_anywhere(whole)):
+            return _Parcel(value.read())
+        if whole is not self._last[0]:
+            self._last = whole, _can_send(whole)
+        if not self._last[1]:
+            raise pickle.PicklingError
+        if isinstance(value, Piece) and is_dask(whole):
+            return self._client.compute(value.lazy())
         return _Parcel(value)
-    if is_dask(value.whole):
-        return client.compute(value.lazy())
-    if hasattr(value.whole, "shape") and not hasattr(value.whole, "store"):  # only Zarr opens anywhere
-        return client.scatter(_Parcel(value.read()), hash=False)
-    return _Parcel(value)
+
+
+def _opens_anywhere(whole: Any) -> bool:
+    """Tell a path, or a Zarr array that has one, from pixels that only this process can reach."""
+    store = getattr(whole, "store", None)
+    return not hasattr(whole, "shape") or type(store).__name__ in ("LocalStore", "FsspecStore", "ObjectStore")
 
 
 def _remotely(work: Work, shared: _Parcel, *inputs: Any) -> Any:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from ..model import Progress
 
@@ -21,23 +19,14 @@ def shown(progress: Progress | None, label: str) -> Iterator[Progress]:
     if progress is not None or not _watched():
         yield progress or (lambda _: None)
         return
-    began = time.monotonic()
-    bar: Any = None
+    from tqdm import tqdm
 
-    def draw(done: float) -> None:
-        nonlocal bar
-        if bar is not None:
+    with tqdm(desc=label, total=1, delay=PATIENCE, bar_format=_LAYOUT, miniters=0, smoothing=0) as bar:
+
+        def draw(done: float) -> None:
             bar.update(max(done - bar.n, 0))
-        elif done < 1 and time.monotonic() - began >= PATIENCE:
-            from tqdm import tqdm
 
-            bar = tqdm(desc=label, total=1, initial=done, bar_format=_LAYOUT, miniters=0, smoothing=0)
-
-    try:
         yield draw
-    finally:
-        if bar is not None:
-            bar.close()
 
 
 def _watched() -> bool:

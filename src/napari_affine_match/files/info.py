@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-_WINDOW = 1024  # pixels a side that a fingerprint reads: more notices more, and costs more of a lazy image
-_SAMPLES = 128  # along each side of that window
+_WINDOW = 256  # pixels a side that a fingerprint reads: more notices more, and costs more of a lazy image
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class ImageInfo:
 
     @classmethod
     def of(cls, pixels: Any, channel_axis: int | None = None, **known: Any) -> ImageInfo:
-        """Describe one image, of which no more than the central 1024 x 1024 pixels are read.
+        """Describe one image, of which no more than the central 256 x 256 pixels are read.
 
         The fingerprint is the same for any kind of array, type of number and place of the channels.
         """
@@ -66,9 +65,8 @@ class ImageInfo:
             window.insert(axis, slice(None))
         middle = np.asarray(pixels[tuple(window)])
         middle = middle if axis is None else np.moveaxis(middle, axis, 2)
-        down, across = (max(-(-size // _SAMPLES), 1) for size in middle.shape[:2])
         with np.errstate(over="ignore"):
-            sample = middle[::down, ::across].astype("<f4", order="C")
+            sample = middle[::2, ::2].astype("<f4", order="C")
         sample[np.isnan(sample)] = np.inf  # NaN has many bit patterns
         digest = hashlib.sha256(repr(shape).encode() + sample.tobytes()).hexdigest()[:16]
         return cls(fingerprint=digest, channel_axis=axis, dtype=middle.dtype.name, **known)

@@ -1,15 +1,16 @@
 """Pixels: reading a region at a level, pyramids, filters, and the threads that kernels run on."""
 
 from .binning import opened, with_levels
+from .compiling import kernel
 from .filters import blur, gradient, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
-from .lazy import is_dask, on_worker
+from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, stored_levels
 from .pieces import Piece, chunk_shape
 from .plane import LEVEL_BLUR, Plane, Pyramid
 from .source import Box, Source, opaque
 from .template import TemplatePlanes
-from .threads import CORES, kernel, parallel_map, single_threaded_blas
+from .threads import CORES, parallel_map, single_threaded_blas
 
 __all__ = [
     "CORES",
@@ -33,6 +34,7 @@ __all__ = [
     "opaque",
     "opened",
     "parallel_map",
+    "readable",
     "sample",
     "sample_under",
     "single_threaded_blas",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..model import Array, Tick
 from .lazy import readable
 from .source import Source
 
+AnySource = TypeVar("AnySource", bound=Source)
 _BLOCK = 4096  # full-resolution pixels a side that are in memory at once
 
 
@@ -68,7 +69,7 @@ def with_levels(source: Source, coarsest: float) -> Source:
     return replace(source, levels=[source.levels[0], *binned])
 
 
-def opened(source: Source, tick: Tick | None = None) -> Source:
+def opened(source: AnySource, tick: Tick | None = None) -> AnySource:
     """Return an image that any thread may read. Binned levels call ``tick``, which may cancel a long read."""
     levels = [
         replace(level, full=readable(level.full), tick=tick) if isinstance(level, Binned) else readable(level)

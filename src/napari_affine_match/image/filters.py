@@ -9,7 +9,7 @@ import numpy as np
 from numpy import float32, uintp
 
 from ..model import Array, Pair
-from .threads import kernel
+from .compiling import kernel
 
 TAPS = 8
 """The width of the resampling filter: one vector register, and enough for a step of up to 2."""

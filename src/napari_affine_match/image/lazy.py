@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+import threading
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
@@ -12,6 +14,17 @@ import numpy as np
 from ..model import Array
 
 _reading: ContextVar[bool] = ContextVar("reading", default=False)
+
+
+def _forget_dask_threads() -> None:
+    """A forked child inherits Dask's pools but not their threads, and would wait for those for ever."""
+    if threaded := sys.modules.get("dask.threaded"):
+        vars(threaded).update(default_pool=None, pools_lock=threading.Lock())
+        threaded.pools.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_dask_threads)
 
 
 def is_dask(array: Any) -> bool:

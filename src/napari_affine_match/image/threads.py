@@ -2,26 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")  # the first that is set counts
 
-# Never parallel=True: Numba's fallback threading layer aborts when two threads enter it at once.
-kernel: Callable[[Callable[..., Any]], Any] = njit(
-    cache=True, nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True
-)
+
+def usable_cores(system: Path = Path("/")) -> int:
+    """Return how many threads to run: no more than the cores, the container's quota, or the user's limit."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    asked = (os.environ.get(name, "").split(",")[0].strip() for name in _LIMITS)
+    limits += [int(text) for text in asked if text.isdecimal() and int(text)][:1]
+    with suppress(OSError):  # only Linux has control groups
+        for line in (system / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            names = ["cpu.cfs_quota_us", "cpu.cfs_period_us"] if controllers else ["cpu.max"]
+            for group in (Path(own), *Path(own).parents):
+                folder = system / "sys/fs/cgroup" / controllers / group.relative_to(group.anchor)
+                with suppress(OSError, ValueError):  # no such limit, or "max"
+                    quota, period = map(int, " ".join((folder / name).read_text() for name in names).split())
+                    limits += [math.ceil(quota / period)] if quota > 0 else []
+    return min(limits)
+
+
+CORES = usable_cores()
 
 
 @cache
@@ -97,3 +113,5 @@ class _Blas:
 
 
 single_threaded_blas = _Blas()
+if hasattr(os, "register_at_fork"):  # another thread may hold its lock at the fork
+    os.register_at_fork(after_in_child=lambda: _Blas.__init__(single_threaded_blas))
