@@ -17,6 +17,7 @@ from skimage.transform import downscale_local_mean
 
 from napari_affine_match import Multiscale, match, match_all, match_each, stabilize, track
 from napari_affine_match.execution import tiling
+from napari_affine_match.files import ImageInfo
 
 TEMPLATE = texture((48, 48), 1)
 STACK = movie(TEMPLATE, [matrix(TEMPLATE, (60 + 3 * i, 90 - 7 * i), 70 * i) for i in range(6)], (160, 160))
@@ -163,6 +164,7 @@ def levels(lazy):
 
 def test_a_task_reads_lazy_levels_and_masks_itself(cluster, monkeypatch):
     monkeypatch.setattr(tiling, "TILE", 400)
+    monkeypatch.setattr(ImageInfo, "of", lambda *_: None)  # the caller's own read holds no slot
     mask = here_only(np.ones(BIG.shape, bool))
     wrapped = levels(lambda array: xarray.DataArray(here_only(array)))
     with Client(cluster) as client:

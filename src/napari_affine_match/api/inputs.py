@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -32,7 +31,7 @@ _LUMINANCE = (0.2125, 0.7154, 0.0721)  # as skimage.color.rgb2gray
 class InputImage(Source):
     """A checked image, which can say which image it is."""
 
-    @cached_property
+    @property
     def info(self) -> ImageInfo:
         """What a match remembers of it. This reads the pixels round its center."""
         return ImageInfo.of(readable(self.levels[0]), self.channel_axis)
