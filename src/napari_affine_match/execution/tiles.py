@@ -82,8 +82,8 @@ class _Tiles:
 
 
 @dataclass(frozen=True, eq=False)
-class _Order:
-    """What every tile of one pass is told. ``source`` holds pixels only if it is multiscale."""
+class _Shared:
+    """What the tiles of one pass share. ``source`` holds pixels only if it is multiscale."""
 
     source: Source
     shape: tuple[int, int]
@@ -92,7 +92,7 @@ class _Order:
 
 
 class _Result(NamedTuple):
-    """A tile's findings, the total that its clutter reached, and the centers of its sure matches."""
+    """A tile's findings, its background's screening score, and the centers of its sure matches."""
 
     findings: list[Finding]
     background: float
@@ -114,7 +114,7 @@ def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) 
     bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
     load = tiling.pixels * max(_ROOMY * (1 if searcher.find == "best" else 2) / tiling.smallest, 1)
     threads = min(max(int(_AT_ONCE / load), 1), CORES)
-    run(_search_tile, _Order(bare, source.shape, searcher, hasty), tiles, progress, keep, threads)
+    run(_search_tile, _Shared(bare, source.shape, searcher, hasty), tiles, progress, keep, threads)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
     background = max(result.background for result in done.values()) or math.inf
     found = [each for index in sorted(done) for each in done[index].findings]
@@ -122,23 +122,23 @@ def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) 
 
 
 def _search_tile(
-    order: _Order, progress: Progress, box: Box, pixels: Any = None, mask: Any = None
+    shared: _Shared, progress: Progress, box: Box, pixels: Any = None, mask: Any = None
 ) -> _Result:
-    searcher, options = order.searcher, order.searcher.options
+    searcher, options = shared.searcher, shared.searcher.options
     if pixels is None:
-        source = opened(order.source, partial(progress, 0.0))
-        found = searcher.search(source, box, progress, order.hasty)
+        source = opened(shared.source, partial(progress, 0.0))
+        found = searcher.search(source, box, progress, shared.hasty)
     elif mask is not None and not mask.any():
         found = []
     else:
-        tile = replace(order.source, levels=[pixels], mask=mask)
-        found = searcher.search(tile, tile.whole, progress, order.hasty)
+        tile = replace(shared.source, levels=[pixels], mask=mask)
+        found = searcher.search(tile, tile.whole, progress, shared.hasty)
         found = [replace(each, pose=each.pose.shifted((box.top, box.left))) for each in found]
     best = max(found, key=lambda each: each.screening, default=None)
     background = 0.0 if best is None else best.screening / best.lead
-    found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, order.shape)]
+    found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, shared.shape)]
     counted = (
-        searcher.select(found, order.shape) if searcher.find == "all" and options.max_matches is None else []
+        searcher.select(found, shared.shape) if searcher.find == "all" and options.max_matches is None else []
     )
     centers = [each.pose.center for each in counted if passes(options, each)]
     return _Result(found, background, [(round(row), round(col)) for row, col in centers])

@@ -48,10 +48,11 @@ def _resample(source: Array, starts: Array, weights: Array, line: Array, out: Ar
 
 @kernel
 def _gaussian_taps(first: float, step: float, sigma: float, starts: Array, weights: Array) -> None:
+    """Fill the first source pixel and the normalized Gaussian weights of each output pixel."""
     for i in range(starts.size):
         center = first + i * step
         starts[i] = math.floor(center) - TAPS // 2 + 1
-        # Successive Gaussian weights differ by a ratio that itself changes by a constant ratio.
+        # w(x + 1) = w(x) exp(-(x + 1/2) / sigma^2), and that factor shrinks by exp(-1 / sigma^2) each tap.
         ratio, change = math.exp(-(starts[i] - center + 0.5) / sigma**2), math.exp(-1 / sigma**2)
         weight, total = math.exp(-0.5 * ((starts[i] - center) / sigma) ** 2), 0.0
         for tap in range(TAPS):
@@ -134,7 +135,8 @@ def spline_coefficients(planes: Array, variance: Pair) -> Array:
     for axis, wanted in enumerate(variance):
         if wanted >= SPLINE_VARIANCE:
             taps = _half_gaussian(wanted - SPLINE_VARIANCE)
-        else:  # undo part of the spline's own blur, [1 4 1] / 6, by the matching inverse filter
+        else:
+            # Undo the spline's excess blur, [side, 1 - 2 side, side]. Its inverse has the taps pole^|n|.
             side = (SPLINE_VARIANCE - wanted) / 2
             pole = (math.sqrt(1 - 4 * side) - 1 + 2 * side) / (2 * side)
             taps = pole ** np.arange(_SPLINE_REACH + 1, dtype=float32)
@@ -153,6 +155,7 @@ def _sample(plane: Array, points: Array, out: Array) -> None:
         u, v = float32(row - top), float32(col - left)
         c0, c1 = uintp(max(left - 1, 0)), uintp(left)
         c2, c3 = uintp(min(left + 1, last_col)), uintp(min(left + 2, last_col))
+        # Six times the B-spline's weights: (1 - v)^3, 4 - 6 v^2 + 3 v^3, and their mirror images.
         s, t = one - u, one - v
         w0, w1, w2, w3 = (
             t * t * t,

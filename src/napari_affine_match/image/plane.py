@@ -16,6 +16,8 @@ LEVEL_BLUR = 0.6
 _PIXEL_BLUR = 0.5  # what a stored image is taken to have
 _LEAST_BLUR = 0.45  # a narrower Gaussian is too coarsely sampled to interpolate with
 
+_SAME_STEP = 1.1  # a stored level whose step is within this factor of the wanted one is used as it is
+
 
 @dataclass(frozen=True, eq=False)
 class Plane:
@@ -66,7 +68,8 @@ class Plane:
             # Interpolation is poor in the outermost pixel, but still better than nothing.
             share = np.interp(inside, [-0.5, 0, 1], [0, 0.1, 1]).astype(np.float32)
         if self.valid is not None:
-            share *= np.clip(4 * sample(self.valid, local)[0] - 3, 0, 1) ** 2
+            of_data = sample(self.valid, local)[0]
+            share *= np.clip(4 * of_data - 3, 0, 1) ** 2  # zero once a quarter of the weight is on filler
         return share
 
     def first_channel(self) -> Plane:
@@ -110,8 +113,8 @@ def _spread(known: Array) -> Array:
         half = (shape[0] + 1) // 2, (shape[1] + 1) // 2
         coarse = _spread(resample(known, half, (0.5, 0.5), (2, 2), (0.8, 0.8)))
         coarse = resample(coarse, shape, (-0.25, -0.25), (0.5, 0.5), (0.5, 0.5))
-    doubt = np.float32(0.05) * (1 - known[-1:])
-    return (known[:-1] + doubt * coarse) / (known[-1:] + doubt)
+    coarse_weight = np.float32(0.05) * (1 - known[-1:])
+    return (known[:-1] + coarse_weight * coarse) / (known[-1:] + coarse_weight)
 
 
 class Pyramid:
@@ -130,12 +133,11 @@ class Pyramid:
         index = max(index, 0)
         if index not in self._levels:
             step = 2 ** (index / 2)
-            finer = (index - 1) // 2 * 2
-            if index == 0 or any(2 ** (finer / 2) * 1.1 < stored <= step * 1.1 for stored in self._stored):
-                plane = self._read(step * 1.1)
-            else:
-                plane = self.level(finer)
-            self._levels[index] = plane if plane.step[0] * 1.1 >= step else plane.resampled((step, step))
+            octave = (index - 1) // 2  # the last whole one before this level
+            is_stored = any(2**octave < stored / _SAME_STEP <= step for stored in self._stored)
+            plane = self._read(step * _SAME_STEP) if index == 0 or is_stored else self.level(2 * octave)
+            is_coarse_enough = plane.step[0] * _SAME_STEP >= step
+            self._levels[index] = plane if is_coarse_enough else plane.resampled((step, step))
         return self._levels[index]
 
     def finer_than(self, step: Pair) -> Plane:

@@ -50,7 +50,7 @@ class Source:
     channel_axis
         Where the channels are, or None.
     mixing
-        (channels searched, channels stored): the colors that the template cares about.
+        (channels searched, channels stored): the linear map to the template's colors.
     mask
         The full-resolution pixels that count, or None.
     alpha
@@ -157,16 +157,14 @@ def standardize(raw: Array, valid: Array | None) -> tuple[Array, Array | None, f
     if floor >= ceiling:
         floor, ceiling = low, high
     unit = ceiling - floor or 1.0
-    wild = max(high - ceiling, floor - low) / unit
-    if wild > _LARGEST:
+    overshoot = max(high - ceiling, floor - low) / unit
+    if overshoot > _LARGEST:
         raw = np.clip(raw.astype(float), floor - _LARGEST * unit, ceiling + _LARGEST * unit)
-    exact = (
-        np.float32 if raw.dtype.itemsize <= 2 or (raw.dtype == np.float32 and 1e-30 < unit < 1e30) else float
-    )
-    pixels = np.subtract(raw, floor, dtype=exact, order="C")
+    fits_float32 = raw.dtype.itemsize <= 2 or (raw.dtype == np.float32 and 1e-30 < unit < 1e30)
+    pixels = np.subtract(raw, floor, dtype=np.float32 if fits_float32 else float, order="C")
     pixels *= 1 / unit
     pixels = pixels.astype(np.float32, copy=False)
-    if wild > 1:
+    if overshoot > 1:
         for plane in pixels:
             _mend_hot_pixels(plane)
     if valid is None:
@@ -196,8 +194,9 @@ def _mend_hot_pixels(plane: Array) -> None:
     rows, cols = np.divmod(np.flatnonzero((plane > 2) | (plane < -1)), plane.shape[1])
     around = []
     for where, offset, size in zip((rows, cols), _NEIGHBORS, plane.shape, strict=True):
-        around.append(size - 1 - np.abs(size - 1 - np.abs(where[:, None] + offset)))
+        around.append(size - 1 - np.abs(size - 1 - np.abs(where[:, None] + offset)))  # mirrored at the edges
     side = np.sign(plane[rows, cols])
     ranked = np.sort(plane[around[0], around[1]] * side[:, None], axis=1)
-    hot = ranked[:, -2] - ranked[:, 1] < _HOT_NEIGHBOR * (np.abs(plane[rows, cols]) - ranked[:, 1])
+    ground, second_brightest = ranked[:, 1], ranked[:, -2]
+    hot = second_brightest - ground < _HOT_NEIGHBOR * (np.abs(plane[rows, cols]) - ground)
     plane[rows[hot], cols[hot]] = ranked[hot, 3:5].mean(1) * side[hot]

@@ -95,13 +95,15 @@ class TemplatePlanes:
 
         support = trust = np.ones(plane.shape, np.float32)
         if plane.valid is not None:
-            support = np.square(np.maximum(plane.valid[0] / plane.valid.max() - _IMPURE, 0) / (1 - _IMPURE))
+            under_mask = plane.valid[0] / plane.valid.max()
+            support = np.square(np.maximum(under_mask - _IMPURE, 0) / (1 - _IMPURE))
         variance = None
         if self.variance is not None:
             variance = alike(self.variance)[0]
             # What the modes describe is fitted, so only the rest lowers the trust.
             rest = alike(np.maximum(self.variance - (self.modes**2).sum((0, 1)), 0.05 * self.variance))[0]
-            trust = 2 / (1 + np.maximum(rest / (np.median(rest[support > 0]) + 1e-12), 1))
+            times_typical = rest / (np.median(rest[support > 0]) + 1e-12)
+            trust = 2 / (1 + np.maximum(times_typical, 1))
         means = np.tensordot(plane.pixels, support, 2) / support.sum()
         return Grid(
             plane=plane,
@@ -149,7 +151,8 @@ class TemplatePlanes:
 
         length = max(math.sqrt(self.area) / 40, *self.geometry.template_spacing)
         inside = np.pad(Plane(self.plane.valid).resampled(self.step(length)).pixels[0] > 0.5, 1)
-        return min(max(2 * float(distance_transform_edt(inside).max()) - 1, 1) * length, *self.size)
+        diameter = max(2 * float(distance_transform_edt(inside).max()) - 1, 1)
+        return min(diameter * length, *self.size)
 
     def side_at(self, pose: Pose) -> float:
         """Return the side of a square with the object's area, in image pixels."""

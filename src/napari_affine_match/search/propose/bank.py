@@ -22,7 +22,7 @@ _FINEST_STEP = 0.8  # image pixels; finer levels hold nothing new
 
 @dataclass(frozen=True)
 class Look:
-    """How hard one round of the search looks.
+    """The discs and views that one round of proposing uses.
 
     Attributes
     ----------
@@ -77,7 +77,7 @@ class Bank:
 
 
 def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
-    """Describe the template's most telling discs under all the views that the options allow."""
+    """Describe the template's most distinctive discs under all the views that the options allow."""
     disc = whitened_disc(look.radius, look.components)
     full = max(_MASK_SLACK * template.thickness, _LEAST_DIAMETER * math.sqrt(template.area))
     full = min(full, *template.size)
@@ -88,7 +88,7 @@ def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
     plane = template.leading.pyramid.at(template.step(_SAMPLING * length))
     count = look.discs * min(round(template.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
     plane = evened(plane, 1 / _SAMPLING) if look.even else plane
-    centers = _telling_places(plane, (disc.radius + 0.5) / _SAMPLING, count)
+    centers = _disc_centers(plane, (disc.radius + 0.5) / _SAMPLING, count)
 
     views, inverses = _views(options.motion, look.angles, look.stretches, options.allow_mirror)
     offsets = (inverses @ disc.taps).swapaxes(0, 1)[:, None] / _SAMPLING
@@ -116,12 +116,13 @@ def evened(plane: Plane, pixel: float = 1.0) -> Plane:
     )
 
 
-def _telling_places(plane: Plane, radius: float, count: int) -> Array:
+def _disc_centers(plane: Plane, radius: float, count: int) -> Array:
     """Choose disc centers that are under the mask, spread out, and have detail in both directions."""
     valid = np.ones(plane.pixels.shape, np.float32) if plane.valid is None else plane.valid
     down, across = gradient(plane.pixels) * valid
     sums = blur(np.concatenate([down * down, across * across, down * across, valid]), *[radius**2 / 5] * 2)
-    quality = np.maximum(sums[0] * sums[1] - sums[2] ** 2, 1e-30) ** 0.25 * sums[3] ** 4
+    determinant, under_mask = sums[0] * sums[1] - sums[2] ** 2, sums[3]  # the first, of the structure tensor
+    quality = np.maximum(determinant, 1e-30) ** 0.25 * under_mask**4
     rows, cols = (
         np.linspace(min(radius, n / 2) - 0.5, max(n - radius, n / 2) - 0.5, max(round(n - 2 * radius), 0) + 1)
         for n in plane.shape
@@ -132,7 +133,8 @@ def _telling_places(plane: Plane, radius: float, count: int) -> Array:
     least = 0.05 * quality.max()
     while len(chosen) < count and quality.max() >= least:
         chosen.append(places[:, quality.argmax()])
-        quality = quality * np.minimum(((places - chosen[-1][:, None]) ** 2).sum(0) / (1.5 * radius) ** 2, 1)
+        squared_distance = ((places - chosen[-1][:, None]) ** 2).sum(0)
+        quality = quality * np.minimum(squared_distance / (1.5 * radius) ** 2, 1)
     return np.array(chosen)
 
 

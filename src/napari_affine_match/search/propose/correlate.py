@@ -22,14 +22,17 @@ def _correlate(
     odd: Array,
     bank_even: Array,
     bank_odd: Array,
-    turned: float,
+    odd_sign: float,
     pairs: Array,
     parts: tuple[Array, Array, Array, Array],
     energy: Array,
     top: Array,
     best: Array,
 ) -> None:
-    """Fill each group's best correlation, for consecutive positions of a flattened level."""
+    """Fill each group's best correlation, for consecutive positions of a flattened level.
+
+    A half turn negates the odd components, so an ``odd_sign`` of -1 also tries each view turned.
+    """
     features_even, features_odd, scores_even, scores_odd = parts
     views = bank_even.shape[0] // best.shape[0]
     for start in range(0, best.shape[1], _BATCH):
@@ -54,10 +57,8 @@ def _correlate(
                 top[i] = 0
             for view in range(group * views, (group + 1) * views):
                 for i in range(_BATCH):
-                    score = scores_even[view, i] + max(
-                        scores_odd[view, i], float32(turned) * scores_odd[view, i]
-                    )
-                    top[i] = max(top[i], score)
+                    of_odd = max(scores_odd[view, i], float32(odd_sign) * scores_odd[view, i])
+                    top[i] = max(top[i], scores_even[view, i] + of_odd)
             for i in range(_BATCH):
                 best[group, uintp(start + i)] = top[i] / np.sqrt(energy[i])
 
@@ -100,7 +101,7 @@ def best_discs(
     The correlations, their groups, and their positions in the flattened level.
     """
     stride, groups = level.shape[1], len(bank[0])
-    count = -(-(len(rows) + 2) * stride // _BATCH) * _BATCH
+    count = -(-(len(rows) + 2) * stride // _BATCH) * _BATCH  # rounded up to whole batches
     top, guard = rows.start - 1 - disc.reach, disc.reach
     strip = np.zeros(count + 2 * (disc.reach * stride + guard), float32)
     strip[guard : guard + (len(rows) + 2 + 2 * disc.reach) * stride] = level[
@@ -123,8 +124,7 @@ def best_discs(
         best,
     )
     found = np.empty(groups * (len(rows) + 1) * (stride + 1) // 4 + 1, np.intp)
-    found = found[
-        : _peaks(best, stride, disc.reach + 1, len(rows) + 2, least, np.empty(stride, np.intp), found)
-    ]
+    peaks = _peaks(best, stride, disc.reach + 1, len(rows) + 2, least, np.empty(stride, np.intp), found)
+    found = found[:peaks]
     group, position = np.divmod(found, count)
     return best.ravel()[found], group, position + (rows.start - 1) * stride

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from ...image import LEVEL_BLUR
 from ...model import Array
 
 # The background's spectrum is 1 / f^2 under a level's blur, over a floor of white noise. A higher
@@ -51,7 +52,8 @@ def background_covariance(points: Array) -> Array:
     """Return the covariance, up to a constant, of natural background at (2, N) pixels of a level."""
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(64), np.fft.fftfreq(64)))
     frequency[0, 0] = np.inf
-    by_lag = np.fft.ifft2(frequency**-2 * np.exp(-((2 * np.pi * 0.6 * frequency) ** 2))).real
+    power = frequency**-2 * np.exp(-((2 * np.pi * LEVEL_BLUR * frequency) ** 2))
+    by_lag = np.fft.ifft2(power).real
     lags = points[:, :, None] - points[:, None, :]
     noise = _NOISE_FLOOR * (by_lag[0, 0] - by_lag[0, 1])
     return by_lag[lags[0], lags[1]] + noise * np.eye(points.shape[1])
@@ -64,13 +66,13 @@ def whitened_disc(radius: float, components: int) -> Disc:
     points = np.array([(y, x) for y in span for x in span if y * y + x * x <= radius**2]).T
     taper = np.exp(-_TAPER * (points**2).sum(0) / radius**2)
     plane = (np.vstack([np.ones(points.shape[1]), points]) * taper).T
-    flatten = (np.eye(len(plane)) - plane @ np.linalg.pinv(plane)) * taper
-    covariance = flatten @ background_covariance(points) @ flatten.T
+    detrend = (np.eye(len(plane)) - plane @ np.linalg.pinv(plane)) * taper  # taper, then remove the plane
+    covariance = detrend @ background_covariance(points) @ detrend.T
     half, parts = points.shape[1] // 2, []
     for parity in (1, -1):
-        fold = (np.eye(len(plane)) + parity * np.eye(len(plane))[::-1]) / 2
+        fold = (np.eye(len(plane)) + parity * np.eye(len(plane))[::-1]) / 2  # keeps this parity
         variances, vectors = np.linalg.eigh(fold @ covariance @ fold)
-        parts.append((variances, vectors.T @ flatten))
+        parts.append((variances, vectors.T @ detrend))
     least = np.sort(np.concatenate([variances for variances, _ in parts]))[-components] * 0.999
     even, odd = (
         (vectors[variances >= least] / np.sqrt(variances[variances >= least, None]))[:, half:]

@@ -19,7 +19,7 @@ _FIRST_REACH, _GROWTH = 0.7, 1.5  # of the proposing disc: its middle is in plac
 _DAMPING = 0.003  # holds still the directions that the template does not determine
 _CORRELATED = 0.4  # a place that correlates keeps some weight, or sparse detail would lose to flat noise
 _PROGRESS = 0.02  # in agreement: a step that gains less is the last
-_ANCHORED = 2  # except for so many, while the whole template is not yet in play
+_ANCHORED = 2  # steps that are always taken, while the weights still favor the anchor's surroundings
 _LONGEST_STEP = 0.25  # in the change of the linear map
 
 
@@ -51,7 +51,7 @@ def _read(
 def _weigh(work: Array, seen: Array, gain: float, weight: Array) -> None:
     """Weigh each place by its local residual. Without a gain yet, start from the places that correlate."""
     size, tiny = seen.size, float32(1e-14)
-    if not gain:
+    if not gain:  # a robust mean of the local ratios of contrast: sum(w sqrt(ratio)) / sum(w / sqrt(ratio))
         above, below = tiny, tiny
         for i in range(size):
             weight[i] = work[TELLING, i] * (max(work[CORRELATION, i], float32(0)) ** 2 + float32(0.01))
@@ -61,7 +61,7 @@ def _weigh(work: Array, seen: Array, gain: float, weight: Array) -> None:
         ratio = above / below
     else:
         ratio = float32(gain)
-    for i in range(size):
+    for i in range(size):  # the local sum of (patch - ratio * template)^2
         work[THEIRS, i] = max(
             work[THEIRS, i] + ratio * (ratio * work[OURS, i] - float32(2) * work[SHARED, i]), tiny
         )
@@ -85,7 +85,7 @@ def _regress(design: Array, patch: Array, weight: Array, weighted: Array, normal
     motion = (normal[APPEARANCE, APPEARANCE] + normal[APPEARANCE + 1, APPEARANCE + 1]) / 2
     for j in range(count):
         normal[j, j] += 1e-9 + (_DAMPING * motion if j >= APPEARANCE - 1 else 1e-5 * normal[j, j])
-    for j in range(count):
+    for j in range(count):  # Gaussian elimination of a symmetric matrix, then back substitution
         for k in range(j + 1, count):
             factor = normal[j, k] / normal[j, j]
             for column in range(k, count + 1):
@@ -148,7 +148,8 @@ def screen_steps(
                     for j in range(APPEARANCE, count):
                         move[y, x] += normal[j, count] / gain * generators[j - APPEARANCE, y, x]
                     length += move[y, x] ** 2 if x < 2 else 0.0
-            # Compose with the inverse of the move. Taking half of it on each side keeps a turn a turn.
+            # Compose with the inverse of the move M, as (I - M/2) (I + M/2)^-1 = 2 (I + M/2)^-1 - I.
+            # Unlike I - M, this keeps a rotation a rotation.
             half = 0.5 * min(1.0, _LONGEST_STEP / (np.sqrt(length) + 1e-9))
             a, b, c, d = half * move[0, 0], half * move[0, 1], half * move[1, 0], half * move[1, 1]
             twice = 2 / ((1 + a) * (1 + d) - b * c)

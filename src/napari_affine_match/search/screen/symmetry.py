@@ -23,7 +23,7 @@ def symmetries(view: View, geometry: Geometry, mirror: bool) -> Array:
         1 if level.valid is None else level.valid.ravel()
     )
     middle, spacing = geometry.middle, np.array(geometry.template_spacing)
-    pivot = view.grid.offsets @ energy / (energy.sum() + 1e-30)
+    pivot = view.grid.offsets @ energy / (energy.sum() + 1e-30)  # the centroid of the detail
     turns = np.concatenate([_TURNS, _TURNS * [1, -1]]) if mirror else _TURNS
     turned = np.zeros(len(turns), CANDIDATE)
     turned["linear"], turned["sign"] = turns * spacing / spacing[:, None], 1
@@ -41,7 +41,8 @@ def symmetries(view: View, geometry: Geometry, mirror: bool) -> Array:
 def slides(view: View) -> Array:
     """Return steps along the movements that change the template least, where false minima lie."""
     motion = view.design[APPEARANCE:]
-    weakest = np.linalg.eigh((motion * view.support) @ motion.T)[1][:, : min(len(motion) // 2, 2)]
+    information = (motion * view.support) @ motion.T
+    weakest = np.linalg.eigh(information)[1][:, : min(len(motion) // 2, 2)]
     moves = np.multiply.outer(_SLIDES, np.tensordot(weakest.T, view.generators, 1)).reshape(-1, 2, 3)
     steps = np.zeros(len(moves), CANDIDATE)
     steps["linear"], steps["center"] = np.eye(2) + moves[:, :, :2], moves[:, :, 2]

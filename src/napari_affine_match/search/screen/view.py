@@ -13,7 +13,7 @@ from ...verdict import PAD, WORK_ROWS, flatten, high_passed
 from .kernel import screen_steps
 
 _THIN = 3.4  # a template this many times thinner than its size gets a finer grid
-_UNIT_SIDE, _EACH_STAGE = 30, 0.13  # an agreement adds to the total by its grid's side, and a little besides
+_UNIT_SIDE, _EACH_STAGE = 30, 0.13  # an agreement's weight in the screening score is side / 30 + 0.13
 
 # Translations, then a turn, a zoom and two stretches: a model uses as many as it has parameters.
 _GENERATORS = np.array(
