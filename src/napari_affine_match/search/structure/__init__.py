@@ -1,0 +1,1 @@
+"""The search by structure, for a template in another stain or modality."""

@@ -1,0 +1,101 @@
+"""Improving and ranking rough poses by their structure, on ever finer grids."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...fit.structure import MOVES, Band, TemplateStructure, stretch_of, stretch_penalty
+from ...image import CORES, Pyramid, parallel_map
+from ...model import Array, Motion, Tick, best_first, distinct
+
+OTHER_POSE = 0.12
+"""Of the object's size. A nearer pose shares a candidate's agreement, and is no rival to it."""
+BANDS = (20, 32, 52, 80)
+"""The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
+
+_STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, steps, and the share that goes on
+_FEWEST = 6  # that go on: the best, and enough rivals to show what background reaches
+_SAME_POSE = 0.05  # of the object's size: nearer poses will converge
+_PACE = 1.3  # what the pictures share is smoother than the template, so a Newton step falls short
+_LONGEST_STEP = 2.0  # grid points, beyond which the linearization means nothing
+_AT_ONCE = 24_000  # grid points in one batch: its planes then stay in the second-level cache
+_PAST_LIMIT = 0.1  # in radians or logs. A candidate further outside the ranges is dropped
+
+
+class Screener:
+    """Screens candidates for one template. Their ``screening`` is a log posterior, up to a constant."""
+
+    def __init__(self, template: TemplateStructure, motion: Motion) -> None:
+        self._template, self._motion = template, motion
+        (low, high), (small, large) = motion.rotation_range, motion.scale_range
+        self._free = np.flatnonzero([True, True, high > low, large > small, *[motion.max_stretch > 1] * 2])
+
+    def screen(self, image: Pyramid, candidates: Array, tick: Tick) -> Array:
+        """Return the few best of some proposals, improved and weighed in every band, best first."""
+        shape, count = self._template.shape, float(len(candidates))
+        for points, steps, share in _STAGES:
+            candidates, count = self._improved(image, candidates, points, steps, tick), count * share
+            apart = OTHER_POSE if points == _STAGES[-1][0] else _SAME_POSE
+            candidates = distinct(best_first(candidates), shape, apart)[: max(round(count), _FEWEST)]
+        return self.weighed(image, candidates)
+
+    def weighed(self, image: Pyramid, candidates: Array) -> Array:
+        """Return candidates with their mean evidence over the ``BANDS``, best first."""
+        if not len(candidates):
+            return candidates
+
+        def evidence(band: Band) -> Array:
+            batches = _batches(candidates, band, 1)
+            return np.concatenate([band.agreement(band.under(image, each)).evidence for each in batches])
+
+        candidates = candidates.copy()
+        bands = [self._template.band(points) for points in BANDS[::-1]]
+        candidates["agreement"] = np.mean(parallel_map(evidence, bands), 0)
+        candidates["screening"] = candidates["agreement"] + self._log_prior(candidates)
+        return best_first(candidates)
+
+    def _physical(self, candidates: Array) -> Array:
+        return candidates["linear"] / self._template.geometry.pixel_ratio
+
+    def _log_prior(self, candidates: Array) -> Array:
+        linear = self._physical(candidates)
+        return np.log(np.abs(np.linalg.det(linear))) - stretch_penalty(stretch_of(linear))[0]
+
+    def _improved(self, image: Pyramid, candidates: Array, points: int, steps: int, tick: Tick) -> Array:
+        band = self._template.band(points)
+
+        def improve(batch: Array) -> Array:
+            tick()
+            batch = batch.copy()
+            for _ in range(steps):
+                self._step(image, band, batch)
+            return batch
+
+        if not len(candidates):
+            return candidates
+        candidates = np.concatenate(parallel_map(improve, _batches(candidates, band, CORES)))
+        return candidates[self._motion.excess(self._physical(candidates)).max(0) < _PAST_LIMIT]
+
+    def _step(self, image: Pyramid, band: Band, candidates: Array) -> None:
+        """Take one inverse-compositional Gauss-Newton step, in place, and score where it should end."""
+        agreement, free = band.agreement(band.under(image, candidates)), self._free
+        stretch = stretch_of(self._physical(candidates))
+        precision = stretch_penalty(stretch)[1][:, None]
+        pull, curvature = agreement.pull, agreement.curvature / _PACE + 1e-3 * np.eye(len(MOVES))
+        pull[:, 4:] += precision * stretch
+        curvature[:, [4, 5], [4, 5]] += precision
+        change = np.linalg.solve(curvature[:, free[:, None], free], pull[:, free, None])[..., 0]
+        move = np.tensordot(change, MOVES[free], 1)
+        length = np.linalg.norm(move * [*np.array(band.support.shape) / 12**0.5, 1], axis=(1, 2))
+        share = _LONGEST_STEP / np.maximum(length, _LONGEST_STEP)
+        gained = share * np.vecdot(change, pull[:, free]) / 2
+        candidates["screening"] = agreement.evidence + gained + self._log_prior(candidates)
+        move *= share[:, None, None]
+        strides = (candidates["linear"] * band.step) @ np.linalg.inv(np.eye(2) + move[..., :2])
+        candidates["center"] -= (strides @ move[..., 2:])[..., 0]
+        candidates["linear"] = strides / band.step
+
+
+def _batches(candidates: Array, band: Band, least: int) -> list[Array]:
+    count = max(-(-len(candidates) * band.support.size // _AT_ONCE), least)
+    return np.array_split(candidates, min(count, len(candidates)))
