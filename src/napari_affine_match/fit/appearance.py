@@ -33,9 +33,9 @@ class Appearance:
 
     def __init__(self, template: TemplatePlanes) -> None:
         self.template, self.colors = template, template.colors
-        self._grids: dict[int, tuple[Grid, Rendering]] = {}
+        self._grids: dict[float, tuple[Grid, Rendering]] = {}
 
-    def template_features(self, step: int) -> Grid:
+    def template_features(self, step: float) -> Grid:
         """Return the template's features at every ``step``-th pixel."""
         return self.template.on_grid((step, step) if step > 1 else None)
 
@@ -43,7 +43,7 @@ class Appearance:
         """Return the image's features at a grid's image points, and how much of each point is data."""
         return crop.patch(grid, points, colors)
 
-    def step_for(self, pose: Pose) -> int:
+    def step_for(self, pose: Pose) -> float:
         """Return the finest step that is affordable, and not much finer than the image."""
         geometry = self.template.geometry
         shape, step = geometry.template_shape, 1
@@ -61,7 +61,7 @@ class Appearance:
         """Read the pixels that ``image_features`` needs near a pose, or those under a larger ``room``."""
         return Crop.read(source, room or self.template.geometry, grid, pose)
 
-    def grid(self, step: int) -> tuple[Grid, Rendering]:
+    def grid(self, step: float) -> tuple[Grid, Rendering]:
         """Return the template's features, and their linearization before any blur. Both are kept."""
         if step not in self._grids:
             grid = self.template_features(step)
@@ -71,7 +71,7 @@ class Appearance:
             )
         return self._grids[step]
 
-    def compare(self, source: Source, pose: Pose, sign: float = 1.0, step: int | None = None) -> Comparison:
+    def compare(self, source: Source, pose: Pose, sign: float = 1.0, step: float | None = None) -> Comparison:
         """Set up the comparison of the template with the image near a pose."""
         grid, rendering = self.grid(step or self.step_for(pose))
         return Comparison(self, grid, self.read(source, grid, pose), rendering, sign)
@@ -85,7 +85,7 @@ class Appearance:
 class _LocalDetail(Appearance):
     """Intensities less their local mean."""
 
-    def template_features(self, step: int) -> Grid:
+    def template_features(self, step: float) -> Grid:
         grid = super().template_features(step)
         modes = local_detail(grid.modes, grid.support) if len(grid.modes) else grid.modes
         return replace(grid, pixels=local_detail(grid.pixels, grid.support), modes=modes)

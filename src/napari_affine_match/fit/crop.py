@@ -38,6 +38,10 @@ class Crop:
         ).tolist()
         return cls(plane, spline_coefficients(plane.pixels, (down, across)))
 
+    def at(self, points: Array) -> Array:
+        """Return the (colors, N) image at (2, N) image points."""
+        return sample(self.coefficients, self.plane.to_local(points))
+
     def patch(self, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
         """Return the (colors, rows, cols) image at the grid's image points, and how much of each is data."""
         local = self.plane.to_local(points)

@@ -29,6 +29,7 @@ class TemplateStructure:
         self.planes, self.geometry = planes, planes.geometry
         self.source = OwnColors.of(Source([template.mean], 2 if template.mean.ndim == 3 else None, mask=template.mask))
         self.pyramid = self.source.region(self.source.whole)
+        self.colors = 1 if template.mean.ndim == 2 else min(template.mean.shape[2], 2)
         self.side = max(math.sqrt(planes.area), max(planes.extent) / _LONGEST)
         counted = np.ones(self.geometry.template_shape, bool) if template.mask is None else template.mask
         rows, cols = (np.flatnonzero(counted.any(axis))[[0, -1]] for axis in (1, 0))

@@ -1,0 +1,91 @@
+"""Structure under the one descent: every motion model, mask and deformation works with it unchanged."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ...image import Grid, Plane, Source, gradient
+from ...model import Array, Geometry, Pose
+from ..appearance import Appearance
+from ..crop import Crop
+from .band import DETAIL_WEIGHT, ENERGY_WEIGHT
+from .colors import OwnColors
+from .features import DETAIL, ENERGY, features
+from .template import TemplateStructure
+
+
+class Structure(Appearance):
+    """Edge orientation, edge energy and local detail, each recomputed from the rectified image.
+
+    Attributes
+    ----------
+    finest
+        The step, in template pixels, of the finest grid on which the two pictures agree.
+    """
+
+    def __init__(self, template: TemplateStructure, finest: float) -> None:
+        super().__init__(template.planes)
+        self._own, self.finest = template, finest
+        self.colors = DETAIL.start + template.colors
+
+    def step_for(self, pose: Pose) -> float:
+        """Return the step at which the pictures were found to agree."""
+        return self.finest
+
+    def template_features(self, step: float) -> Grid:
+        """Return the template's features at every ``step``-th pixel."""
+        geometry = Geometry(self.template.geometry.template_shape)
+        rows, cols = (max(int(size / step), 4) for size in geometry.template_shape)
+        origin = geometry.middle - step * (np.array([rows, cols]) - 1) / 2
+        plane = Plane(np.zeros((1, rows, cols), np.float32), None, (origin[0], origin[1]), (step, step))
+        points, ones = plane.coordinates(), np.ones(plane.shape, np.float32)
+        grid = Grid(
+            plane=plane,
+            offsets=points - geometry.middle[:, None],
+            pixels=plane.pixels,
+            support=ones,
+            variance=None,
+            trust=ones,
+            modes=np.zeros((0, self.colors, rows, cols), np.float32),
+        )
+        crop = self.read(self._own.source, grid, geometry.pose(np.eye(2), geometry.middle), geometry)
+        planes, seen = _features(crop, grid, points)
+        return replace(grid, pixels=planes, support=seen)
+
+    def read(self, source: Source, grid: Grid, pose: Pose, room: Geometry | None = None) -> Crop:
+        """Read the image near a pose in its own colors, at twice the grid's resolution."""
+        halved = replace(grid, plane=replace(grid.plane, step=(grid.step / 2, grid.step / 2)))
+        return super().read(OwnColors.of(source), halved, pose, room)
+
+    def image_features(self, crop: Crop, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
+        """Return the image's features, with its colors' detail mixed to imitate each of the template's."""
+        planes, seen = _features(crop, grid, points)
+        mixing = np.tensordot(grid.pixels[DETAIL], planes[DETAIL], ([1, 2], [1, 2]))
+        mixing /= np.linalg.norm(mixing, axis=1, keepdims=True) + 1e-12
+        return np.concatenate([planes[: DETAIL.start], np.tensordot(mixing, planes[DETAIL], 1)])[colors], seen
+
+    @cached_property
+    def for_bending(self) -> Appearance:
+        """Itself: shading is already taken out."""
+        return self
+
+
+def _features(crop: Crop, grid: Grid, points: Array) -> tuple[Array, Array]:
+    """Return the features at a grid's image points, weighted so that a residual counts alike in each."""
+    rows, cols = grid.shape
+    relative = (points - points[:, :1]).astype(np.float32).reshape(2, rows, cols)
+    down, across = gradient(relative) / 4
+    fine = np.empty((2, rows, 2, cols, 2))
+    for y, x in np.ndindex(2, 2):
+        fine[:, :, y, :, x] = relative + (2 * y - 1) * down + (2 * x - 1) * across
+    picture = crop.at(fine.reshape(2, -1) + points[:, :1]).reshape(-1, 1, 2 * rows, 2 * cols)
+    seen = grid.support * crop.plane.coverage(crop.plane.to_local(points)).reshape(rows, cols)
+    planes = features(picture, seen[None])[:, 0]
+    # The orientation's two planes share one unit of variance.
+    planes[ENERGY] *= math.sqrt(ENERGY_WEIGHT / 2)
+    planes[DETAIL] *= math.sqrt(DETAIL_WEIGHT / 2)
+    return planes, seen
