@@ -14,7 +14,7 @@ from ..image import Source, opaque
 from ..model import Progress
 from ..results import Match, Matches
 from ..verdict import Finding, passes
-from .job import Job, is_grey, keeping
+from .job import Job, keeping
 from .matching import as_matches
 
 _LEAST_DATA = 0.05  # with no match, and no more than this share of its pixels usable, an image has failed
@@ -104,7 +104,7 @@ def _search(
     if not any(found.probability > 0.5 for found in selected):
         _refuse_empty(source)
     kept = [found for found in selected if passes(searcher.options, found)]
-    return kept, source.shape, is_grey(source), source.info
+    return kept, source.shape, searcher.planes.mixing is None, source.info
 
 
 def _refuse_empty(source: Source) -> None:

@@ -141,8 +141,16 @@ def prepare(
             f"{high:g}. Check that both pixel sizes are right and in the same unit, or allow a larger scale."
         )
     channels = _template_channels(template)
-    planes = TemplatePlanes.of(template, geometry, _to_grey(channels) if _channels(source) == 1 else None)
+    planes = TemplatePlanes.of(
+        template, geometry, _to_grey(channels) if needs_grey(template, source, options) else None
+    )
     return Searcher(template, planes, options)
+
+
+def needs_grey(template: Template, source: Source, options: Options) -> bool:
+    """Tell whether intensities are compared in grey: the image is grey, or has other channels."""
+    channels = _channels(source)
+    return channels == 1 or (channels != _template_channels(template) and options.appearance != "intensity")
 
 
 def can_fit(searcher: Searcher, shape: tuple[int, int]) -> bool:
@@ -166,7 +174,7 @@ def pair(source: InputImage, searcher: Searcher) -> InputImage:
     if channels != searcher.planes.mixing.shape[1]:
         raise ValueError(
             f"image has {channels} channels and template has {searcher.planes.mixing.shape[1]}. "
-            "Give both the same channels, or make one of them grey."
+            "Give both the same channels, make one of them grey, or leave appearance at 'auto'."
         )
     return replace(source, mixing=searcher.planes.mixing)
 

@@ -11,7 +11,7 @@ from ..image import Source, opened
 from ..model import Options
 from ..results import Match, Matches
 from ..search import Searcher
-from .inputs import InputImage, pair, prepare, read_image, read_template
+from .inputs import InputImage, needs_grey, pair, prepare, read_image, read_template
 from .matching import blank_match
 
 
@@ -54,7 +54,7 @@ class Job:
         if axis in (0, -3) and tuple(getattr(image, "shape", ()))[2:] in ((3,), (4,)):
             axis = -1  # no image is so narrow: scikit-image moves a file's three or four channels to the end
         source = read_image(image, self._image_mask, axis)
-        searcher = self.searcher(is_grey(source))
+        searcher = self.searcher(needs_grey(self._template, source, self._options))
         return opened(pair(source, searcher)), searcher
 
     def results(self, found: Iterable[Match], failures: Mapping[int, str]) -> Matches:
@@ -77,8 +77,3 @@ def keeping(finished: Callable[[], Matches]) -> Iterator[None]:
             "In a console, they are sys.last_value.matches."
         )
         raise
-
-
-def is_grey(source: Source) -> bool:
-    """Tell whether an image has only one channel."""
-    return source.channel_axis is None or source.levels[0].shape[source.channel_axis] == 1

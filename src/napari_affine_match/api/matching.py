@@ -114,6 +114,7 @@ def as_matches(
             visible_fraction=found.likeness.visible,
             ambiguous=found.ambiguous,
             inverted=found.inverted,
+            appearance=found.appearance,
             modes=found.modes,
             searched=searched,
         )
@@ -143,4 +144,5 @@ def blank_match(searcher: Searcher, frame: int | None = None) -> Match:
 def warm_up() -> None:
     """Compile the kernels, or load them from Numba's cache, by running a tiny match."""
     image = np.random.default_rng(0).random((48, 48))
-    match(image, image[8:40, 8:40])
+    for appearance in ("intensity", "structure"):
+        match(image, image[8:40, 8:40], appearance=appearance)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..image import CORES, Box, Piece, Source, chunk_shape, is_dask, on_worker, opened
+from ..image import CORES, Binned, Box, Piece, Source, chunk_shape, is_dask, on_worker, opened
 from ..model import Progress
 from ..search import Searcher, is_settled
 from ..verdict import Finding, check_count, passes
@@ -23,17 +24,22 @@ _ROOMY = 64  # pixels across. The candidates for a smaller object take more memo
 _FIRST_PASS = 0.5  # of the progress. The second takes longer, but is seldom needed
 
 
+class Tile(NamedTuple):
+    """A region to search: a box of a source, whose first pixel lies at ``origin`` in the whole image."""
+
+    source: Source
+    box: Box
+    origin: tuple[int, int] = (0, 0)
+
+
+TileJob = Callable[[Searcher, Tile, Progress], Any]
+
+
 def search_image(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
     """Return the findings of ``Searcher.search`` for a whole image of any size."""
-    full = source.levels[0]
-    if (is_dask(full) or on_worker()) and chunk_shape(
-        full
-    ) == full.shape:  # any part of it would cost the whole
-        source = _in_memory(source)
-    tiling = lay_out(source, searcher.planes, searcher.options.motion)
-    if len(tiling.boxes) == 1 and len(tiling.source.levels) == len(source.levels):
-        return searcher.search(_in_memory(source), source.whole, progress or (lambda _: None))
-    with shown(progress, "Searching") as report:
+    with tiled(source, searcher, progress) as (tiling, report):
+        if _is_whole(tiling):
+            return searcher.search(tiling.source, source.whole, report)
         sweep = partial(_sweep, tiling, searcher)
         if searcher.find == "all" or len(tiling.boxes) == 1:
             return sweep(False, report)
@@ -43,6 +49,47 @@ def search_image(source: Source, searcher: Searcher, progress: Progress | None) 
             found = sweep(False, lambda done: report(_FIRST_PASS + (1 - _FIRST_PASS) * done))
         report(1.0)
         return found
+
+
+@contextmanager
+def tiled(source: Source, searcher: Searcher, progress: Progress | None) -> Iterator[tuple[Tiling, Progress]]:
+    """Lay out an image's tiles. If there are several and no ``progress`` is given, show a bar meanwhile."""
+    full = source.levels[0]
+    if (is_dask(full) or on_worker()) and chunk_shape(full) == full.shape:
+        source = _in_memory(source)  # any part of it would cost the whole
+    tiling = lay_out(source, searcher.planes, searcher.options.motion)
+    if _is_whole(tiling):
+        yield tiling._replace(source=_in_memory(source)), progress or (lambda _: None)
+    else:
+        with shown(progress, "Searching") as report:
+            yield tiling, report
+
+
+def _is_whole(tiling: Tiling) -> bool:
+    """Tell whether an image is one tile that needs no binning, which is searched without Dask."""
+    return len(tiling.boxes) == 1 and not isinstance(tiling.source.levels[-1], Binned)
+
+
+def each_tile(
+    tiling: Tiling, searcher: Searcher, job: TileJob, progress: Progress, on_result: Callable[[Any], Any] = id
+) -> list[Any]:
+    """Return a job's result for every tile that has data, in order. ``on_result`` sees each as it comes."""
+    source, done = tiling.source, {}
+    if _is_whole(tiling):
+        return [job(searcher, Tile(source, source.whole), progress)]
+
+    def keep(index: int, result: Any) -> None:
+        if isinstance(result, BaseException):
+            raise result
+        if result is not None:
+            done[index] = result
+            on_result(result)
+
+    bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
+    load = tiling.pixels * max(_ROOMY * (1 if searcher.find == "best" else 2) / tiling.smallest, 1)
+    threads = min(max(int(_AT_ONCE / load), 1), CORES)
+    run(_on_tile, (bare, searcher, job), _Tiles(source, tiling.boxes), progress, keep, threads)
+    return [done[index] for index in sorted(done)]
 
 
 def _in_memory(source: Source) -> Source:
@@ -81,18 +128,25 @@ class _Tiles:
         ]
 
 
-@dataclass(frozen=True, eq=False)
-class _Shared:
-    """What the tiles of one pass share. ``source`` holds pixels only if it is multiscale."""
-
-    source: Source
-    shape: tuple[int, int]
-    searcher: Searcher
-    hasty: bool
+def _on_tile(
+    shared: tuple[Source, Searcher, TileJob],
+    progress: Progress,
+    box: Box,
+    pixels: Any = None,
+    mask: Any = None,
+) -> Any:
+    """Do a job on one tile. The shared source holds pixels only if it is multiscale."""
+    source, searcher, job = shared
+    if pixels is None:
+        return job(searcher, Tile(opened(source, partial(progress, 0.0)), box), progress)
+    if mask is not None and not mask.any():
+        return None
+    piece = replace(source, levels=[pixels], mask=mask)
+    return job(searcher, Tile(piece, piece.whole, (box.top, box.left)), progress)
 
 
 class _Result(NamedTuple):
-    """A tile's findings, its background's screening score, and the centers of its sure matches."""
+    """A tile's findings, the total that its clutter reached, and the centers of its sure matches."""
 
     findings: list[Finding]
     background: float
@@ -100,45 +154,28 @@ class _Result(NamedTuple):
 
 
 def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) -> list[Finding]:
-    source, tiles = tiling.source, _Tiles(tiling.source, tiling.boxes)
-    done: dict[int, _Result] = {}
     sure: set[tuple[int, int]] = set()
 
-    def keep(index: int, result: Any) -> None:
-        if isinstance(result, BaseException):
-            raise result
-        done[index] = result
+    def count(result: _Result) -> None:
         sure.update(result.sure)
         check_count(len(sure))
 
-    bare = source if len(source.levels) > 1 else replace(source, levels=(), mask=None)
-    load = tiling.pixels * max(_ROOMY * (1 if searcher.find == "best" else 2) / tiling.smallest, 1)
-    threads = min(max(int(_AT_ONCE / load), 1), CORES)
-    run(_search_tile, _Shared(bare, source.shape, searcher, hasty), tiles, progress, keep, threads)
+    results = each_tile(tiling, searcher, partial(_search_tile, tiling.source.shape, hasty), progress, count)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
-    background = max(result.background for result in done.values()) or math.inf
-    found = [each for index in sorted(done) for each in done[index].findings]
+    background = max((result.background for result in results), default=0) or math.inf
+    found = [each for result in results for each in result.findings]
     return [replace(each, lead=min(each.lead, each.screening / background)) for each in found]
 
 
 def _search_tile(
-    shared: _Shared, progress: Progress, box: Box, pixels: Any = None, mask: Any = None
+    shape: tuple[int, int], hasty: bool, searcher: Searcher, tile: Tile, progress: Progress
 ) -> _Result:
-    searcher, options = shared.searcher, shared.searcher.options
-    if pixels is None:
-        source = opened(shared.source, partial(progress, 0.0))
-        found = searcher.search(source, box, progress, shared.hasty)
-    elif mask is not None and not mask.any():
-        found = []
-    else:
-        tile = replace(shared.source, levels=[pixels], mask=mask)
-        found = searcher.search(tile, tile.whole, progress, shared.hasty)
-        found = [replace(each, pose=each.pose.shifted((box.top, box.left))) for each in found]
+    options, box = searcher.options, Box(*np.add(tile.box, tile.origin * 2).tolist())
+    found = searcher.search(tile.source, tile.box, progress, hasty)
+    found = [replace(each, pose=each.pose.shifted(tile.origin)) for each in found]
     best = max(found, key=lambda each: each.screening, default=None)
     background = 0.0 if best is None else best.screening / best.lead
-    found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, shared.shape)]
-    counted = (
-        searcher.select(found, shared.shape) if searcher.find == "all" and options.max_matches is None else []
-    )
+    found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, shape)]
+    counted = searcher.select(found, shape) if searcher.find == "all" and options.max_matches is None else []
     centers = [each.pose.center for each in counted if passes(options, each)]
     return _Result(found, background, [(round(row), round(col)) for row, col in centers])

@@ -10,6 +10,7 @@ from ..model import Progress
 from ..search import DECISIVE, Searcher
 from ..verdict import Finding
 from .channels import is_blended, lone_channels
+from .structure import by_any_appearance
 from .tiles import search_image
 
 _ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
@@ -20,12 +21,16 @@ def select(source: Source, searcher: Searcher, progress: Progress | None) -> lis
     source, report = opened(source), progress or (lambda _: None)
     if searcher.options.method == "simplex":
         selected = searcher.select(searcher.search(source, source.whole, report), source.shape)
-    elif is_blended(source, searcher.planes):
-        selected = _in_any_channel(source, searcher, progress)
     else:
-        selected = searcher.select(search_image(source, searcher, progress), source.shape)
+        selected = by_any_appearance(source, searcher, _by_intensity, progress)
     report(1.0)
     return selected
+
+
+def _by_intensity(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
+    if is_blended(source, searcher.planes):
+        return _in_any_channel(source, searcher, progress)
+    return searcher.select(search_image(source, searcher, progress), source.shape)
 
 
 def _in_any_channel(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:

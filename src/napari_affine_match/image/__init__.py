@@ -1,6 +1,6 @@
 """Pixels: reading a region at a level, pyramids, filters, and the threads that kernels run on."""
 
-from .binning import opened, with_levels
+from .binning import Binned, opened, with_levels
 from .compiling import kernel
 from .filters import blur, gradient, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
@@ -15,6 +15,7 @@ from .threads import CORES, parallel_map, single_threaded_blas
 __all__ = [
     "CORES",
     "LEVEL_BLUR",
+    "Binned",
     "Box",
     "Grid",
     "Multiscale",

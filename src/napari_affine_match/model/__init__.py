@@ -6,7 +6,7 @@ from .geometry import Geometry
 from .losses import data_term, huber_weight, smooth_huber
 from .motion import MODELS, Motion, principal_scales, stretch_matrix
 from .options import DEFORMATIONS, MAX_MATCHES, METHODS, Options
-from .pose import PARAMETERS, Deformation, Pose, rotation_matrix
+from .pose import PARAMETERS, Pose, rotation_matrix
 from .priors import Penalty, Prior, affine_penalty
 from .template import Template
 from .types import Array, Pair, Progress, Tick, float_type
@@ -22,7 +22,6 @@ __all__ = [
     "PARAMETERS",
     "SAME_POSE",
     "Array",
-    "Deformation",
     "Elastic",
     "Geometry",
     "Motion",

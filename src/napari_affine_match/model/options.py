@@ -14,8 +14,14 @@ from .priors import Prior
 from .types import Pair
 
 DEFORMATIONS = (None, "wave", "elastic")
+APPEARANCES = ("auto", "intensity", "structure")
 METHODS = ("pyramid", "simplex")
-_BEYOND_SIMPLEX = (("model", "perspective"), ("deformation", "elastic"), ("allow_inverted", True))
+_BEYOND_SIMPLEX = (
+    ("model", "perspective"),
+    ("deformation", "elastic"),
+    ("allow_inverted", True),
+    ("appearance", "structure"),
+)
 
 MAX_SCALE_RATIO = 1000.0
 """The widest ``scale_range``, as its upper end over its lower."""
@@ -58,6 +64,10 @@ class Options:
         Of two matches that share more than this part of the smaller one's area, only the better is kept.
     method
         "pyramid", or "simplex" for the paper's own search.
+    appearance
+        What is compared. "intensity" allows any gain and offset. "structure" compares where edges lie and
+        which way they run, as between two stains or modalities. "auto" tries the second where the first
+        is unsure of the best match.
     """
 
     model: str = "affine"
@@ -74,9 +84,15 @@ class Options:
     max_matches: int | None = None
     max_overlap: float = 0.5
     method: str = "pyramid"
+    appearance: str = "auto"
 
     def __post_init__(self) -> None:
-        for name, choices in (("model", MODELS), ("deformation", DEFORMATIONS), ("method", METHODS)):
+        for name, choices in (
+            ("model", MODELS),
+            ("deformation", DEFORMATIONS),
+            ("method", METHODS),
+            ("appearance", APPEARANCES),
+        ):
             if getattr(self, name) not in choices:
                 raise self._refusal(name, f"one of {', '.join(map(repr, choices))}")
         for name in ("allow_mirror", "allow_inverted"):

@@ -43,6 +43,9 @@ class Match:
         The share of the template that is in view and not covered.
     ambiguous
         Whether another place or pose explains the image about as well.
+    appearance
+        What found it: "intensity" or "structure". By structure, ``score`` is the correlation of the
+        edges' directions, and no part counts as covered.
     inverted
         Whether the object's contrast is the reverse of the template's.
     modes
@@ -68,6 +71,7 @@ class Match:
     visible_fraction: float
     ambiguous: bool
     inverted: bool = False
+    appearance: str = "intensity"
     modes: tuple[float, ...] = ()
     frame: int | None = None
     world: Pair | None = None
@@ -193,6 +197,8 @@ class Match:
             row["mirrored"] = bool(pose.mirrored)
         if options.allow_inverted or self.inverted:
             row["inverted"] = bool(self.inverted)
+        if options.appearance != "intensity":
+            row["appearance"] = self.appearance
         if self.world is not None:
             row["world_row"], row["world_col"] = map(float, self.world)
         if options.model == "perspective":
@@ -226,6 +232,8 @@ class Match:
         parts += [repr(self.pose)[len("Pose(") : -1], f"probability={self.probability:.3f}"]
         parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
         parts += [f"{name}=True" for name in ("ambiguous", "inverted") if getattr(self, name)]
+        if self.appearance != "intensity":
+            parts.append(f"appearance={self.appearance!r}")
         if self.undetermined:
             parts.append(f"undetermined={self.undetermined}")
         return f"Match({', '.join(parts)})"

@@ -128,12 +128,13 @@ def _file_schema() -> Any:
         "searched": (index | None, None),
         **dict.fromkeys(("probability", "score", "visible_fraction"), number(-1e-6, 1 + 1e-6)),
     }
+    options = parts_of(Options) | {"appearance": (str, "intensity")}  # version 1 knew no other
     content = {
         "matches": many(record("match", match)),
         "like": record("match", match) | None,
         "failures": many(record("failure", {"frame": index, "reason": str})),
         "templates": many(Template.schema()),
-        "options": list[Options],
+        "options": many(record("options", options, Options)),
         "images": (list[ImageInfo], []),
     }
     return record("results", content, _results)

@@ -17,6 +17,7 @@ from .propose import Proposer
 from .region import Region, Stages
 from .screen import Screener
 from .simplex import simplex_search
+from .structure import StructureSearcher
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,11 @@ class Searcher:
             Screener(planes, options.motion, options.allow_mirror),
             Examiner(posterior, Appearance(planes), self.verdict),
         )
+
+    @cached_property
+    def structure(self) -> StructureSearcher:
+        """What seeks the template in another stain or modality."""
+        return StructureSearcher(self.template, self.planes, self.options, self.find)
 
     @cached_property
     def for_all(self) -> Searcher:

@@ -18,9 +18,10 @@ from .every import select_all
 from .evidence import Verdict
 from .finding import Examiner, Finding
 from .learned import Kind, learned_evidence
-from .likeness import uncovered
+from .likeness import Likeness, uncovered
 from .overlap import claim
 from .selection import best_odds, select_best
+from .structure import StructureFeatures, partial_copy
 
 __all__ = [
     "CORRELATION",
@@ -34,6 +35,8 @@ __all__ = [
     "Examiner",
     "Finding",
     "Kind",
+    "Likeness",
+    "StructureFeatures",
     "Verdict",
     "best_odds",
     "check_count",
@@ -42,6 +45,7 @@ __all__ = [
     "high_passed",
     "learned_evidence",
     "local_agreement",
+    "partial_copy",
     "passes",
     "select_all",
     "select_best",

@@ -42,6 +42,7 @@ class Finding:
     lead: float = 1.0
     odds: float = 0.0
     ambiguous: bool = False
+    appearance: str = "intensity"
 
     @property
     def probability(self) -> float:

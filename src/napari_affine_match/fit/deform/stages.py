@@ -20,7 +20,7 @@ def regridded(source: Source, plain: Fit, points: int, appearance: Appearance | 
 
     Blur is forgotten, because a fit without the deformation mistakes its misalignment for blur.
     """
-    compared, shape, step = plain.compared, plain.posterior.geometry.template_shape, round(plain.grid.step)
+    compared, shape, step = plain.compared, plain.posterior.geometry.template_shape, plain.grid.step
     while np.sqrt(np.prod(shape)) >= 2 * step * points and min(shape) >= 2 * step * _FEWEST_ACROSS:
         step *= 2
     appearance = appearance or compared.appearance

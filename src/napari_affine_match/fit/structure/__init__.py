@@ -1,10 +1,25 @@
 """The structure appearance: a template and an image that share their edges, and not their intensities."""
 
-from .appearance import Structure
+from .appearance import Structure, orientation_score
 from .band import MOVES, Band, patches
 from .colors import OwnColors
-from .features import features
+from .features import DETAIL, ORIENTATION, features, smoothed
 from .stretch import StiffPosterior, stretch_of, stretch_penalty
 from .template import TemplateStructure
 
-__all__ = ["MOVES", "Band", "OwnColors", "StiffPosterior", "Structure", "TemplateStructure", "features", "patches", "stretch_of", "stretch_penalty"]
+__all__ = [
+    "DETAIL",
+    "MOVES",
+    "ORIENTATION",
+    "Band",
+    "OwnColors",
+    "StiffPosterior",
+    "Structure",
+    "TemplateStructure",
+    "features",
+    "orientation_score",
+    "patches",
+    "smoothed",
+    "stretch_of",
+    "stretch_penalty",
+]

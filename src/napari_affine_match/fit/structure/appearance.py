@@ -12,9 +12,10 @@ from ...image import Grid, Plane, Source, gradient
 from ...model import Array, Geometry, Pose
 from ..appearance import Appearance
 from ..crop import Crop
+from ..descent import Fit
 from .band import DETAIL_WEIGHT, ENERGY_WEIGHT
 from .colors import OwnColors
-from .features import DETAIL, ENERGY, features
+from .features import DETAIL, ENERGY, ORIENTATION, features
 from .template import TemplateStructure
 
 
@@ -89,3 +90,10 @@ def _features(crop: Crop, grid: Grid, points: Array) -> tuple[Array, Array]:
     planes[ENERGY] *= math.sqrt(ENERGY_WEIGHT / 2)
     planes[DETAIL] *= math.sqrt(DETAIL_WEIGHT / 2)
     return planes, seen
+
+
+def orientation_score(fitted: Fit) -> float:
+    """Return the correlation of the two pictures' edge directions where both are seen, from 0 to 1."""
+    ours = fitted.compared.rendering.reference[ORIENTATION] * (fitted.residuals.seen > 0)
+    theirs = fitted.residuals.patch[ORIENTATION]
+    return max(float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)), 0.0)

@@ -66,7 +66,7 @@ def _warp(pixels: Array, valid: Array, maps: Array, places: Array, out: Array, s
 
 
 def patches(pyramid: Pyramid, strides: Array, centers: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
-    """Sample a picture for ``features`` on grids whose steps, in its pixels, are the (count, 2, 2) strides."""
+    """Sample a picture for ``features`` on grids whose steps are (count, 2, 2) strides of its pixels."""
     fine, halves = (2 * shape[0], 2 * shape[1]), strides / 2
     indices = np.floor(np.log2(np.abs(np.linalg.det(halves))) + 0.3).clip(0).astype(int)
     levels = {index: pyramid.level(index) for index in set(indices.tolist())}
@@ -127,7 +127,9 @@ class Band:
     @classmethod
     def of(cls, template: Pyramid, middle: Array, shape: tuple[int, int], step: Pair) -> Band:
         """Put the part of a template that has this middle and shape on a grid."""
-        rows, cols = (max(math.floor(size / length + 0.01), 4) for size, length in zip(shape, step, strict=True))
+        rows, cols = (
+            max(math.floor(size / length + 0.01), 4) for size, length in zip(shape, step, strict=True)
+        )
         picture, seen = patches(template, np.diag(step)[None], middle[None], (rows, cols))
         return cls(step, features(picture, seen)[:, 0], seen[0])
 
@@ -135,7 +137,9 @@ class Band:
     def _design(self) -> Array:
         """(features, 1 + moves, points): each plane, then its change under each move at a fixed contrast."""
         planes = self.planes.reshape(len(self.planes), 1, -1)
-        offsets = np.indices(self.support.shape).reshape(2, -1) - (np.array(self.support.shape)[:, None] - 1) / 2
+        offsets = (
+            np.indices(self.support.shape).reshape(2, -1) - (np.array(self.support.shape)[:, None] - 1) / 2
+        )
         moves = (MOVES @ np.vstack([offsets, np.ones(offsets.shape[1])])).astype(float32)
         down, across = gradient(self.planes).reshape(2, *planes.shape)
         slopes = down * moves[:, 0] + across * moves[:, 1]
@@ -157,7 +161,9 @@ class Band:
 
     def under(self, image: Pyramid, candidates: Array) -> Array:
         """Return the image's (features, candidates, rows, cols) on this grid."""
-        picture, seen = patches(image, candidates["linear"] * self.step, candidates["center"], self.support.shape)
+        picture, seen = patches(
+            image, candidates["linear"] * self.step, candidates["center"], self.support.shape
+        )
         return features(picture, seen * self.support)
 
     def agreement(self, theirs: Array) -> Agreement:
@@ -172,8 +178,12 @@ class Band:
         ours, others = range(len(design))[DETAIL], range(len(theirs))[DETAIL]
         # Any of the image's colors may show any of the template's, with either sign.
         terms = [(ENERGY, ENERGY, ENERGY_WEIGHT)] + [(i, j, DETAIL_WEIGHT) for i in others for j in ours]
-        sums = np.array([flat[0] @ design[0].T + flat[1] @ design[1].T, *(flat[i] @ design[j].T for i, j, _ in terms)])
-        spread = np.array([variances[0, :, 0] + variances[1, :, 1], *(variances[i, :, j] for i, j, _ in terms)])
+        sums = np.array(
+            [flat[0] @ design[0].T + flat[1] @ design[1].T, *(flat[i] @ design[j].T for i, j, _ in terms)]
+        )
+        spread = np.array(
+            [variances[0, :, 0] + variances[1, :, 1], *(variances[i, :, j] for i, j, _ in terms)]
+        )
         scores = sums / np.sqrt(np.maximum(spread, 1e-3))[..., None]
         z, weights = scores[..., 0], np.array([1, *(weight for *_, weight in terms)])[:, None]
         z[:2] = np.maximum(z[:2], 0)

@@ -84,7 +84,9 @@ def _pool(planes: Array, which: int, line: Array, out: Array) -> None:
             line[0], line[width + 1] = line[1], line[width]
             row = out[n, y]
             for x in range(row.size):
-                row[x] = (line[2 * x] + line[2 * x + 3] + three * (line[2 * x + 1] + line[2 * x + 2])) / float32(64)
+                row[x] = (
+                    line[2 * x] + line[2 * x + 3] + three * (line[2 * x + 1] + line[2 * x + 2])
+                ) / float32(64)
 
 
 def _pooled(planes: Array, which: int, out: Array) -> Array:
@@ -145,8 +147,8 @@ def features(pictures: Array, seen: Array | None = None, only_orientation: bool 
         return out[ORIENTATION]
     np.log(energy / whole + 10 * _WHOLE_FLOOR, out=energy)
     _stand_out(energy[None], _ENERGY_REACH, seen)
-    for picture, detail in zip(pictures, out[DETAIL], strict=True):
-        _pooled(picture[:, None], 0, detail)
-        detail -= _mean(detail if seen is None else detail * seen) / (1 if seen is None else _mean(seen) + _FLAT)
+    for color in range(colors):
+        detail = _pooled(pictures[color, :, None], 0, out[DETAIL][color])
+        detail -= _mean(detail) if seen is None else _mean(detail * seen) / (_mean(seen) + _FLAT)
         _stand_out(detail[None], _DETAIL_REACH, seen)
     return out

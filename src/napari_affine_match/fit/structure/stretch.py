@@ -38,5 +38,7 @@ class StiffPosterior(Posterior):
         by_parameter = (stretch_of(pose.linear + _NUDGE * pose.linear_jacobian) - stretch) / _NUDGE
         slopes[: self.motion.freedom] = self.motion.basis[2:6].T @ by_parameter
         return Penalty(
-            value + float(cost), slope + precision * slopes @ stretch, curvature + precision * slopes @ slopes.T
+            value + float(cost),
+            slope + precision * slopes @ stretch,
+            curvature + precision * slopes @ slopes.T,
         )

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...image import Source, TemplatePlanes
-from ...model import Array, Pair, Pose, Template
+from ...model import CANDIDATE, Array, Pair, Pose, Template
 from .band import Band
 from .colors import OwnColors
 
@@ -27,7 +27,9 @@ class TemplateStructure:
 
     def __init__(self, template: Template, planes: TemplatePlanes) -> None:
         self.planes, self.geometry = planes, planes.geometry
-        self.source = OwnColors.of(Source([template.mean], 2 if template.mean.ndim == 3 else None, mask=template.mask))
+        self.source = OwnColors.of(
+            Source([template.mean], 2 if template.mean.ndim == 3 else None, mask=template.mask)
+        )
         self.pyramid = self.source.region(self.source.whole)
         self.colors = 1 if template.mean.ndim == 2 else min(template.mean.shape[2], 2)
         self.side = max(math.sqrt(planes.area), max(planes.extent) / _LONGEST)
@@ -52,3 +54,10 @@ class TemplateStructure:
         """Return a candidate's pose."""
         linear = candidate["linear"]
         return self.geometry.pose(linear, candidate["center"] + linear @ (self.geometry.middle - self.middle))
+
+    def candidate(self, pose: Pose) -> Array:
+        """Return an array of one candidate, with a pose's affine part."""
+        found, linear = np.zeros(1, CANDIDATE), self.geometry.linear(pose)
+        found["linear"], found["sign"] = linear, 1
+        found["center"] = pose.center + linear @ (self.middle - self.geometry.middle)
+        return found

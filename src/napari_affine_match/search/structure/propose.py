@@ -82,9 +82,18 @@ def _peaks(best: Array, inset: int, rows: int, cols: int, out: Array) -> int:
     count = 0
     for y in range(inset, rows - inset):
         for x in range(inset, cols - inset):
-            here, up, down, left, right = best[y, x], best[y - 1, x], best[y + 1, x], best[y, x - 1], best[y, x + 1]
+            here, up, down, left, right = (
+                best[y, x],
+                best[y - 1, x],
+                best[y + 1, x],
+                best[y, x - 1],
+                best[y, x + 1],
+            )
             if here > max(up, left, float32(0)) and here >= max(down, right):
-                dy, dx = (down - up) / (2 * here - up - down) / 2, (right - left) / (2 * here - left - right) / 2
+                dy, dx = (
+                    (down - up) / (2 * here - up - down) / 2,
+                    (right - left) / (2 * here - left - right) / 2,
+                )
                 out[count, 0] = here + ((down - up) * dy + (right - left) * dx) / 4
                 out[count, 1], out[count, 2] = y + dy, x + dx
                 count += 1
@@ -179,10 +188,14 @@ class Proposer:
 
         results, found = parallel_map(search, jobs), []
         for index, scale in enumerate(scales):
-            peaks, squares, counts = zip(*(r for r, job in zip(results, jobs, strict=True) if job[0] == index), strict=True)
+            peaks, squares, counts = zip(
+                *(r for r, job in zip(results, jobs, strict=True) if job[0] == index), strict=True
+            )
             level = np.concatenate(peaks)
             # Half the squared z score. A smaller object has more places to be, and each is less likely.
-            level["screening"] = level["screening"] ** 2 * sum(counts) / (2 * sum(squares) + 1e-9) + 2 * math.log(scale)
+            level["screening"] = level["screening"] ** 2 * sum(counts) / (
+                2 * sum(squares) + 1e-9
+            ) + 2 * math.log(scale)
             found.append(level)
         return best_first(np.concatenate(found))[:keep]
 
@@ -203,7 +216,9 @@ class Proposer:
         count = max(math.ceil(math.log2(high / low) * per_octave - 0.2), 1)
         return [low * (high / low) ** ((k + 0.5) / count) for k in range(count)]
 
-    def _in_block(self, views: _Views, block: Plane, step: tuple[float, float], scale: float, keep: int) -> tuple[Array, float, int]:
+    def _in_block(
+        self, views: _Views, block: Plane, step: tuple[float, float], scale: float, keep: int
+    ) -> tuple[Array, float, int]:
         """Return a block's best peaks, the sum of its squared scores, and how many positions had data."""
         fine, extent = block.resampled((step[0] / 2, step[1] / 2)), self._template.planes.extent
         rows, cols = fine.shape[0] // 2, fine.shape[1] // 2
@@ -237,7 +252,10 @@ def _blocks(plane: Plane, step: tuple[float, float], overlap: float) -> list[Pla
             plane,
             pixels=np.ascontiguousarray(plane.pixels[:, rows, cols]),
             valid=None if plane.valid is None else np.ascontiguousarray(plane.valid[:, rows, cols]),
-            origin=(plane.origin[0] + rows.start * plane.step[0], plane.origin[1] + cols.start * plane.step[1]),
+            origin=(
+                plane.origin[0] + rows.start * plane.step[0],
+                plane.origin[1] + cols.start * plane.step[1],
+            ),
         )
         for rows, cols in product(*spans)
     ]

@@ -1,0 +1,134 @@
+"""The search by structure: what is done in each tile, and what is then done once for the whole image."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...fit import Fit, fit, pose_covariance
+from ...fit.deform import deform
+from ...fit.structure import OwnColors, StiffPosterior, Structure, TemplateStructure, orientation_score
+from ...image import Box, Pyramid, Source, TemplatePlanes, single_threaded_blas
+from ...model import CANDIDATE, MAX_MATCHES, Array, Options, Pose, Template, Tick, best_first, distinct
+from ...verdict import Finding, Likeness, StructureFeatures, partial_copy
+from .propose import Look, Proposer
+from .screen import OTHER_POSE, Screener
+
+LOOKS = (Look(20, 3.5, 30), Look(32, 4, 150), Look(16, 3, 45, stretched=True))
+"""The passes over an image, of which a search makes as few as settle it."""
+
+_ORDINARY_IMAGE = 16  # times the template's area. A larger image has more look-alikes, so more are screened
+_STRETCHY = 1.25  # the plain views find stretches up to about this
+_TWIN = 0.8  # of the best score: a pose that reaches it makes the best ambiguous
+_JUDGED = 52  # points a side of the grid on which a partial copy is told
+_FIT_POINTS = (32, 52, 80, 128, 200)  # the grids on which a pose may be fitted
+_SHARPER = 0.75  # a finer grid is fitted if it keeps this share of the evidence, which then fixes more
+_STEPS = 8
+_MARGIN = 0.15  # of an object's size: what is read round it
+
+
+class StructureSearcher:
+    """Seeks one template by structure, and keeps what it has made of the template."""
+
+    def __init__(self, template: Template, planes: TemplatePlanes, options: Options, find: str) -> None:
+        self.template, self._options, self._every = (
+            TemplateStructure(template, planes),
+            options,
+            find == "all",
+        )
+        self._proposer, self._screener = (
+            Proposer(self.template, options),
+            Screener(self.template, options.motion),
+        )
+        self._posterior = StiffPosterior(planes.geometry, options.motion, options.prior)
+        looks = [look for look in LOOKS if options.motion.max_stretch > _STRETCHY or not look.stretched]
+        self.looks = looks[1:] if self._every else looks
+
+    def candidates(self, source: Source, box: Box, look: Look, tick: Tick) -> Array:
+        """Return the best few screened poses of one look at a region."""
+        shape, planes = (box.bottom - box.top, box.right - box.left), self.template.planes
+        room = max(
+            math.prod(shape) * math.prod(planes.geometry.image_spacing) / planes.area / _ORDINARY_IMAGE, 1
+        )
+        keep = round(look.keep * (4 * room if self._every else math.sqrt(room)))
+        with single_threaded_blas():
+            image = OwnColors.of(source).region(box)
+            return self._screener.screen(image, self._proposer.propose(image, shape, look, keep, tick), tick)
+
+    def weigh(self, source: Source, candidates: Array) -> tuple[Array, list[StructureFeatures]]:
+        """Return an image's distinct candidates, and what the verdict weighs of those that may match."""
+        pool = distinct(best_first(candidates), self.template.shape, OTHER_POSE)
+        if self._every:
+            pool = self._apart(pool)
+        scores, count = pool["screening"], min(len(pool), 1)
+        if self._every:  # all that lie above the last clear drop
+            clear = [
+                k + 1
+                for k in range(len(pool))
+                if StructureFeatures.of(scores[k], scores[k + 1 :], 0).odds > 0
+            ]
+            count = max(clear, default=count)
+        band, weighed = self.template.band(_JUDGED), []
+        for index in range(count):
+            patch = band.under(self._round(source, self.template.pose(pool[index])), pool[index : index + 1])
+            weighed.append(
+                StructureFeatures.of(scores[index], scores[count:], float(partial_copy(band, patch)[0]))
+            )
+        return pool, weighed
+
+    def findings(
+        self, source: Source, pool: Array, weighed: list[StructureFeatures], tick: Tick
+    ) -> list[Finding]:
+        """Fit each candidate that ``weigh`` found probable enough to report."""
+        least, found = self._options.min_probability, []
+        twins = not self._every and len(pool) > 1 and pool["screening"][1] > _TWIN * pool["screening"][0]
+        for candidate, features in zip(
+            pool[: self._options.max_matches or MAX_MATCHES], weighed, strict=False
+        ):
+            if (1 + math.tanh(features.odds / 2)) / 2 >= least:
+                examined = self.examine(source, self.template.pose(candidate), tick)
+                found.append(replace(examined, odds=features.odds, ambiguous=bool(twins)))
+        return found
+
+    def fit(self, source: Source, start: Pose, steps: int = _STEPS, tick: Tick = lambda: None) -> Fit:
+        """Descend from a pose, on the finest grid on which the two pictures still agree."""
+        image, candidate = self._round(source, start), self.template.candidate(start)
+        best, chosen = 0.0, self.template.step(_FIT_POINTS[0])
+        for points in _FIT_POINTS:
+            band = self.template.band(points)
+            evidence = band.agreement(band.under(image, candidate)).evidence[0]
+            if evidence < _SHARPER * best:
+                break
+            best, chosen = max(best, evidence), band.step
+        appearance = Structure(self.template, max(math.sqrt(math.prod(chosen)), 1))
+        return fit(self._posterior, appearance.compare(source, start), start, steps, tick)
+
+    def examine(self, source: Source, start: Pose, tick: Tick) -> Finding:
+        """Fit the object near a pose, with any deformation that the options ask for. It has no odds yet."""
+        with single_threaded_blas():
+            plain = self.fit(source, self._options.motion.nearest(start), tick=tick)
+            fitted = deform(source, plain, self._options.deformation, tick)[0]
+            seen = min(float(fitted.residuals.seen.sum() / fitted.grid.support.sum()), 1.0)
+            likeness = Likeness(
+                orientation_score(fitted), 0, 0, 0, 0, 0, 0, 0, seen, seen, np.zeros((16, 16))
+            )
+            return Finding(
+                fitted.pose, False, (), pose_covariance(fitted), likeness, 0.0, appearance="structure"
+            )
+
+    def _round(self, source: Source, pose: Pose) -> Pyramid:
+        """Return the image round one object."""
+        low, high = self.template.geometry.bounds(pose)
+        return OwnColors.of(source).region(
+            Box.around(low, high, _MARGIN * float((high - low).max()), source.shape)
+        )
+
+    def _apart(self, pool: Array) -> Array:
+        """Keep the best of any poses whose centers are nearer than ``max_overlap`` allows."""
+        places, shape = np.zeros(len(pool), CANDIDATE), self.template.shape
+        places["center"], places["agreement"] = pool["center"], np.arange(len(pool))
+        places["linear"] = np.sqrt(np.abs(np.linalg.det(pool["linear"])))[:, None, None] * np.eye(2)
+        width = max(1 - self._options.max_overlap, OTHER_POSE)
+        return pool[distinct(places, (min(shape),) * 2, width)["agreement"].astype(int)]
