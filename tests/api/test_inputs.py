@@ -140,7 +140,7 @@ def test_red_is_told_from_green(ground):
     image, pose = np.full((420, 640, 3), ground), Pose((310, 530), 70)
     for index in range(8):
         image = lay(image, green, Pose((80 + 130 * (index // 4), 80 + 130 * (index % 4)), 40 * index))
-    assert match(image, red) is None
+    assert match(image, red, appearance="intensity") is None
     assert miss(match(lay(image, red, pose), red), pose) < 0.1
 
 
@@ -179,7 +179,12 @@ def test_pixel_sizes_set_the_expected_scale():
         (PHOTO, TEMPLATE, {"mask": np.ones((5, 5))}, r"mask has shape \(5, 5\)"),
         (PHOTO, TEMPLATE, {"mask": TEMPLATE > 9}, "only 0 pixels count"),
         (PHOTO, TEMPLATE, {"image_mask": PHOTO > 9}, "image_mask leaves no pixel"),
-        (RGB, cut(RGB, TILTED)[..., :2], {"channel_axis": -1}, "3 channels and template has 2"),
+        (
+            RGB,
+            cut(RGB, TILTED)[..., :2],
+            {"channel_axis": -1, "appearance": "intensity"},
+            "3 channels and template has 2",
+        ),
         (PHOTO, TEMPLATE, {"image_spacing": (1, 0)}, "image_spacing"),
         (PHOTO, TEMPLATE, {"scale_range": (2, 0.5)}, "scale_range.*reversed"),
         (PHOTO, TEMPLATE, {"rotation_range": (170, -170)}, r"reversed.*\(170, 190\)"),

@@ -164,7 +164,7 @@ def test_mirror_and_inverse_only_when_allowed():
     found = match(PHOTO[200:], cut(PHOTO[200:], pose), allow_mirror=True)
     assert found.pose.mirrored
     assert miss(found, pose) < 0.05
-    assert match(-PHOTO, TEMPLATE) is None
+    assert match(-PHOTO, TEMPLATE, appearance="intensity") is None
     found = match(-PHOTO, TEMPLATE, allow_inverted=True, allow_mirror=True)
     assert (found.inverted, found.pose.mirrored) == (True, False)
     assert miss(found, TILTED) < 0.05

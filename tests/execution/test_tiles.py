@@ -114,7 +114,7 @@ def test_tiles_look_harder_only_when_a_glance_settles_nothing(small_tiles):
     present, absent = Spy(scene([matrix(TEMPLATE, (800, 700))])), Spy(scene([]))
     seen = []
     assert match(present, TEMPLATE) is not None
-    assert match(absent, TEMPLATE, progress=seen.append) is None
+    assert match(absent, TEMPLATE, appearance="intensity", progress=seen.append) is None
     assert (len(present.reads), len(absent.reads)) == (4 + 1, 8 + 1)  # one for the fingerprint
     assert max(absent.reads) < 0.45 * absent.array.size
     assert seen == sorted(seen)

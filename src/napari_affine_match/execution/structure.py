@@ -10,12 +10,13 @@ import numpy as np
 
 from ..image import Source
 from ..model import CANDIDATE, Array, Progress
-from ..search import DECISIVE, Searcher
+from ..search import Searcher
 from ..verdict import Finding, StructureFeatures
 from .tiles import Tile, each_tile, tiled
 from .tiling import Tiling
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
+_SETTLED = 15.0  # log odds by structure that end the search. An early look understates the background
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
@@ -60,7 +61,7 @@ def weighed_candidates(
 
         found += each_tile(tiling, searcher, partial(_look, number), report)
         pool, weighed = structure.weigh(tiling.source, np.concatenate(found))
-        if searcher.find == "best" and weighed and weighed[0].odds > DECISIVE:
+        if searcher.find == "best" and weighed and weighed[0].odds > _SETTLED:
             break
     return pool, weighed
 

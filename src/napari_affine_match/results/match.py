@@ -197,7 +197,7 @@ class Match:
             row["mirrored"] = bool(pose.mirrored)
         if options.allow_inverted or self.inverted:
             row["inverted"] = bool(self.inverted)
-        if options.appearance != "intensity":
+        if "structure" in (options.appearance, self.appearance):
             row["appearance"] = self.appearance
         if self.world is not None:
             row["world_row"], row["world_col"] = map(float, self.world)

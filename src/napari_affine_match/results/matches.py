@@ -67,6 +67,8 @@ class Matches(Sequence[Match]):
         if self._like is None:
             return pd.DataFrame(columns=[*MEASURES, "ambiguous"], dtype=float).astype({"ambiguous": bool})
         table = pd.DataFrame([found.to_dict() for found in self or [self._like]])
+        if "appearance" in table:
+            table["appearance"] = [found.appearance for found in self or [self._like]]
         return table if self else table.iloc[:0].copy()
 
     def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:

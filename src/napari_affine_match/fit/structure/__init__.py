@@ -3,7 +3,7 @@
 from .appearance import Structure, orientation_score
 from .band import MOVES, Band, patches
 from .colors import OwnColors
-from .features import DETAIL, ORIENTATION, features, smoothed
+from .edges import DETAIL, ORIENTATION, features, smoothed
 from .stretch import StiffPosterior, stretch_of, stretch_penalty
 from .template import TemplateStructure
 

@@ -15,7 +15,7 @@ from ..crop import Crop
 from ..descent import Fit
 from .band import DETAIL_WEIGHT, ENERGY_WEIGHT
 from .colors import OwnColors
-from .features import DETAIL, ENERGY, ORIENTATION, features
+from .edges import DETAIL, ENERGY, ORIENTATION, features
 from .template import TemplateStructure
 
 

@@ -11,7 +11,7 @@ from numpy import float32, uintp
 
 from ...image import Pyramid, gradient, kernel
 from ...model import Array, Pair
-from .features import DETAIL, ENERGY, ORIENTATION, features
+from .edges import DETAIL, ENERGY, ORIENTATION, features
 
 MOVES = np.array(
     [

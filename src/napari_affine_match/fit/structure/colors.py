@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -40,7 +40,9 @@ class OwnColors(Source):
     @classmethod
     def of(cls, source: Source) -> OwnColors:
         """Wrap an image, however it was mixed before."""
-        return cls(**{name: getattr(source, name) for name in source.__dataclass_fields__} | {"mixing": None})
+        return replace(
+            cls(**{field.name: getattr(source, field.name) for field in fields(Source)}), mixing=None
+        )
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
         """Read a region, as ``Source.read`` does."""
