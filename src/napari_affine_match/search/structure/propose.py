@@ -12,7 +12,7 @@ from numpy import float32
 
 from ...fit.structure import TemplateStructure, features, patches
 from ...image import Plane, Pyramid, kernel, parallel_map
-from ...model import CANDIDATE, Array, Options, Tick, best_first, rotation_matrix, stretch_matrix
+from ...model import CANDIDATE, Array, Motion, Tick, best_first, rotation_matrix, stretch_matrix
 
 _BLOCK = 224  # grid points a side in one transform. More leaves the cache; fewer repeats more overlap
 _AT_ONCE = 60_000  # points in one batch of inverse transforms
@@ -22,6 +22,9 @@ _FEWEST_POINTS = 10  # a side, however small the object
 _INSET = 0.25  # of the object's width: how near to the image's edge its center may lie
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
 _STRETCH, _DIRECTIONS = 1.45, 6  # of the stretched views
+
+Mirrors = tuple[bool, ...]
+"""Which of the plain template (False) and its mirror image (True) are sought."""
 
 
 @dataclass(frozen=True)
@@ -120,17 +123,19 @@ class _Views:
     turned: bool
 
     @classmethod
-    def of(cls, template: TemplateStructure, options: Options, points: int, stretched: bool) -> _Views:
-        (low, high), turns = options.motion.rotation_range, round(_TURNS * points)
+    def of(
+        cls, template: TemplateStructure, motion: Motion, mirrors: Mirrors, points: int, stretched: bool
+    ) -> _Views:
+        (low, high), turns = motion.rotation_range, round(_TURNS * points)
         turned = high - low > 180
         count = turns if turned else max(math.ceil((high - low) / 180 * turns), 1)
         angles = low + min(high - low, 180) * (np.arange(count) + 0.5) / count
         shapes = [np.eye(2)]
         if stretched:
-            ratio = min(_STRETCH, options.motion.max_stretch)
+            ratio = min(_STRETCH, motion.max_stretch)
             shapes = [stretch_matrix(ratio, 180 * k / _DIRECTIONS) for k in range(_DIRECTIONS)]
-        mirrors = [np.diag([1, side]) for side in (1, -1)[: 1 + options.allow_mirror]]
-        linear = np.array([rotation_matrix(a) @ s @ m for m, s, a in product(mirrors, shapes, angles)])
+        flips = [np.diag([1, -1 if mirrored else 1]) for mirrored in mirrors]
+        linear = np.array([rotation_matrix(a) @ s @ m for m, s, a in product(flips, shapes, angles)])
         length = template.side / points
         size = math.ceil(0.65 * max(template.planes.extent) / length) * 2 + 1
         strides = np.linalg.inv(linear) * np.array(template.planes.step(length))[:, None]
@@ -167,8 +172,8 @@ class _Views:
 class Proposer:
     """Proposes poses of one template, and keeps its views."""
 
-    def __init__(self, template: TemplateStructure, options: Options) -> None:
-        self._template, self._options = template, options
+    def __init__(self, template: TemplateStructure, motion: Motion, mirrors: Mirrors) -> None:
+        self._template, self._motion, self._mirrors = template, motion, mirrors
         self._views: dict[tuple[int, bool], _Views] = {}
 
     def propose(self, image: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick) -> Array:
@@ -205,12 +210,12 @@ class Proposer:
         most = min(pixels / _FINEST, template.side / min(template.geometry.template_spacing))
         key = min(look.points, max(int(most), _FEWEST_POINTS)), look.stretched
         if key not in self._views:
-            self._views[key] = _Views.of(template, self._options, *key)
+            self._views[key] = _Views.of(template, self._motion, self._mirrors, *key)
         return self._views[key]
 
     def _scales(self, shape: tuple[int, int], per_octave: float) -> list[float]:
         planes = self._template.planes
-        low, high = planes.scales(self._options.motion)
+        low, high = planes.scales(self._motion)
         room = math.prod(shape) * math.prod(planes.geometry.image_spacing)
         high = max(min(high, math.sqrt(room / planes.area / _LEAST_IN_VIEW)), low)
         count = max(math.ceil(math.log2(high / low) * per_octave - 0.2), 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,18 @@ from ...fit import Fit, fit, pose_covariance
 from ...fit.deform import deform
 from ...fit.structure import OwnColors, StiffPosterior, Structure, TemplateStructure, orientation_score
 from ...image import Box, Pyramid, Source, TemplatePlanes, single_threaded_blas
-from ...model import CANDIDATE, MAX_MATCHES, Array, Options, Pose, Template, Tick, best_first, distinct
+from ...model import (
+    CANDIDATE,
+    MAX_MATCHES,
+    Array,
+    Motion,
+    Options,
+    Pose,
+    Template,
+    Tick,
+    best_first,
+    distinct,
+)
 from ...verdict import Finding, Likeness, StructureFeatures, partial_copy
 from .propose import Look, Proposer
 from .screen import OTHER_POSE, Screener
@@ -26,7 +38,9 @@ _JUDGED = 52  # points a side of the grid on which a partial copy is told
 _FIT_POINTS = (32, 52, 80, 128, 200)  # the grids on which a pose may be fitted
 _SHARPER = 0.75  # a finer grid is fitted if it keeps this share of the evidence, which then fixes more
 _STEPS = 8
-_MARGIN = 0.15  # of an object's size: what is read round it
+_MARGIN = 8  # pixels that are read round an object
+_NEAR = Look(32, 5, 50)
+_NEAR_SHIFT, _NEAR_TURN, _NEAR_SCALE = 0.25, 30.0, 1.4  # how far a local search goes: sizes, degrees, times
 
 
 class StructureSearcher:
@@ -39,7 +53,7 @@ class StructureSearcher:
             find == "all",
         )
         self._proposer, self._screener = (
-            Proposer(self.template, options),
+            Proposer(self.template, options.motion, (False, True)[: 1 + options.allow_mirror]),
             Screener(self.template, options.motion),
         )
         self._posterior = StiffPosterior(planes.geometry, options.motion, options.prior)
@@ -56,6 +70,35 @@ class StructureSearcher:
         with single_threaded_blas():
             image = OwnColors.of(source).region(box)
             return self._screener.screen(image, self._proposer.propose(image, shape, look, keep, tick), tick)
+
+    def near(self, source: Source, poses: Sequence[Pose], tick: Tick) -> Finding | None:
+        """Fit the best pose near the first of ``poses``, also trying the others. None if nothing is in view.
+
+        Its odds are measured against the rest of that neighborhood.
+        """
+        template, first = self.template, poses[0]
+        plain = Motion.of("similarity", (-180, 180), (0, math.inf), 1).nearest(first)
+        allowed, turn, size = self._options.motion, plain.rotation, plain.scale[0]
+        (low, high), (small, large) = allowed.rotation_range, allowed.scale_range
+        turns = min(_NEAR_TURN, high - low)
+        ratio = min(_NEAR_SCALE, large / small)
+        motion = replace(
+            allowed, rotation_range=(turn - turns, turn + turns), scale_range=(size / ratio, size * ratio)
+        )
+        box = self._box(source, first, _NEAR_SHIFT)
+        with single_threaded_blas():
+            image, shape = OwnColors.of(source).region(box), (box.bottom - box.top, box.right - box.left)
+            proposer = Proposer(template, motion, (first.mirrored,))
+            starts = [
+                *map(template.candidate, poses),
+                proposer.propose(image, shape, _NEAR, _NEAR.keep, tick),
+            ]
+            pool, weighed = self.weigh(source, self._screener.screen(image, np.concatenate(starts), tick))
+        return (
+            replace(self.examine(source, template.pose(pool[0]), tick), odds=weighed[0].odds)
+            if weighed
+            else None
+        )
 
     def weigh(self, source: Source, candidates: Array) -> tuple[Array, list[StructureFeatures]]:
         """Return an image's distinct candidates, and what the verdict weighs of those that may match."""
@@ -118,12 +161,13 @@ class StructureSearcher:
                 fitted.pose, False, (), pose_covariance(fitted), likeness, 0.0, appearance="structure"
             )
 
-    def _round(self, source: Source, pose: Pose) -> Pyramid:
-        """Return the image round one object."""
+    def _box(self, source: Source, pose: Pose, margin: float) -> Box:
+        """Return the box round an object, with a margin in shares of its size."""
         low, high = self.template.geometry.bounds(pose)
-        return OwnColors.of(source).region(
-            Box.around(low, high, _MARGIN * float((high - low).max()), source.shape)
-        )
+        return Box.around(low, high, margin * self.template.planes.side_at(pose) + _MARGIN, source.shape)
+
+    def _round(self, source: Source, pose: Pose) -> Pyramid:
+        return OwnColors.of(source).region(self._box(source, pose, 0))
 
     def _apart(self, pool: Array) -> Array:
         """Keep the best of any poses whose centers are nearer than ``max_overlap`` allows."""
