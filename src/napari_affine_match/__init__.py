@@ -3,6 +3,7 @@
 from typing import Any
 
 from .api import follow, inspect_match, learn_template, match, match_all, match_each, track
+from .files import open_image
 from .image import Multiscale
 from .model import Elastic, Options, Pose, Prior, Template, Wave
 from .results import Match, Matches
@@ -25,6 +26,7 @@ __all__ = [
     "match_all",
     "match_each",
     "match_layers",
+    "open_image",
     "stabilize",
     "track",
 ]

@@ -174,7 +174,7 @@ def test_pixel_sizes_set_the_expected_scale():
         (PHOTO, TEMPLATE[0], {}, "template has 1 dimensions"),
         (np.stack([PHOTO] * 5), TEMPLATE, {}, "image has 3 dimensions.*channel_axis"),
         (PHOTO + 0j, TEMPLATE, {}, "real numbers"),
-        ("photo.png", TEMPLATE, {}, "real numbers.*str"),
+        (b"photo.png", TEMPLATE, {}, "real numbers.*bytes"),
         (TEMPLATE, PHOTO, {}, "swapped"),
         (PHOTO, TEMPLATE, {"mask": np.ones((5, 5))}, r"mask has shape \(5, 5\)"),
         (PHOTO, TEMPLATE, {"mask": TEMPLATE > 9}, "only 0 pixels count"),

@@ -164,7 +164,7 @@ def levels(lazy):
 
 def test_a_task_reads_lazy_levels_and_masks_itself(cluster, monkeypatch):
     monkeypatch.setattr(tiling, "TILE", 400)
-    monkeypatch.setattr(ImageInfo, "of", lambda *_: None)  # the caller's own read holds no slot
+    monkeypatch.setattr(ImageInfo, "measured", lambda self, *_: self)  # the caller's own read holds no slot
     mask = here_only(np.ones(BIG.shape, bool))
     wrapped = levels(lambda array: xarray.DataArray(here_only(array)))
     with Client(cluster) as client:

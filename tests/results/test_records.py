@@ -107,7 +107,9 @@ def test_an_oversized_file_is_neither_read_nor_written(saved, monkeypatch):
 def test_csv_holds_the_table(saved):
     matches = Matches.load(saved)
     matches.save(saved.with_suffix(".CSV"))
-    pd.testing.assert_frame_equal(pd.read_csv(saved.with_suffix(".CSV")), matches.table)
+    pd.testing.assert_frame_equal(
+        pd.read_csv(saved.with_suffix(".CSV"))[matches.table.columns], matches.table
+    )
     with pytest.raises(ValueError, match=r"must end in \.json"):
         matches.save(saved.with_suffix(".xlsx"))
 

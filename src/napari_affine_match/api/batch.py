@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..execution import Series, run, select, shown
-from ..files import ImageInfo
 from ..image import Source, opaque
 from ..model import Progress
 from ..results import Match, Matches
-from ..verdict import Finding, passes
 from .job import Job, keeping
 from .matching import as_matches
 
@@ -38,8 +36,9 @@ def match_each(
     Parameters
     ----------
     images
-        A stack (images, rows, cols), with or without channels, or a sequence of arrays or of file
-        paths, which may differ in size. On a cluster, the workers open the paths.
+        A stack (images, rows, cols), with or without channels, or its file; a folder; or a sequence
+        of arrays or of file paths, which may differ in size and in pixel size. On a cluster, the
+        workers open the paths.
     template
         An array like one image, or a `Template`.
     find
@@ -62,14 +61,10 @@ def match_each(
     failures: dict[int, str] = {}
 
     def keep(frame: int, result: Any) -> None:
-        try:
-            if isinstance(result, BaseException):
-                raise result
-            findings, shape, grey, info = result
-            rows = as_matches(job.searcher(grey), findings, shape, info)
-            found[frame] = [replace(each, frame=frame) for each in rows]
-        except Exception as error:
-            failures[frame] = series.reason(frame, error)
+        if isinstance(result, BaseException):
+            failures[frame] = series.reason(frame, result)
+        else:
+            found[frame] = job.received(result, frame)
 
     def results() -> Matches:
         return job.results([each for rows in found.values() for each in rows], failures)
@@ -94,17 +89,13 @@ class _Images:
         return self.here(index) if self.series.is_big(index) else [self.series.piece(index)]
 
 
-def _search(
-    shared: tuple[Job, str], progress: Progress, image: Any
-) -> tuple[list[Finding], tuple[int, int], bool, ImageInfo]:
-    """Return findings, not matches, so that no copy of the template comes back from a worker."""
+def _search(shared: tuple[Job, str], progress: Progress, image: Any) -> list[Match]:
     job, find = shared
     source, searcher = job.open(image)
     selected = select(source, searcher.for_all if find == "all" else searcher, progress)
     if not any(found.probability > 0.5 for found in selected):
         _refuse_empty(source)
-    kept = [found for found in selected if passes(searcher.options, found)]
-    return kept, source.shape, searcher.planes.mixing is None, source.info
+    return job.sent(as_matches(searcher, selected, source.shape, source.info))
 
 
 def _refuse_empty(source: Source) -> None:

@@ -3,15 +3,26 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..files import ImageInfo
-from ..image import Piece, Source, TemplatePlanes, chunk_shape, is_dask, opaque, readable, stored_levels
+from ..files import RGB, ImageFile, ImageInfo, is_path, open_image
+from ..image import (
+    Multiscale,
+    Piece,
+    Source,
+    TemplatePlanes,
+    chunk_shape,
+    is_dask,
+    opaque,
+    readable,
+    sliceable,
+    stored_levels,
+)
 from ..model import Array, Geometry, Options, Pair, Template, float_type
 from ..search import Searcher
 
@@ -29,12 +40,24 @@ _LUMINANCE = (0.2125, 0.7154, 0.0721)  # as skimage.color.rgb2gray
 
 @dataclass(frozen=True, eq=False)
 class InputImage(Source):
-    """A checked image, which can say which image it is."""
+    """A checked image, with what its file and the arguments have ``declared`` of it."""
+
+    declared: ImageInfo = field(default_factory=ImageInfo)
 
     @property
     def info(self) -> ImageInfo:
         """What a match remembers of it. This reads the pixels round its center."""
-        return ImageInfo.of(readable(self.levels[0]), self.channel_axis)
+        if self.declared.fingerprint:
+            return self.declared
+        return self.declared.measured(readable(self.levels[0]), self.channel_axis)
+
+    def with_one_channel(self, channel: int) -> InputImage:
+        """Return one channel, with any alpha. Its ``info`` still describes the whole image."""
+        index = (slice(None),) * (self.channel_axis or 0) + ([channel, -1] if self.alpha else channel,)
+        levels = [sliceable(level)[index] for level in self.levels]
+        return replace(
+            self, levels=levels, channel_axis=self.channel_axis if self.alpha else None, declared=self.info
+        )
 
     def loaded(self) -> InputImage:
         """Return the image in memory, if its search and its fingerprint would each read most of it."""
@@ -46,11 +69,12 @@ class InputImage(Source):
         return self
 
 
-def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) -> InputImage:
-    """Check an image's shape and type, without reading its pixels."""
-    levels = [_unmasked(level) for level in _levels("image", image)]
-    axis = _channel_axis("image", levels[0].shape, channel_axis)
-    source = InputImage(levels, axis, alpha=_has_alpha(levels[0], axis, channel_axis))
+def read_image(
+    image: Any, mask: Any = None, channel_axis: int | None = None, spacing: Any = None
+) -> InputImage:
+    """Check an image's shape and type. The pixels of a lazy array or a big file are not read."""
+    levels, alpha, info = _opened("image", image, channel_axis, spacing)
+    source = InputImage([_unmasked(level) for level in levels], info.channel_axis, alpha=alpha, declared=info)
     if min(source.shape) < MIN_SIDE:
         raise ValueError(
             f"image is {_size(source.shape)}, but must be at least {MIN_SIDE} pixels on each side."
@@ -63,11 +87,19 @@ def read_image(image: Any, mask: Any = None, channel_axis: int | None = None) ->
     return replace(source, mask=mask)
 
 
-def read_template(template: Any, mask: Any = None, channel_axis: int | None = None) -> Template:
+def read_template(
+    template: Any, mask: Any = None, channel_axis: int | None = None, spacing: Any = None
+) -> Template:
     """Check a template, and return a private copy: channels last, with a mask, and NaN outside it."""
+    if is_path(template) and str(template).lower().endswith(".json"):
+        template = Template.load(template)
     given = template if isinstance(template, Template) else Template(template)
-    raw = _levels("template", given.mean)[0]
-    axis = _channel_axis("template", raw.shape, -1 if given is template else channel_axis)
+    (raw, *_), alpha, info = _opened(
+        "template", given.mean, -1 if given is template else channel_axis, spacing
+    )
+    axis = info.channel_axis
+    if given.info is not None:
+        info = replace(given.info, pixel_size=info.pixel_size or given.info.pixel_size)
     shape = tuple(n for i, n in enumerate(raw.shape) if i != axis)
     if min(shape) < MIN_SIDE:
         raise ValueError(
@@ -81,7 +113,7 @@ def read_template(template: Any, mask: Any = None, channel_axis: int | None = No
     pixels = np.asarray(_unmasked(raw))
     pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
     counts = np.ones(shape, bool)
-    if given is not template and _has_alpha(raw, axis, channel_axis):
+    if given is not template and alpha:
         pixels, counts = pixels[..., :-1], opaque(pixels[..., -1])
     if not np.isfinite(pixels).all():
         counts &= np.isfinite(pixels).all(-1)
@@ -105,7 +137,27 @@ def read_template(template: Any, mask: Any = None, channel_axis: int | None = No
     if count < counts.size:
         mean[~counts] = np.nan
     mean = mean if axis is not None else mean[..., 0]
-    return Template(mean, counts, _variation("std", given.std, mean), _variation("modes", given.modes, mean))
+    std, modes = _variation("std", given.std, mean), _variation("modes", given.modes, mean)
+    return replace(given, mean=mean, mask=counts, std=std, modes=modes, info=info)
+
+
+def _opened(
+    name: str, picture: Any, channel_axis: int | None, spacing: Any
+) -> tuple[list[Any], bool, ImageInfo]:
+    """Return the levels of an array or a file, whether its last channel is alpha, and what else is known."""
+    picture = open_image(picture) if is_path(picture) else picture
+    if isinstance(picture, ImageFile):
+        picture = picture.one_image(channel_axis)
+        levels, axis = _levels(name, Multiscale(picture.levels)), 2 if "C" in picture.axes else None
+        alpha, info = picture.alpha, picture.info
+    else:
+        levels = _levels(name, picture)
+        axis = _channel_axis(name, levels[0].shape, channel_axis)
+        alpha = _has_alpha(levels[0], axis, channel_axis)
+        rgb = axis == 2 and levels[0].dtype == np.uint8 and levels[0].shape[2] - alpha == 3
+        info = ImageInfo(rgb=rgb, channel_names=RGB if rgb else ())
+    size = info.pixel_size if spacing is None else _spacing(f"{name}_spacing", spacing)
+    return levels, alpha, replace(info, channel_axis=axis, dtype=levels[0].dtype.name, pixel_size=size)
 
 
 def _variation(name: str, values: Any, mean: Array) -> Array | None:
@@ -120,12 +172,17 @@ def _variation(name: str, values: Any, mean: Array) -> Array | None:
 
 def prepare(
     template: Template,
-    source: Source,
+    source: InputImage,
     options: Options,
     image_spacing: Any = None,
     template_spacing: Any = None,
 ) -> Searcher:
-    """Prepare a checked template for images with the same channels as ``source``."""
+    """Prepare a checked template for images with the same channels and pixel size as ``source``."""
+    if (channel := template_channel(template, source, options.channel)) is not None:
+        template = read_template(template.with_one_channel(channel))
+    image_spacing = source.declared.pixel_size if image_spacing is None else image_spacing
+    if template_spacing is None and template.info is not None:
+        template_spacing = template.info.pixel_size
     spacings = [
         None if value is None else _spacing(name, value)
         for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
@@ -145,6 +202,41 @@ def prepare(
         template, geometry, _to_grey(channels) if needs_grey(template, source, options) else None
     )
     return Searcher(template, planes, options)
+
+
+def template_channel(template: Template, source: InputImage, channel: int | str | None) -> int | None:
+    """Return which of a template's channels the ``channel`` option picks, or None if it picks none."""
+    if channel is None or template.mean.ndim == 2:
+        return None
+    return _channel(
+        "template", channel, template.mean.shape[2], _names(template), source.declared.channel_names
+    )
+
+
+def image_channel(template: Template, source: InputImage, channel: int | str | None) -> int | None:
+    """Return which of an image's channels the ``channel`` option picks, or None if it picks none."""
+    if channel is None or (_channels(source) == 1 and template.original is not None):
+        return None
+    index = _channel("image", channel, _channels(source), source.declared.channel_names, _names(template))
+    return None if source.channel_axis is None else index
+
+
+def _names(template: Template) -> tuple[str, ...]:
+    return () if template.info is None else template.info.channel_names
+
+
+def _channel(name: str, channel: int | str, count: int, own: tuple[str, ...], other: tuple[str, ...]) -> int:
+    """A picture that does not name its channels takes the other's names, if it has as many."""
+    names = [each.casefold() for each in (own or (other if len(other) == count else ()))[:count]]
+    if isinstance(channel, str) and names.count(channel.casefold()) == 1:
+        return names.index(channel.casefold())
+    if not isinstance(channel, str) and -count <= channel < count:
+        return channel % count
+    named = f", named {', '.join(map(repr, own))}" if own else ", with no names"
+    raise ValueError(
+        f"channel is {channel!r}, but {name} has {count} channel{'s' * (count > 1)}{named}. "
+        f"Give a name, or an index from 0 to {count - 1}."
+    )
 
 
 def needs_grey(template: Template, source: Source, options: Options) -> bool:
@@ -168,6 +260,8 @@ def pair(source: InputImage, searcher: Searcher) -> InputImage:
             f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
             f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."
         )
+    if (channel := image_channel(searcher.template, source, searcher.options.channel)) is not None:
+        source = source.with_one_channel(channel)
     channels = _channels(source)
     if searcher.planes.mixing is None:
         return replace(source, mixing=_to_grey(channels))
@@ -255,6 +349,14 @@ def _to_grey(channels: int) -> Array | None:
 
 
 def _mask(name: str, mask: Any, shape: tuple[int, ...]) -> Any:
+    mask = open_image(mask) if is_path(mask) else mask
+    if isinstance(mask, ImageFile):  # a paint program saves black and white as color, perhaps with alpha
+        mask, alpha = mask.one_image().levels[0], mask.alpha
+        mask = (
+            mask
+            if mask.ndim == 2
+            else mask[..., : -1 if alpha else None].any(2) & (mask[..., -1] > 0 if alpha else True)
+        )
     mask = _array_like(name, mask)
     if tuple(mask.shape) != shape:
         raise ValueError(f"{name} has shape {tuple(mask.shape)}, but must have its picture's shape, {shape}.")

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ..execution import Series, lay_out
-from ..image import Source, opened
-from ..model import Options
+from ..files import is_path, open_image
+from ..image import opened
+from ..model import Options, Template
 from ..results import Match, Matches
 from ..search import Searcher
-from .inputs import InputImage, needs_grey, pair, prepare, read_image, read_template
+from .inputs import InputImage, needs_grey, pair, prepare, read_image, read_template, template_channel
 from .matching import blank_match
+
+_KEPT = 8  # ways that a template is kept prepared: files may differ in channels and pixel size
 
 
 class Job:
@@ -28,41 +32,63 @@ class Job:
         spacings: tuple[Any, Any],
         options: Mapping[str, Any],
     ) -> None:
-        self._options, self._spacings = Options.from_dict(options), spacings
-        self._template = read_template(template, mask, channel_axis)
-        self._image_mask, self._channel_axis = image_mask, channel_axis
-        self._searcher: dict[bool, Searcher] = {}
+        self._options, self._spacing = Options.from_dict(options), spacings[0]
+        self._template = read_template(template, mask, channel_axis, spacings[1])
+        self._image_mask = open_image(image_mask) if is_path(image_mask) else image_mask
+        self._channel_axis, self._folder = channel_axis, series.folder
+        self._searchers: dict[tuple[Any, ...], Searcher] = {}
+        self._picked: dict[bytes, Template] = {}
         # What is wrong for every image is the caller's mistake, so it is raised now.
         if series.is_stack:
             source, searcher = self.open(series.stand_in())
             lay_out(source, searcher.planes, self._options.motion)
-        else:
-            self.searcher(grey=False)
-
-    def searcher(self, grey: bool) -> Searcher:
-        """Return the template as prepared for images without channels, or with them."""
-        grey &= self._template.mean.ndim == 3
-        if grey not in self._searcher:
-            mean = self._template.mean
-            like = Source([mean[..., 0]]) if grey else Source([mean], 2 if mean.ndim == 3 else None)
-            self._searcher[grey] = prepare(self._template, like, self._options, *self._spacings)
-        return self._searcher[grey]
+            self._like = blank_match(searcher, 0, source.declared)
+        else:  # the images' channels and pixel sizes are not known yet
+            source, channel = read_image(self._template.mean, None, -1, self._spacing), self._options.channel
+            if channel is not None and not isinstance(channel, str):
+                template_channel(self._template, source, channel)
+            unpicked = replace(self._options, channel=None)
+            searcher = (
+                self._searcher(source) if channel is None else prepare(self._template, source, unpicked)
+            )
+            named = replace(source.declared, path=self._folder) if series.paths else None
+            self._like = replace(blank_match(searcher, 0, named), options=self._options)
 
     def open(self, image: Any) -> tuple[InputImage, Searcher]:
         """Check one image, and return it with the template that suits it."""
-        axis = self._channel_axis
-        if axis in (0, -3) and tuple(getattr(image, "shape", ()))[2:] in ((3,), (4,)):
-            axis = -1  # no image is so narrow: scikit-image moves a file's three or four channels to the end
-        source = read_image(image, self._image_mask, axis)
-        searcher = self.searcher(needs_grey(self._template, source, self._options))
+        source = read_image(image, self._image_mask, self._channel_axis, self._spacing)
+        if (path := source.declared.path) and self._folder and path.startswith(self._folder):
+            source = replace(source, declared=replace(source.declared, name=path.removeprefix(self._folder)))
+        searcher = self._searcher(source)
         return opened(pair(source, searcher)), searcher
+
+    def _searcher(self, source: InputImage) -> Searcher:
+        """Return the template as prepared for images with these channels and this pixel size."""
+        template, options = self._template, self._options
+        channel = template_channel(template, source, options.channel)
+        grey = channel is None and template.mean.ndim == 3 and needs_grey(template, source, options)
+        size = source.declared.pixel_size or (template.info and template.info.pixel_size)
+        if (searcher := self._searchers.get((channel, grey, size))) is None:
+            searcher = prepare(template, source, options)
+            self._searchers = dict(list(self._searchers.items())[1 - _KEPT :]) | {
+                (channel, grey, size): searcher
+            }
+        return searcher
+
+    def sent(self, matches: list[Match]) -> list[Match]:
+        """Return matches without the template, so that no copy of it comes back from a worker."""
+        return [replace(each, template=None) if each.template is self._template else each for each in matches]  # type: ignore[arg-type]
+
+    def received(self, matches: list[Match], frame: int) -> list[Match]:
+        """Undo ``sent``, and give one image's matches their frame. Copies of one channel become one."""
+        template = matches[0].template if matches else None
+        template = self._picked.setdefault(template.mean.tobytes(), template) if template else self._template
+        return [replace(each, template=template, frame=frame) for each in matches]
 
     def results(self, found: Iterable[Match], failures: Mapping[int, str]) -> Matches:
         """Put matches and failures in the order of their frames."""
-        like = blank_match(next(iter(self._searcher.values())), frame=0)
-        return Matches(
-            sorted(found, key=lambda each: each.frame or 0), dict(sorted(failures.items())), like=like
-        )
+        ordered = sorted(found, key=lambda each: each.frame or 0)
+        return Matches(ordered, dict(sorted(failures.items())), like=self._like)
 
 
 @contextmanager

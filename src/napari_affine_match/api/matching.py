@@ -34,9 +34,10 @@ def match(
     ----------
     image
         A 2D array of any real dtype, with or without channels. Dask, Zarr and xarray arrays, and a
-        `Multiscale`, are read a region at a time. NaN and infinite pixels do not count.
+        `Multiscale`, are read a region at a time. NaN and infinite pixels do not count. Or the path of
+        an image file, which gives its own axes, channel names, pixel size and stage position.
     template
-        An array like the image, or a `Template`.
+        An array or a path like the image, or a `Template` or its ``.json`` file.
     mask, image_mask
         True for the template pixels that count, and for the image pixels that count.
     channel_axis
@@ -44,7 +45,7 @@ def match(
         channels. A fourth and last channel of uint8 data is alpha, and acts as a mask.
     image_spacing, template_spacing
         Pixel sizes (row, col), in the same unit. Given both, ranges, priors and the reported
-        rotation, scale and shear are physical.
+        rotation, scale and shear are physical. Each overrides its file's, which is in micrometers.
     progress
         Called with the fraction done, perhaps from another thread. Raising from it cancels the work.
     **options
@@ -60,9 +61,12 @@ def match(
     ValueError
         For input that cannot be searched. The message names the cause and the fix.
     """
-    source = read_image(image, image_mask, channel_axis)
-    settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
-    found = find(source, prepare(checked, source, settings, image_spacing, template_spacing), progress)
+    source = read_image(image, image_mask, channel_axis, image_spacing)
+    settings, checked = (
+        Options.from_dict(options),
+        read_template(template, mask, channel_axis, template_spacing),
+    )
+    found = find(source, prepare(checked, source, settings), progress)
     return found[0] if found else None
 
 
@@ -82,10 +86,13 @@ def match_all(
 
     The parameters are those of `match`. With no instance, the result is empty.
     """
-    source = read_image(image, image_mask, channel_axis)
-    settings, checked = Options.from_dict(options), read_template(template, mask, channel_axis)
-    searcher = prepare(checked, source, settings, image_spacing, template_spacing).for_all
-    return Matches(find(source, searcher, progress), like=blank_match(searcher))
+    source = read_image(image, image_mask, channel_axis, image_spacing)
+    settings, checked = (
+        Options.from_dict(options),
+        read_template(template, mask, channel_axis, template_spacing),
+    )
+    searcher = prepare(checked, source, settings).for_all
+    return Matches(find(source, searcher, progress), like=blank_match(searcher, searched=source.declared))
 
 
 def find(source: InputImage, searcher: Searcher, progress: Progress | None = None) -> list[Match]:
@@ -116,13 +123,13 @@ def as_matches(
             inverted=found.inverted,
             appearance=found.appearance,
             modes=found.modes,
-            searched=searched,
+            **located(found.pose, searched),
         )
         for found in kept
     ]
 
 
-def blank_match(searcher: Searcher, frame: int | None = None) -> Match:
+def blank_match(searcher: Searcher, frame: int | None = None, searched: ImageInfo | None = None) -> Match:
     """Return a match of nothing, which has the columns that this search's matches have."""
     template = searcher.template
     return Match(
@@ -138,7 +145,14 @@ def blank_match(searcher: Searcher, frame: int | None = None) -> Match:
         ambiguous=False,
         modes=() if template.modes is None else (0.0,) * len(template.modes),
         frame=frame,
+        **located(Pose(), searched),
     )
+
+
+def located(pose: Pose, searched: ImageInfo | None) -> dict[str, Any]:
+    """Return the fields of a match that say in which image it lies, and where on the stage."""
+    world = searched and searched.world(pose.center)
+    return {"searched": searched, "world": world, "world_units": searched and world and (searched.unit,) * 2}
 
 
 def warm_up() -> None:

@@ -5,25 +5,28 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..image import Piece, chunk_shape, is_dask, is_multiscale, stored_levels
+from ..files import ImageFile, Location, absolute, images_in, is_path, open_image
+from ..image import Piece, chunk_shape, is_multiscale, sliceable, stored_levels
 
 _LARGEST_READ = 2**28  # bytes. A larger frame stays lazy, and a larger chunk of frames is not kept
 
 
 class Series:
-    """The first axis of an array, or a sequence of arrays or paths. Nothing is read until asked for."""
+    """The first axis of an array or a file, or a sequence of arrays or paths, each read when asked for."""
 
     def __init__(self, name: str, images: Any) -> None:
-        images = stored_levels(images)[0]
+        images = _opened(name, images) if is_path(images) else stored_levels(images)[0]
+        if isinstance(images, ImageFile):
+            _check_is_stack(images)
         self.is_stack = hasattr(images, "dtype") and getattr(images.dtype, "kind", "") not in ("O", "U")
-        if isinstance(images, str | bytes | os.PathLike | Mapping) or not (
-            self.is_stack or isinstance(images, Iterable)
-        ):
+        if isinstance(images, bytes | Mapping) or not (self.is_stack or isinstance(images, Iterable)):
             raise ValueError(
                 f"{name} is a {type(images).__name__}, but must be a stack, or a list of arrays or of paths."
             )
@@ -41,7 +44,20 @@ class Series:
     def stand_in(self) -> Any:
         """Return an array with the shape and type of a stack's frames, which takes no memory."""
         dtype = self.images.dtype if isinstance(self.images.dtype, np.dtype) else float
-        return np.broadcast_to(np.zeros((), dtype), tuple(self.images.shape[1:]))
+        blank = np.broadcast_to(np.zeros((), dtype), tuple(self.images.shape[1:]))
+        return replace(self.images[0], levels=[blank]) if isinstance(self.images, ImageFile) else blank
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        """The files in a sequence."""
+        return [] if self.is_stack else [absolute(each) for each in self.images if is_path(each)]
+
+    @cached_property
+    def folder(self) -> str:
+        """The deepest folder that holds all of ``paths``, from which the table names them."""
+        if len({path.anchor for path in self.paths}) != 1:
+            return ""
+        return os.path.commonpath([path.parent for path in self.paths]).rstrip(os.sep) + os.sep
 
     def piece(self, frame: int) -> Piece:
         """Return one image, unread."""
@@ -68,7 +84,7 @@ class Series:
         """Say why an image could not be searched, with its path if it has one."""
         text = (str(error).strip() or type(error).__name__).splitlines()[0]
         image = None if self.is_stack else self.images[frame]
-        return f"{os.fspath(image)}: {text}" if isinstance(image, str | os.PathLike) else text
+        return f"{os.fspath(image)}: {text}" if is_path(image) else text
 
     @cached_property
     def _depth(self) -> int:
@@ -79,11 +95,25 @@ class Series:
     @cached_property
     def _sliceable(self) -> Any:
         """The stack, as a kind of array of which a frame can be taken without reading it."""
-        if isinstance(self.images, np.ndarray) or is_dask(self.images):
-            return self.images
-        import dask.array as da
+        return self.images if isinstance(self.images, ImageFile) else sliceable(self.images)
 
-        return da.from_array(self.images, chunk_shape(self.images) or "auto", name=False)
+
+def _opened(name: str, path: Location) -> ImageFile | list[Path]:
+    file = absolute(path)
+    if not file.exists():
+        raise ValueError(
+            f"{name} is {str(path)!r}, but there is no such file. Pass a stack's file, a folder, or a "
+            "list of arrays or of paths."
+        )
+    return images_in(file) if file.is_dir() and file.suffix.lower() != ".zarr" else open_image(file)
+
+
+def _check_is_stack(file: ImageFile) -> None:
+    if file.frame_axes not in ("T", "Z", "Q", "QQ"):  # of two undeclared axes, one may be channels
+        fix = "Take one with open_image(path)[index]" if file.frame_axes else "For one image, use match"
+        raise ValueError(
+            f"{file.info.name} holds {file.contents or 'one image'}, but must be one stack. {fix}."
+        )
 
 
 def _bytes(image: Any) -> int:

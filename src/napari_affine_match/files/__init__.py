@@ -1,21 +1,37 @@
 """Reading and writing every file format. It knows arrays and plain values, and nothing of matching."""
 
 from .documents import read_document, write_document
-from .info import ImageInfo
+from .image_file import ImageFile
+from .info import RGB, ImageInfo
+from .ome_tiff import write_ome_tiff
+from .outlines import Outline, write_geojson, write_roi_set
+from .reading import LARGEST_READ, PICTURES, absolute, images_in, is_path, open_image
 from .saving import Location, check_suffix
 from .schema import checked, number, parts_of, plain, record
 from .tables import write_csv
 
 __all__ = [
+    "LARGEST_READ",
+    "PICTURES",
+    "RGB",
+    "ImageFile",
     "ImageInfo",
     "Location",
+    "Outline",
+    "absolute",
     "check_suffix",
     "checked",
+    "images_in",
+    "is_path",
     "number",
+    "open_image",
     "parts_of",
     "plain",
     "read_document",
     "record",
     "write_csv",
     "write_document",
+    "write_geojson",
+    "write_ome_tiff",
+    "write_roi_set",
 ]

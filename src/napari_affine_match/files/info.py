@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+RGB = ("red", "green", "blue")
 _WINDOW = 256  # pixels a side that a fingerprint reads: more notices more, and costs more of a lazy image
 
 
@@ -29,6 +30,8 @@ class ImageInfo:
         The file that it was read from, and what that calls its channels.
     rgb
         Whether its file declares the channels to be red, green and blue.
+    frame_axis
+        "T" or "Z" for a plane of a file's time-lapse or z-stack, and "Q" for one of another stack.
     pixel_size, position, unit
         (row, col) in ``unit``: the size of a pixel, and the stage position of the first pixel's center.
     """
@@ -40,6 +43,7 @@ class ImageInfo:
     path: str | None = None
     channel_names: tuple[str, ...] = ()
     rgb: bool = False
+    frame_axis: str | None = None
     pixel_size: tuple[float, float] | None = None
     position: tuple[float, float] | None = None
     unit: str | None = None
@@ -52,9 +56,20 @@ class ImageInfo:
         if self.pixel_size is not None and not all(1e-15 < size < 1e15 for size in self.pixel_size):
             raise ValueError(f"pixel_size is {self.pixel_size!r}, but must be two positive lengths.")
 
+    def world(self, point: tuple[float, float]) -> tuple[float, float] | None:
+        """Return the stage coordinates of a (row, col) point, if the pixel size has a unit."""
+        if self.pixel_size is None or self.unit is None:
+            return None
+        (top, left), (down, across) = self.position or (0.0, 0.0), self.pixel_size
+        return top + down * point[0], left + across * point[1]
+
     @classmethod
     def of(cls, pixels: Any, channel_axis: int | None = None, **known: Any) -> ImageInfo:
-        """Describe one image, of which no more than the central 256 x 256 pixels are read.
+        """Describe one image by its pixels, and by the fields that are ``known``."""
+        return cls(**known).measured(pixels, channel_axis)
+
+    def measured(self, pixels: Any, channel_axis: int | None) -> ImageInfo:
+        """Add what one image's pixels tell, of which no more than the central 256 x 256 are read.
 
         The fingerprint is the same for any kind of array, type of number and place of the channels.
         """
@@ -69,7 +84,7 @@ class ImageInfo:
             sample = middle[::2, ::2].astype("<f4", order="C")
         sample[np.isnan(sample)] = np.inf  # NaN has many bit patterns
         digest = hashlib.sha256(repr(shape).encode() + sample.tobytes()).hexdigest()[:16]
-        return cls(fingerprint=digest, channel_axis=axis, dtype=middle.dtype.name, **known)
+        return replace(self, fingerprint=digest, channel_axis=axis, dtype=middle.dtype.name)
 
 
 _DTYPES = {np.dtype(code).name for code in "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]}

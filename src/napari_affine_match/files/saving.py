@@ -42,7 +42,7 @@ def replacing(path: Location) -> Iterator[BinaryIO]:
     try:
         check_writable(target)
         _remove_dead_drafts(target.parent)
-        with draft.open("xb") as file:
+        with draft.open("x+b") as file:
             if target.exists():
                 _copy_access(target, draft)
             yield file

@@ -6,7 +6,7 @@ from .filters import blur, gradient, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, stored_levels
-from .pieces import Piece, chunk_shape
+from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid
 from .source import Box, Source, opaque
 from .template import TemplatePlanes
@@ -39,6 +39,7 @@ __all__ = [
     "sample",
     "sample_under",
     "single_threaded_blas",
+    "sliceable",
     "spline_coefficients",
     "stored_levels",
     "with_levels",

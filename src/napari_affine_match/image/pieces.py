@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..files import LARGEST_READ, ImageFile, is_path, open_image
 from .lazy import is_dask, readable
 
 
@@ -21,16 +20,27 @@ class Piece:
 
     def lazy(self) -> Any:
         """Return the piece, unread if its kind of array allows that."""
-        if isinstance(self.whole, str | os.PathLike):
-            from skimage.io import imread
-
-            return np.squeeze(imread(Path(self.whole).expanduser()))  # one plane is often saved as a stack
-        return self.whole if self.index is None else self.whole[self.index]
+        whole = open_image(self.whole) if is_path(self.whole) else self.whole
+        return whole if self.index is None else whole[self.index]
 
     def read(self) -> Any:
-        """Return the pixels, in memory."""
+        """Return the pixels, in memory. Only an image file that is big stays lazy."""
         part = self.lazy()
+        if isinstance(part, ImageFile):
+            small = part.levels[0].nbytes <= LARGEST_READ
+            return replace(part, levels=[Piece(part.levels[0]).read()]) if small else part
         return np.asanyarray(readable(part)[...] if is_dask(part) else part)
+
+
+def sliceable(array: Any) -> Any:
+    """Return an array that can be sliced and transposed without being read: NumPy's or Dask's."""
+    array = array.levels[0] if isinstance(array, ImageFile) else array
+    array = array.data if hasattr(array, "coords") and is_dask(array) else array
+    if isinstance(array, np.ndarray) or is_dask(array):
+        return array
+    import dask.array as da
+
+    return da.from_array(array, chunk_shape(array) or "auto", name=False, meta=np.empty(0, array.dtype))
 
 
 def chunk_shape(array: Any) -> tuple[int, ...] | None:

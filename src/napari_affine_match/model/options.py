@@ -68,6 +68,8 @@ class Options:
         What is compared. "intensity" allows any gain and offset. "structure" compares where edges lie and
         which way they run, as between two stains or modalities. "auto" tries the second where the first
         is unsure of the best match.
+    channel
+        An index or a name: use only this channel, of the image and of a template that has channels.
     """
 
     model: str = "affine"
@@ -85,6 +87,7 @@ class Options:
     max_overlap: float = 0.5
     method: str = "pyramid"
     appearance: str = "auto"
+    channel: int | str | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -102,6 +105,10 @@ class Options:
         for name, value in _BEYOND_SIMPLEX if self.method == "simplex" else ():
             if getattr(self, name) == value:
                 raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
+        if not (self.channel is None or isinstance(self.channel, str)):
+            if isinstance(self.channel, bool) or not isinstance(self.channel, Integral):
+                raise self._refusal("channel", "one channel's index or name, or None for all")
+            object.__setattr__(self, "channel", int(self.channel))
         if not isinstance(self.prior, Prior):
             raise self._refusal("prior", "a Prior")
         self._check_range("rotation_range", "; to cross the half turn, go past it, as in (170, 190)")

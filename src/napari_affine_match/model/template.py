@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..files import Location, checked, parts_of, plain, read_document, record, write_document
+from ..files import ImageInfo, Location, checked, parts_of, plain, read_document, record, write_document
 from .types import Array
 
 
@@ -27,17 +27,34 @@ class Template:
     modes
         The leading modes of variation, (modes, *mean.shape), or None. Each is scaled so that its
         coefficient has unit variance.
+    info
+        The name, pixel type, channel names and pixel size of the picture that it was made from.
+    original
+        That picture with all its channels, last, if ``mean`` holds only one of them.
     """
 
     mean: Array
     mask: Array | None = None
     std: Array | None = None
     modes: Array | None = None
+    info: ImageInfo | None = field(default=None, kw_only=True)
+    original: Array | None = field(default=None, kw_only=True)
+
+    def with_one_channel(self, channel: int) -> Template:
+        """Return the grey template of one channel, whose ``original`` keeps them all."""
+        dtype = self.info and self.info.dtype
+        whole = self.mean
+        if dtype and np.dtype(dtype).kind != "f":  # which takes less room in a file
+            whole = np.nan_to_num(whole).astype(dtype)
+        std, modes = (None if part is None else part[..., channel] for part in (self.std, self.modes))
+        return replace(self, mean=self.mean[..., channel], std=std, modes=modes, original=whole)
 
     def save(self, path: Location) -> None:
         """Write the template to a ``.json`` path. A failure leaves any old file whole."""
         arrays = {name: getattr(self, name) for name in ("mean", "mask", "std", "modes")}
-        given = {name: np.asarray(array) for name, array in arrays.items() if array is not None}
+        given: dict[str, Any] = {
+            name: np.asarray(array) for name, array in arrays.items() if array is not None
+        }
         write_document(path, "template", plain(replace(self, **given)._consistent()))
 
     @classmethod
@@ -59,6 +76,7 @@ class Template:
             and (mask is None or (mask.shape == mean.shape[:2] and mask.any()))
             and (std is None or std.shape == mean.shape)
             and (modes is None or modes.shape[1:] == mean.shape)
+            and (self.original is None or self.original.shape[:-1] == mean.shape)
         ):
             raise ValueError("the template is empty, or the shapes of its arrays disagree")
         return self

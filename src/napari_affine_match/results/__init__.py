@@ -1,7 +1,9 @@
 """What a search hands back: one match or many, their pictures, their table and their files."""
 
-from .match import Match, plane_axes
+from .aligning import Steadied
+from .exports import export
+from .match import Match
 from .matches import Matches
-from .resampling import Interpolator, antialiasing, draw_mapped
+from .resampling import Interpolator
 
-__all__ = ["Interpolator", "Match", "Matches", "antialiasing", "draw_mapped", "plane_axes"]
+__all__ = ["Interpolator", "Match", "Matches", "Steadied", "export"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ def template_picture(template: Template, order: int, blur: tuple[float, ...]) ->
     return Interpolator(mean, order, blur)
 
 
-def template_blur(geometry: Geometry, pose: Pose, step: float = 1.0) -> tuple[float, ...]:
+def template_blur(geometry: Geometry, pose: Pose, step: float | Array = 1.0) -> tuple[float, ...]:
     """Return the blur that a template needs to be drawn at a pose, on every ``step``-th image pixel."""
     return antialiasing(np.linalg.inv(geometry.linear(pose)) * step)
 
@@ -30,19 +31,21 @@ def template_blur(geometry: Geometry, pose: Pose, step: float = 1.0) -> tuple[fl
 def bounding_box(
     geometry: Geometry,
     pose: Pose,
-    origin: Pair,
-    shape: tuple[int, ...],
-    step: float = 1.0,
+    origin: Pair | Array,
+    shape: Any,
+    step: float | Array = 1.0,
     margin: float = 0.0,
 ) -> tuple[slice, slice]:
     """Return the box that the template reaches in a grid whose pixel ``i`` is at ``origin + step * i``."""
     margin += pose.deformation is not None  # a curved edge can pass the points that bound it
     down, across = (
         slice(
-            min(max(math.ceil((low - margin - start) / step), 0), size),
-            min(max(math.floor((high + margin - start) / step) + 1, 0), size),
+            min(max(math.ceil((low - margin - start) / stride), 0), size),
+            min(max(math.floor((high + margin - start) / stride) + 1, 0), size),
         )
-        for low, high, start, size in zip(*geometry.bounds(pose), origin, shape, strict=True)
+        for low, high, start, size, stride in zip(
+            *geometry.bounds(pose), origin, shape, np.ones(2) * step, strict=True
+        )
     )
     return down, across
 

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..files import ImageInfo
+from ..files import ImageFile, ImageInfo, Location, is_path, open_image
 from ..image import stored_levels
-from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Template, Wave
+from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Progress, Template, Wave
+from .aligning import moving_picture, save_warped
+from .axes import plane_axes
 from .drawing import bounding_box, draw_warped, template_blur, template_outline, template_picture
 from .resampling import Interpolator, antialiasing, draw_mapped
 
@@ -54,6 +56,7 @@ class Match:
         The image's index, when several were searched.
     world, world_units
         ``pose.center`` in a viewer's world coordinates, and their units, when the image was a layer.
+        For a calibrated file, its stage coordinates.
     template, options, geometry, image_shape
         What was sought, how, with which pixel sizes, and in an image of which (rows, cols).
     searched
@@ -175,6 +178,48 @@ class Match:
             draw_mapped(canvas, picture, rows, cols, lambda offsets: geometry.place(pose, offsets), bent)
         return restore(canvas)
 
+    def save_aligned(
+        self,
+        path: Location,
+        resolution: str = "template",
+        *,
+        picture: Any = None,
+        crop: bool = False,
+        order: int = 3,
+        channel_axis: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Write the template as it lies on the image, with any deformation, to a calibrated OME-TIFF.
+
+        The file covers the image's area, and has every channel of the template in its own type. It is 0
+        (NaN for floats) where the template is not, or is masked. It is written a tile at a time.
+
+        Parameters
+        ----------
+        resolution
+            "template" keeps the template's pixel size. "image" gives the image's own grid.
+        picture
+            A file or an array on the template's grid to move instead, such as its labels or its z-stack.
+        crop
+            Cover only the object's bounding box, whose place is then the file's stage position.
+        order, channel_axis
+            As in `warp`.
+        progress
+            Called with the fraction done. Raising from it cancels the save.
+        """
+        onto = ImageFile([np.broadcast_to(0, self.image_shape)], "YX", self.searched or ImageInfo())
+        save_warped(
+            path,
+            moving_picture(self.template, picture, channel_axis),
+            self.geometry,
+            self.pose,
+            onto,
+            resolution=resolution,
+            crop=crop,
+            order=order,
+            progress=progress,
+        )
+
     def shifted(self, offset: Pair | Array, image_shape: tuple[int, int]) -> Match:
         """Return this match as seen in a larger image, in which the searched one starts at ``offset``."""
         return replace(self, pose=self.pose.shifted(offset), image_shape=image_shape)
@@ -191,6 +236,8 @@ class Match:
         ]
         row: dict[str, Any] = dict(zip(MEASURES, map(float, numbers), strict=True))
         row["ambiguous"] = bool(self.ambiguous)
+        if self.searched is not None and self.searched.path is not None:
+            row["file"] = self.searched.name
         if self.frame is not None:
             row["frame"] = int(self.frame)
         if options.allow_mirror or pose.mirrored:
@@ -248,33 +295,11 @@ def _points(points: Any) -> Array:
     return points
 
 
-def plane_axes(
-    name: str, sizes: tuple[int, ...], shape: tuple[int, int], given: int | None, remembered: int | None
-) -> tuple[int, int]:
-    """Return the axes of an array that are its rows and columns, which have the sizes ``shape``.
-
-    A channel axis, the given one or else the remembered one, is one of the array's last three.
-    """
-    count, channel_axis = len(sizes), remembered if given is None else given
-    readings = [(axis, axis + 1) for axis in range(count - 1)]
-    if channel_axis is not None and count > 2:
-        rows, cols = (count - 3 + axis for axis in range(3) if axis != channel_axis % 3)
-        if given is not None or (sizes[rows], sizes[cols]) == tuple(shape):
-            readings = [(rows, cols)]
-    readings = [(rows, cols) for rows, cols in readings if (sizes[rows], sizes[cols]) == tuple(shape)]
-    if not readings:
-        raise ValueError(f"{name} has shape {sizes}, but must have the rows and columns {tuple(shape)}.")
-    if len(readings) > 1:
-        raise ValueError(
-            f"{name} has shape {sizes}, so more than one pair of axes could be its rows and columns. "
-            "Set channel_axis to the axis that is neither."
-        )
-    return readings[0]
-
-
 def _planes(name: str, array: Any, shape: tuple[int, int], box: _Box, *axes: int | None) -> tuple[Array, Any]:
     """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
-    array = stored_levels(array)[0]
+    array = open_image(array) if is_path(array) else stored_levels(array)[0]
+    if isinstance(array, ImageFile) and "C" in array.axes:
+        axes = (2, None)
     array = array if hasattr(array, "dtype") else np.asarray(array)
     plane = plane_axes(name, tuple(array.shape), shape, *axes)
     index = [slice(None)] * len(array.shape)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from ..files import Location, check_suffix, write_csv
-from ..model import Array, Pair
+from ..files import ImageInfo, Location, check_suffix
+from ..model import Array, Pair, Progress
+from .aligning import Steadied, searched_stack
 from .drawing import bounding_box, draw_warped, template_blur, template_picture
+from .exports import export
 from .match import MEASURES, Match
 from .records import read_results, write_results
 
@@ -102,14 +104,40 @@ class Matches(Sequence[Match]):
         return canvas
 
     def save(self, path: Location) -> None:
-        """Write everything to a ``.json`` path, or the table to a ``.csv`` path.
+        """Write a file of the kind that the path ends in. A failed save leaves any old file whole.
 
-        A failed or interrupted save leaves any old file whole.
+        ``.json`` keeps everything, for `load`. ``.csv`` is the table, with each match's file, matrix and
+        units. ``.geojson`` (for QuPath) and ``.zip`` (ImageJ's ROI set) are one image's outlines, with their
+        labels and measurements.
         """
-        if check_suffix(path, ".json", ".csv") == ".csv":
-            write_csv(self.table, path)
-        else:
+        suffix = check_suffix(path, ".json", ".csv", ".geojson", ".zip")
+        if suffix == ".json":
             write_results(path, self, self.failures, self._like)
+        else:
+            export(path, self, self.table)
+
+    def save_aligned(
+        self,
+        path: Location,
+        *,
+        picture: Any = None,
+        reference: int | None = None,
+        order: int = 3,
+        channel_axis: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        """Write the movie that `stabilize` gives to a calibrated OME-TIFF, in the stack's own type.
+
+        ``picture`` is the stack, as a path or an array. Without it, the files that were searched are read
+        again. The other parameters are those of `stabilize` and `Match.save_aligned`.
+        """
+        searched = self[0].searched if self else None
+        if self and all(found.frame is None for found in self):
+            raise ValueError(
+                "These matches are of one image. Save one of them: matches[0].save_aligned(path)."
+            )
+        stack = searched_stack(self) if picture is None else picture
+        Steadied.of(stack, self, reference, channel_axis).save(path, searched or ImageInfo(), order, progress)
 
     @classmethod
     def load(cls, path: Location) -> Matches:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 
-from ..image import parallel_map, single_threaded_blas
+from ..image import Box, Piece, parallel_map, single_threaded_blas
 from ..model import Array, float_type
 
 Mapping = Callable[[Array], Array]
@@ -16,6 +17,7 @@ Mapping = Callable[[Array], Array]
 
 _BLOCK = 1 << 16  # pixels at a time: small enough for the cache, large enough to hide Python
 _LATTICE = 192  # points a side at which a costly map is computed: more is slower, fewer misses short waves
+_SPLINE_REACH = 12  # pixels read round a region, so that regions meet without a seam
 _SHARP_SHRINK = 2.0  # shrinking by more than this blurs first, since it would alias
 
 
@@ -99,6 +101,36 @@ class Interpolator:
 def antialiasing(stretch: Array) -> tuple[float, ...]:
     """Return the blur to give a picture that is read through ``stretch``: its pixels per output pixel."""
     return tuple(round(math.sqrt(max(0.0, row @ row - _SHARP_SHRINK**2)) * 2) / 4 for row in stretch)
+
+
+def resampled(
+    planes: Any,
+    rows: Array,
+    cols: Array,
+    mapping: Mapping,
+    *,
+    order: int,
+    blur: tuple[float, ...],
+    bent: bool = False,
+) -> Array | None:
+    """Return what (rows, cols, channels) ``planes`` show at ``mapping`` of a grid, or None if it misses them.
+
+    Of a lazy array, only that part is read.
+    """
+    count, shape = 33 if bent else 2, planes.shape[:2]
+    lattice = _on_grid(mapping)(*(np.linspace(axis[0], axis[-1], count) for axis in (rows, cols)))
+    box = Box(0, 0, *shape)
+    if np.isfinite(lattice).all():  # no perspective's horizon is in view
+        low, high = lattice.min(1), lattice.max(1)
+        margin = _SPLINE_REACH + 4 * max(blur) + bent * np.max(high - low) / count
+        if (high < -margin).any() or (low > np.add(shape, margin)).any():
+            return None
+        box = Box.around(low, high, margin, shape)
+    region = np.asarray(Piece(planes, np.s_[box.top : box.bottom, box.left : box.right]).read())
+    picture, corner = Interpolator(region, order, blur), np.array([[box.top], [box.left]])
+    canvas = picture.blank_canvas((len(rows), len(cols)))
+    draw_mapped(canvas, picture, rows, cols, lambda points: mapping(points) - corner, bent)
+    return canvas
 
 
 def draw_mapped(
