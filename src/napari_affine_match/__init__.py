@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .api import follow, inspect_match, learn_template, match, match_all, match_each, track
+from .api import follow, inspect_match, learn_template, match, match_all, match_each, place, refine, track
 from .files import open_image
 from .image import Multiscale
 from .model import Elastic, Options, Pose, Prior, Template, Wave
@@ -27,6 +27,8 @@ __all__ = [
     "match_each",
     "match_layers",
     "open_image",
+    "place",
+    "refine",
     "stabilize",
     "track",
 ]

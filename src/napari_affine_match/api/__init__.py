@@ -4,6 +4,7 @@ from .batch import match_each
 from .inspection import Inspection, Surfaces, inspect_match
 from .learning import learn_template
 from .matching import match, match_all, warm_up
+from .refining import place, refine
 from .tracking import follow, track
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "match",
     "match_all",
     "match_each",
+    "place",
+    "refine",
     "track",
     "warm_up",
 ]

@@ -170,6 +170,19 @@ def _variation(name: str, values: Any, mean: Array) -> Array | None:
     return values
 
 
+def read_geometry(template: Template, image_spacing: Any, template_spacing: Any) -> Geometry:
+    """Check both pixel sizes. The template's is by default the one that it declares."""
+    if template_spacing is None and template.info is not None:
+        template_spacing = template.info.pixel_size
+    spacings = [
+        None if value is None else _spacing(name, value)
+        for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
+    ]
+    shape = template.mean.shape[0], template.mean.shape[1]
+    fallback = spacings[0] or spacings[1] or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
+    return Geometry(shape, spacings[0] or fallback, spacings[1] or fallback)
+
+
 def prepare(
     template: Template,
     source: InputImage,
@@ -181,15 +194,8 @@ def prepare(
     if (channel := template_channel(template, source, options.channel)) is not None:
         template = read_template(template.with_one_channel(channel))
     image_spacing = source.declared.pixel_size if image_spacing is None else image_spacing
-    if template_spacing is None and template.info is not None:
-        template_spacing = template.info.pixel_size
-    spacings = [
-        None if value is None else _spacing(name, value)
-        for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
-    ]
-    shape = template.mean.shape[0], template.mean.shape[1]
-    fallback = spacings[0] or spacings[1] or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
-    geometry = Geometry(shape, spacings[0] or fallback, spacings[1] or fallback)
+    geometry = read_geometry(template, image_spacing, template_spacing)
+    shape = geometry.template_shape
     high = options.motion.scale_range[1]
     across = high * math.sqrt(math.prod(shape) * math.prod(np.diagonal(geometry.pixel_ratio)))
     if across < _SMALLEST_OBJECT:

@@ -3,9 +3,10 @@
 from .candidates import CANDIDATE, SAME_POSE, as_points, best_first, distinct, place_all
 from .elastic import Elastic
 from .geometry import Geometry
+from .landmarks import hand_covariance, landmark_pose
 from .losses import data_term, huber_weight, smooth_huber
 from .motion import MODELS, Motion, principal_scales, stretch_matrix
-from .options import DEFORMATIONS, MAX_MATCHES, METHODS, Options
+from .options import DEFORMATIONS, MAX_MATCHES, MAX_SCALE_RATIO, MAX_STRETCH, METHODS, Options
 from .pose import PARAMETERS, Pose, rotation_matrix
 from .priors import Penalty, Prior, affine_penalty
 from .template import Template
@@ -17,6 +18,8 @@ __all__ = [
     "CANDIDATE",
     "DEFORMATIONS",
     "MAX_MATCHES",
+    "MAX_SCALE_RATIO",
+    "MAX_STRETCH",
     "METHODS",
     "MODELS",
     "PARAMETERS",
@@ -40,7 +43,9 @@ __all__ = [
     "data_term",
     "distinct",
     "float_type",
+    "hand_covariance",
     "huber_weight",
+    "landmark_pose",
     "place_all",
     "principal_scales",
     "rotation_matrix",

@@ -50,6 +50,8 @@ class Match:
         edges' directions, and no part counts as covered.
     inverted
         Whether the object's contrast is the reverse of the template's.
+    by_hand
+        Whether the pose is as a user set it, and not fitted to the pixels.
     modes
         The coefficients of a learned template's modes, in standard deviations.
     frame
@@ -80,6 +82,7 @@ class Match:
     world: Pair | None = None
     world_units: tuple[str, str] | None = None
     searched: ImageInfo | None = None
+    by_hand: bool = False
 
     @property
     def channel_axis(self) -> int | None:
@@ -246,6 +249,8 @@ class Match:
             row["inverted"] = bool(self.inverted)
         if "structure" in (options.appearance, self.appearance):
             row["appearance"] = self.appearance
+        if self.by_hand:
+            row["by_hand"] = True
         if self.world is not None:
             row["world_row"], row["world_col"] = map(float, self.world)
         if options.model == "perspective":
@@ -278,7 +283,7 @@ class Match:
         parts = [] if self.frame is None else [f"frame={self.frame}"]
         parts += [repr(self.pose)[len("Pose(") : -1], f"probability={self.probability:.3f}"]
         parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
-        parts += [f"{name}=True" for name in ("ambiguous", "inverted") if getattr(self, name)]
+        parts += [f"{name}=True" for name in ("ambiguous", "inverted", "by_hand") if getattr(self, name)]
         if self.appearance != "intensity":
             parts.append(f"appearance={self.appearance!r}")
         if self.undetermined:

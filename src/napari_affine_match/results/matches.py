@@ -18,6 +18,7 @@ from .records import read_results, write_results
 if TYPE_CHECKING:
     import pandas as pd
 
+_FLAGS = ["mirrored", "inverted", "by_hand"]  # columns that a row may lack, where they are false
 _LISTED = 5  # matches shown by repr
 
 
@@ -71,6 +72,8 @@ class Matches(Sequence[Match]):
         table = pd.DataFrame([found.to_dict() for found in self or [self._like]])
         if "appearance" in table:
             table["appearance"] = [found.appearance for found in self or [self._like]]
+        for flag in table.columns.intersection(_FLAGS):
+            table[flag] = table[flag].eq(True)
         return table if self else table.iloc[:0].copy()
 
     def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:

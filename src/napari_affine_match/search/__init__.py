@@ -1,8 +1,7 @@
 """Finding the posterior's minima in one region of an image: the best one, or every one."""
 
 from .find_best import DECISIVE, is_settled
-from .local import REACH, refine_near
+from .local import REACH, judge_at, refine_near
 from .searcher import Searcher
-from .simplex import simplex_search
 
-__all__ = ["DECISIVE", "REACH", "Searcher", "is_settled", "refine_near", "simplex_search"]
+__all__ = ["DECISIVE", "REACH", "Searcher", "is_settled", "judge_at", "refine_near"]

@@ -7,63 +7,82 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..fit import Posterior
 from ..image import Box, Source
-from ..model import CANDIDATE, Array, Pose, Tick, as_points, rotation_matrix
+from ..model import CANDIDATE, SAME_POSE, Array, Pose, Tick, as_points, best_first, distinct
 from ..verdict import Finding
-from .region import Stages
 from .screen import FINE, MIDDLING, ROUGH, Stage
+from .searcher import Searcher
 
-# Starts round the expected pose, in object sizes and degrees. Wider apart, objects slip between them.
-_SHIFTS = 0.12 * (np.indices((5, 5)).reshape(2, -1).T - 2)
-_TURNS = np.array([rotation_matrix(angle) for angle in (-30, -15, 15, 30)])
+# Starts are drawn round the given pose, with these standard deviations: of both shifts, in object sizes,
+# and of the turn, the zoom and two stretches, in radians and logs. Wider needs more starts to be as sure.
+_SPREAD = np.array([0.12, 0.12, 0.2, 0.12, 0.1, 0.1])
+_STARTS = 150
 REACH = 0.5
 """In object sizes: how far from the expected place a pose may end. Further could be a neighbor."""
 _AS_GOOD = 0.85  # of the best agreement. Of poses this good, the nearest is the object
-_KEPT = 8  # starts that go on after the first grid
+_KEPT = 16  # starts that go on after the first grid
 
 
 def refine_near(
-    source: Source, stages: Stages, poses: Sequence[Pose], sign: float, tick: Tick
+    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick
 ) -> Finding | None:
     """Fit the best pose near the first of ``poses``, also trying the others. None if nothing there agrees.
 
     Its odds are charged for searching only that neighborhood.
     """
-    verdict, geometry = stages.examiner.verdict, stages.examiner.posterior.geometry
-    size = verdict.template.side_at(poses[0])
-    starts = _starts(stages.examiner.posterior, poses, size)
+    geometry, size = searcher.geometry, searcher.planes.side_at(poses[0])
+    starts = _starts(searcher, poses, size)
     starts["sign"], expected = sign, starts[0]
-    half = np.abs(expected["linear"]) @ geometry.template_shape / 2
-    box = Box.around(starts["center"].min(0) - half, starts["center"].max(0) + half, 0.2 * size, source.shape)
+    box = _neighborhood(source, searcher, poses[0])
     pyramid = source.pyramid(box)
 
     def screen(candidates: Array, stage: Stage) -> Array:
-        """The starts lie closer together than proposals do, so half of the steps are enough."""
-        return stages.screener.screen(pyramid, candidates, Stage(stage.side, stage.steps // 2), tick)
+        found = searcher.stages.screener.screen(pyramid, candidates, stage, tick)
+        found = found[np.hypot(*(found["center"] - expected["center"]).T) < REACH * size]
+        return distinct(best_first(found), geometry.template_shape, SAME_POSE)
 
-    found = screen(starts, ROUGH)
-    found = found[np.hypot(*(found["center"] - expected["center"]).T) < REACH * size]
-    found = screen(found[np.argsort(-found["agreement"])[:_KEPT]], MIDDLING)
+    found = screen(screen(starts, ROUGH)[:_KEPT], MIDDLING)
     if not len(found):
         return None
     found = found[found["agreement"] >= _AS_GOOD * found["agreement"].max()]
     places = as_points(np.append(found, expected), geometry.template_shape)[0]
     nearest = np.square(places[:-1] - places[-1]).sum(1).argmin()
     for best in screen(found[[nearest]], FINE):
-        fitted = stages.examiner.examine(source, geometry.pose(best["linear"], best["center"]), sign, tick)
-        room = verdict.search_size((box.bottom - box.top, box.right - box.left))
-        return replace(fitted, odds=fitted.evidence - room)
+        start = geometry.pose(best["linear"], best["center"])
+        return _with_odds(searcher, searcher.stages.examiner.examine(source, start, sign, tick), box)
     return None
 
 
-def _starts(posterior: Posterior, poses: Sequence[Pose], size: float) -> Array:
-    """Return the given poses, then the first one shifted and turned."""
-    turns = _TURNS if posterior.motion.freedom > 2 else _TURNS[:0]
-    starts, given = np.zeros(len(poses) + len(_SHIFTS) + len(turns), CANDIDATE), len(poses)
-    starts["linear"], starts["center"] = poses[0].linear, poses[0].center
-    starts["linear"][:given], starts["center"][:given] = [p.linear for p in poses], [p.center for p in poses]
-    starts["center"][given : given + len(_SHIFTS)] += _SHIFTS * size
-    starts["linear"][given + len(_SHIFTS) :] = turns @ poses[0].linear
-    starts["linear"] *= posterior.geometry.pixel_ratio
+def judge_at(source: Source, searcher: Searcher, pose: Pose, sign: float) -> Finding:
+    """Weigh a pose where it is, with the odds that ``refine_near`` would give it."""
+    examiner = searcher.stages.examiner
+    found = examiner.judge(examiner.fit(source, replace(pose, deformation=None), sign, steps=0))
+    return _with_odds(searcher, found, _neighborhood(source, searcher, pose))
+
+
+def _neighborhood(source: Source, searcher: Searcher, pose: Pose) -> Box:
+    margin = REACH * searcher.planes.side_at(pose)
+    return Box.around(*searcher.geometry.bounds(pose), margin, source.shape)
+
+
+def _with_odds(searcher: Searcher, found: Finding, box: Box) -> Finding:
+    return (searcher.select([found], (box.bottom - box.top, box.right - box.left)) or [found])[0]
+
+
+def _starts(searcher: Searcher, poses: Sequence[Pose], size: float) -> Array:
+    """Return the given poses, then many round the first.
+
+    Those keep only half of its stretch, which is what a hand gets most wrong.
+    """
+    motion, given = searcher.options.motion, len(poses)
+    draws = np.random.default_rng(0).normal(0, _SPREAD * (np.arange(6) < motion.freedom), (_STARTS, 6))
+    turn, zoom, along, slant = draws[:, 2:].T
+    cos, sin = np.exp(zoom) * np.cos(turn), np.exp(zoom) * np.sin(turn)
+    changes = np.stack([cos + along, slant - sin, slant + sin, cos - along], 1).reshape(-1, 2, 2)
+    starts = np.zeros(given + _STARTS, CANDIDATE)
+    starts["linear"][:given] = [motion.nearest(pose).linear for pose in poses]
+    plain = replace(motion, model="similarity").nearest(poses[0]).linear
+    starts["linear"][given:] = changes @ (starts["linear"][0] + plain) / 2
+    starts["center"] = [*(pose.center for pose in poses), *(poses[0].center + size * draws[:, :2])]
+    starts["linear"] *= searcher.geometry.pixel_ratio
     return starts
