@@ -74,11 +74,10 @@ def refine(
     signs = [-1.0 if given.inverted else 1.0]
     signs += [-signs[0]] * wide.allow_inverted
     with single_threaded_blas():
-        fits = [refine_near(source, searcher, [given.pose], sign, tick) for sign in signs]
-        found = max(
-            (each for each in fits if each and passes(wide, each)), key=lambda f: f.odds, default=None
-        )
-        stays, found = found is None, found or judge_at(source, searcher, given.pose, signs[0])
+        found = refine_near(source, searcher, [given.pose], signs, tick)
+        stays = found is None or not passes(wide, found)
+        if found is None or stays:
+            found = judge_at(source, searcher, given.pose, signs[0])
     report(1.0)
     uncut = replace(searcher, options=replace(wide, min_probability=0, min_score=None))
     (fitted,) = as_matches(uncut, [found], source.shape, source.info)

@@ -20,16 +20,29 @@ _STARTS = 150
 REACH = 0.5
 """In object sizes: how far from the expected place a pose may end. Further could be a neighbor."""
 _AS_GOOD = 0.85  # of the best agreement. Of poses this good, the nearest is the object
+_SETTLED = 3.0  # log odds by intensity at which structure is not tried
 _KEPT = 16  # starts that go on after the first grid
 
 
 def refine_near(
-    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick
+    source: Source, searcher: Searcher, poses: Sequence[Pose], signs: Sequence[float], tick: Tick
 ) -> Finding | None:
     """Fit the best pose near the first of ``poses``, also trying the others. None if nothing there agrees.
 
-    Its odds are charged for searching only that neighborhood.
+    It compares intensities, at each sign of the contrast, and then structure unless that has settled it.
+    The odds are charged for searching only that neighborhood.
     """
+    appearance, found = searcher.options.appearance, []
+    if appearance != "structure":
+        found = [each for sign in signs if (each := _by_intensity(source, searcher, poses, sign, tick))]
+    if appearance != "intensity" and not any(each.odds > _SETTLED for each in found):
+        found += filter(None, [searcher.structure.near(source, poses, tick)])
+    return max(found, key=lambda each: each.odds, default=None)
+
+
+def _by_intensity(
+    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick
+) -> Finding | None:
     geometry, size = searcher.geometry, searcher.planes.side_at(poses[0])
     starts = _starts(searcher, poses, size)
     starts["sign"], expected = sign, starts[0]

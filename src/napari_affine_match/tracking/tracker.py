@@ -178,4 +178,4 @@ def _near(
         turn = (last.pose.rotation - before.pose.rotation) * (before.pose.mirrored == last.pose.mirrored)
         moved = last.pose.shifted(np.subtract(last.pose.center, before.pose.center))
         expected = replace(moved, rotation=last.pose.rotation + turn)
-    return refine_near(source, searcher, [expected, last.pose], -1 if last.inverted else 1, tick)
+    return refine_near(source, searcher, [expected, last.pose], [-1 if last.inverted else 1], tick)
