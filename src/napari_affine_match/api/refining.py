@@ -25,7 +25,7 @@ from ..results import Match
 from ..search import judge_at, refine_near
 from ..verdict import passes
 from .inputs import pair, prepare, read_geometry, read_image, read_template
-from .matching import as_matches
+from .matching import as_matches, located
 
 _SLACK = 1.5  # how many times larger, smaller or more stretched than its start a pose may end
 _SLACK_DEGREES = 45.0
@@ -63,7 +63,9 @@ def refine(
         Where the pixels support no fit, it is the start, as `place` gives it, with the ``probability``,
         ``score`` and ``visible_fraction`` that the pixels give there.
     """
-    source, report = read_image(image, image_mask, channel_axis), progress or (lambda _: None)
+    source, report = read_image(image, image_mask, channel_axis, image_spacing), progress or (lambda _: None)
+    if not isinstance(start, Match):
+        image_spacing = source.declared.pixel_size
     spacings = {"image_spacing": image_spacing, "template_spacing": template_spacing}
     given = place(template, source.shape, start, mask=mask, channel_axis=channel_axis, **spacings, **options)
     wide = _around(given.options, given.pose)
@@ -81,9 +83,11 @@ def refine(
     report(1.0)
     uncut = replace(searcher, options=replace(wide, min_probability=0, min_score=None))
     (fitted,) = as_matches(uncut, [found], source.shape, source.info)
-    measures = ["probability", "score", "visible_fraction", "searched"]
     if stays:
-        return replace(given, **{name: getattr(fitted, name) for name in measures})
+        measures = {
+            name: getattr(fitted, name) for name in ("probability", "score", "visible_fraction", "template")
+        }
+        return replace(given, **measures, **located(given.pose, fitted.searched))
     return replace(fitted, options=given.options, frame=given.frame)
 
 
@@ -104,7 +108,7 @@ def place(
     ``visible_fraction`` are 0. Two landmarks, or more in a line, give a similarity; others give the
     ``model``, by least squares, with error bars from their residuals. A matrix is taken as it is.
     """
-    checked = read_template(template, mask, channel_axis)
+    checked = read_template(template, mask, channel_axis, template_spacing)
     if isinstance(start, Match):
         options = start.options.to_dict() | options
         if image_spacing is None and template_spacing is None:
