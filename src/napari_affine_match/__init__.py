@@ -2,7 +2,18 @@
 
 from typing import Any
 
-from .api import follow, inspect_match, learn_template, match, match_all, match_each, place, refine, track
+from .api import (
+    find_drift,
+    follow,
+    inspect_match,
+    learn_template,
+    match,
+    match_all,
+    match_each,
+    place,
+    refine,
+    track,
+)
 from .files import open_image
 from .image import Multiscale
 from .model import Elastic, Options, Pose, Prior, Template, Wave
@@ -19,6 +30,7 @@ __all__ = [
     "Prior",
     "Template",
     "Wave",
+    "find_drift",
     "follow",
     "inspect_match",
     "learn_template",

@@ -72,7 +72,6 @@ def test_each_file_of_a_batch_has_its_own_pixel_size_and_channel_order(pair, tmp
     assert list(match_each(tmp_path / "A1", pair[1], channel="DAPI").table.file) == ["a.tif"]
 
 
-@pytest.mark.xfail(reason="track does not record its images yet")
 def test_a_movie_s_file_is_a_stack_and_never_a_color_picture(tmp_path):
     movie = np.stack([np.roll(OVERVIEW, 3 * frame, 2) for frame in range(3)])
     path = write_imagej(tmp_path / "movie.tif", movie, 0.5, "TCYX")

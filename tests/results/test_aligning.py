@@ -105,7 +105,6 @@ def test_a_gigapixel_grid_takes_little_memory(tmp_path):
     )
 
 
-@pytest.mark.xfail(reason="track does not record its images yet")
 def test_a_stabilized_movie_saves_with_its_channels_and_calibration(tmp_path):
     movie = np.stack([np.roll(OVERVIEW, 3 * frame, 2) for frame in range(3)])
     path = write_imagej(tmp_path / "movie.tif", movie, 0.5, "TCYX", Labels=NAMES * 3, finterval=60)

@@ -1,6 +1,7 @@
 """The public functions, and the checks on what users pass them."""
 
 from .batch import match_each
+from .drift import find_drift
 from .inspection import Inspection, Surfaces, inspect_match
 from .learning import learn_template
 from .matching import match, match_all, warm_up
@@ -10,6 +11,7 @@ from .tracking import follow, track
 __all__ = [
     "Inspection",
     "Surfaces",
+    "find_drift",
     "follow",
     "inspect_match",
     "learn_template",

@@ -79,12 +79,17 @@ def _begin(
     """Check the input now, and return the matches still to be found."""
     series = Series("stack", stack)
     job = Job(series, template, mask, image_mask, channel_axis, (image_spacing, template_spacing), options)
+    return job, _followed(series, job, frame_number("start", start, series), progress, on_failure)
+
+
+def frame_number(name: str, frame: Any, series: Series) -> int:
+    """Check that an argument is a frame of a stack, and count it from the first."""
     count = len(series)
     if not count:
         raise ValueError("stack has no frames. Check the slice or the list that made it.")
-    if not (isinstance(start, Integral) and -count <= start < count):
-        raise ValueError(f"start is {start!r}, but must be a frame of the stack, from 0 to {count - 1}.")
-    return job, _followed(series, job, int(start) % count, progress, on_failure)
+    if not (isinstance(frame, Integral) and -count <= int(frame) < count):
+        raise ValueError(f"{name} is {frame!r}, but must be a frame of the stack, from 0 to {count - 1}.")
+    return int(frame) % count
 
 
 def _followed(
@@ -116,5 +121,5 @@ def _followed(
                 first_sighting = copy(tracker)
                 if frame != start:
                     first_sighting.skip()
-            yield replace(as_matches(searcher, [found], source.shape)[0], frame=frame)
+            yield replace(as_matches(searcher, [found], source.shape, source.info)[0], frame=frame)
         report(1.0)

@@ -2,7 +2,7 @@
 
 from .binning import Binned, opened, with_levels
 from .compiling import kernel
-from .filters import blur, gradient, sample, spline_coefficients
+from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, stored_levels
@@ -36,6 +36,7 @@ __all__ = [
     "opened",
     "parallel_map",
     "readable",
+    "resample",
     "sample",
     "sample_under",
     "single_threaded_blas",

@@ -52,6 +52,8 @@ class Match:
         Whether the object's contrast is the reverse of the template's.
     by_hand
         Whether the pose is as a user set it, and not fitted to the pixels.
+    interpolated
+        For drift: whether the frame could not be measured, and has its pose from its neighbors.
     modes
         The coefficients of a learned template's modes, in standard deviations.
     frame
@@ -83,6 +85,7 @@ class Match:
     world_units: tuple[str, str] | None = None
     searched: ImageInfo | None = None
     by_hand: bool = False
+    interpolated: bool | None = None
 
     @property
     def channel_axis(self) -> int | None:
@@ -249,6 +252,8 @@ class Match:
             row["inverted"] = bool(self.inverted)
         if "structure" in (options.appearance, self.appearance):
             row["appearance"] = self.appearance
+        if self.interpolated is not None:
+            row["interpolated"] = self.interpolated
         if self.by_hand:
             row["by_hand"] = True
         if self.world is not None:
@@ -283,7 +288,11 @@ class Match:
         parts = [] if self.frame is None else [f"frame={self.frame}"]
         parts += [repr(self.pose)[len("Pose(") : -1], f"probability={self.probability:.3f}"]
         parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
-        parts += [f"{name}=True" for name in ("ambiguous", "inverted", "by_hand") if getattr(self, name)]
+        parts += [
+            f"{name}=True"
+            for name in ("ambiguous", "inverted", "by_hand", "interpolated")
+            if getattr(self, name)
+        ]
         if self.appearance != "intensity":
             parts.append(f"appearance={self.appearance!r}")
         if self.undetermined:

@@ -1,6 +1,8 @@
 """Following objects through a stack, and holding it still."""
 
+from .detail import Detail, working_plane
+from .drift import Registration, register_all
 from .stabilizing import stabilize
 from .tracker import Tracker
 
-__all__ = ["Tracker", "stabilize"]
+__all__ = ["Detail", "Registration", "Tracker", "register_all", "stabilize", "working_plane"]

@@ -1,0 +1,48 @@
+"""The shift between two pictures of one size, from the peak of their cross-correlation."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..model import Array
+
+_MARGIN = 1.7  # standard deviations above the highest of as many independent values
+
+
+def spectrum(planes: Array) -> Array:
+    """Return the spectra of (..., rows, cols) planes that fade to zero at their edges."""
+    from scipy import fft
+
+    return np.asarray(fft.rfft2(planes, [2 * fft.next_fast_len(-(-n // 2), True) for n in planes.shape[-2:]]))
+
+
+def planes_of(spectra: Array) -> Array:
+    """Undo ``spectrum``. The planes come back padded with zeros at their far ends."""
+    from scipy import fft
+
+    return np.asarray(fft.irfft2(spectra))
+
+
+def peak_shift(moved: Array, still: Array) -> tuple[Array, float]:
+    """Return the shift between two (channels, ...) spectra, and its peak in standard deviations."""
+    surface = planes_of((moved * still.conj()).sum(0))
+    shape, at = np.array(surface.shape), np.array(np.unravel_index(surface.argmax(), surface.shape))
+    peak, around = surface[tuple(at)], (at[:, None] + [-1, 1]) % shape[:, None]
+    before, after = np.transpose([surface[around[0], at[1]], surface[at[0], around[1]]])
+    shift = (
+        (at + shape // 2) % shape - shape // 2 + (after - before) / (2 * (2 * peak - before - after) + 1e-30)
+    )
+    return shift, float(peak / (np.sqrt(np.vdot(surface, surface) / surface.size) + 1e-30))
+
+
+def taper(shape: tuple[int, ...], width: float) -> Array:
+    """Return a (rows, cols) weight that rises from zero at the edges to one at this distance from them."""
+    rows, cols = (np.minimum(np.minimum(np.arange(n), np.arange(n)[::-1]) / width, 1) for n in shape)
+    return np.outer(*(np.sin(np.pi / 2 * side, dtype=np.float32) ** 2 for side in (rows, cols)))
+
+
+def decisive(shape: tuple[int, ...]) -> float:
+    """Return a peak, in standard deviations, that unrelated pictures of this shape do not reach."""
+    return math.sqrt(2 * math.log(math.prod(shape))) + _MARGIN
