@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..execution import Series, run, select, shown
-from ..image import Source, opaque
+from ..image import Source, split_alpha
 from ..model import Progress
 from ..results import Match, Matches
 from .job import Job, keeping
@@ -107,7 +107,8 @@ def _refuse_empty(source: Source) -> None:
     wanted = np.ones(source.shape, bool) if source.mask is None else np.asarray(source.mask[:, :], bool)
     usable = wanted & np.isfinite(pixels).any(0)
     if source.alpha:
-        pixels, usable = pixels[:-1], usable & opaque(pixels[-1])
+        pixels, opaque = split_alpha(pixels)
+        usable &= opaque
     if (count := np.count_nonzero(usable)) <= _LEAST_DATA * np.count_nonzero(wanted):
         raise ValueError(f"image is blank: all but {count} of its pixels are NaN, infinite or transparent.")
     values = pixels[:, usable]

@@ -17,11 +17,13 @@ from ..image import (
     Source,
     TemplatePlanes,
     chunk_shape,
+    has_alpha,
     is_dask,
-    opaque,
     readable,
     sliceable,
+    split_alpha,
     stored_levels,
+    with_data,
 )
 from ..model import Array, Geometry, Options, Pair, Template, float_type
 from ..search import Searcher
@@ -114,9 +116,10 @@ def read_template(
     pixels = pixels[..., None] if axis is None else np.moveaxis(pixels, axis, -1)
     counts = np.ones(shape, bool)
     if given is not template and alpha:
-        pixels, counts = pixels[..., :-1], opaque(pixels[..., -1])
+        colors, counts = split_alpha(np.moveaxis(pixels, -1, 0))
+        pixels = np.moveaxis(colors, 0, -1)
     if not np.isfinite(pixels).all():
-        counts &= np.isfinite(pixels).all(-1)
+        counts &= with_data(np.moveaxis(pixels, -1, 0))[1]
     if not counts.any():
         raise ValueError(
             "template has no usable pixel: all are NaN, infinite or transparent. Choose one with data."
@@ -130,7 +133,7 @@ def read_template(
         )
     mean = pixels.astype(float_type(pixels.dtype), order="C")
     inside = mean.reshape(count, -1) if count == counts.size else mean[counts]
-    if (inside == inside[0]).all():
+    if ((inside == inside[0]) | np.isnan(inside[0])).all():
         raise ValueError(
             "template is flat: every pixel has the same value. Choose a region with some detail."
         )
@@ -153,7 +156,7 @@ def _opened(
     else:
         levels = _levels(name, picture)
         axis = _channel_axis(name, levels[0].shape, channel_axis)
-        alpha = _has_alpha(levels[0], axis, channel_axis)
+        alpha = has_alpha(levels[0], channel_axis)
         rgb = axis == 2 and levels[0].dtype == np.uint8 and levels[0].shape[2] - alpha == 3
         info = ImageInfo(rgb=rgb, channel_names=RGB if rgb else ())
     size = info.pixel_size if spacing is None else _spacing(f"{name}_spacing", spacing)
@@ -332,10 +335,6 @@ def _channel_axis(name: str, shape: tuple[int, ...], channel_axis: int | None) -
         f"{name} has {len(shape)} dimensions, shape {tuple(shape)}, but must be 2D, or 2D with channels. "
         "Pick one plane, or set channel_axis if an axis holds channels."
     )
-
-
-def _has_alpha(array: Any, axis: int | None, channel_axis: int | None) -> bool:
-    return axis == 2 and array.shape[2] == 4 and array.dtype == np.uint8 and channel_axis in (None, -1, 2)
 
 
 def _channels(source: Source) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..execution import with_gains
 from ..fit import Crop, Fit
 from ..image import Source, parallel_map, single_threaded_blas
 from ..model import PARAMETERS, Array, Pose, Progress, affine_penalty, data_term
@@ -172,8 +173,10 @@ def inspect_match(
 ) -> Inspection:
     """Look closely at a match, given the image that it was found in. Only the part round the object is read.
 
-    ``image_mask`` and ``channel_axis`` are as they were for the search.
+    ``image_mask`` is as it was for the search. The match remembers its channel axis and channel.
     """
+    if channel_axis is None and found.searched and not (found.searched.rgb or found.searched.path):
+        channel_axis = found.channel_axis  # RGB, with any alpha, and files say for themselves
     stored = read_image(image, image_mask, channel_axis)
     if stored.shape != tuple(found.image_shape):
         raise ValueError(
@@ -182,7 +185,8 @@ def inspect_match(
     searcher = prepare(
         found.template, stored, found.options, found.geometry.image_spacing, found.geometry.template_spacing
     )
-    source, sign = pair(stored, searcher), -1.0 if found.inverted else 1.0
+    source, searcher = with_gains(pair(stored, searcher), searcher, found.channel_gains)
+    sign = -1.0 if found.inverted else 1.0
     with single_threaded_blas():
         # The pose is at its minimum already, so the steps only find the appearance again.
         fitted = searcher.stages.examiner.fit(

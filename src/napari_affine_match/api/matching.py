@@ -42,7 +42,7 @@ def match(
         True for the template pixels that count, and for the image pixels that count.
     channel_axis
         The axis that holds channels; a 2D partner is grey. With None, a last axis of 3 or 4 is
-        channels. A fourth and last channel of uint8 data is alpha, and acts as a mask.
+        channels, and a fourth channel of uint8 data is alpha, which acts as a mask.
     image_spacing, template_spacing
         Pixel sizes (row, col), in the same unit. Given both, ranges, priors and the reported
         rotation, scale and shear are physical. Each overrides its file's, which is in micrometers.
@@ -123,6 +123,7 @@ def as_matches(
             inverted=found.inverted,
             appearance=found.appearance,
             modes=found.modes,
+            channel_gains=found.channel_gains,
             **located(found.pose, searched),
         )
         for found in kept

@@ -15,6 +15,7 @@ from ..image import CORES, Binned, Box, Piece, Source, chunk_shape, is_dask, on_
 from ..model import Progress
 from ..search import Searcher, is_settled
 from ..verdict import Finding, check_count, passes
+from .channels import search_channels
 from .dispatch import run
 from .progress import shown
 from .tiling import Tiling, clear_of_seams, lay_out
@@ -35,14 +36,16 @@ class Tile(NamedTuple):
 TileJob = Callable[[Searcher, Tile, Progress], Any]
 
 
-def search_image(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
-    """Return the findings of ``Searcher.search`` for a whole image of any size."""
+def search_image(
+    source: Source, searcher: Searcher, progress: Progress | None, hasty: bool = False
+) -> list[Finding]:
+    """Return the findings of ``search_channels`` for a whole image of any size."""
     with tiled(source, searcher, progress) as (tiling, report):
         if _is_whole(tiling):
-            return searcher.search(tiling.source, source.whole, report)
+            return search_channels(searcher, tiling.source, source.whole, report, hasty)
         sweep = partial(_sweep, tiling, searcher)
-        if searcher.find == "all" or len(tiling.boxes) == 1:
-            return sweep(False, report)
+        if hasty or searcher.find == "all" or len(tiling.boxes) == 1:
+            return sweep(hasty, report)
         # Most tiles lack the object, and would search hardest of all. So run one cheap round on each first.
         found = sweep(True, lambda done: report(_FIRST_PASS * done))
         if not is_settled(searcher.verdict, found, source.shape):
@@ -146,7 +149,7 @@ def _on_tile(
 
 
 class _Result(NamedTuple):
-    """A tile's findings, the total that its clutter reached, and the centers of its sure matches."""
+    """A tile's findings, its background's screening score, and the centers of its sure matches."""
 
     findings: list[Finding]
     background: float
@@ -171,7 +174,7 @@ def _search_tile(
     shape: tuple[int, int], hasty: bool, searcher: Searcher, tile: Tile, progress: Progress
 ) -> _Result:
     options, box = searcher.options, Box(*np.add(tile.box, tile.origin * 2).tolist())
-    found = searcher.search(tile.source, tile.box, progress, hasty)
+    found = search_channels(searcher, tile.source, tile.box, progress, hasty)
     found = [replace(each, pose=each.pose.shifted(tile.origin)) for each in found]
     best = max(found, key=lambda each: each.screening, default=None)
     background = 0.0 if best is None else best.screening / best.lead

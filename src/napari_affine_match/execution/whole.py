@@ -1,4 +1,4 @@
-"""The search of one whole image, by either method, in each channel that could hold the template."""
+"""The search of one whole image, by either method, under the channel gains that suit it."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from ..image import Source, opened
 from ..model import Progress
 from ..search import DECISIVE, Searcher
 from ..verdict import Finding
-from .channels import is_blended, lone_channels
+from .channels import measured_gains, part_of, probes, with_gains
 from .structure import by_any_appearance
 from .tiles import search_image
 
-_ONE_CHANNEL = 1.0  # log odds against a grey template's showing one channel rather than their blend
+_BALANCED = 0.9  # a color match that scores higher has little to gain from other gains
 
 
 def select(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
@@ -28,27 +28,34 @@ def select(source: Source, searcher: Searcher, progress: Progress | None) -> lis
 
 
 def _by_intensity(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
-    if is_blended(source, searcher.planes):
-        return _in_any_channel(source, searcher, progress)
-    return searcher.select(search_image(source, searcher, progress), source.shape)
+    """Search with the channels as they are. If colors match poorly, measure their gains and search again."""
+    if searcher.planes.mixing is None:
+        return [_charged(found) for found in _selected(source, searcher, progress)]
+    plain = _selected(source, searcher, progress and part_of(progress, 0, 0.7))
+    if _odds(plain) > DECISIVE and plain[0].likeness.score > _BALANCED:
+        return plain
+    leads, for_best = plain[:1], replace(searcher, find="best")
+    if _odds(plain) < DECISIVE:
+        for alone in probes(searcher.planes) or [()] * (searcher.find == "all"):
+            leads += _selected(
+                *with_gains(source, for_best, alone), progress and part_of(progress, 0.7, 0), True
+            )
+    if not (gains := measured_gains(source, searcher.planes, [found.pose for found in leads])):
+        return plain
+    other = _selected(*with_gains(source, searcher, gains), progress and part_of(progress, 0.7, 0.3))
+    return max(plain, [replace(found, channel_gains=gains) for found in other], key=_odds)
 
 
-def _in_any_channel(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
-    """Search an image in grey, and unless that settles it, each of its channels alone."""
+def _selected(
+    source: Source, searcher: Searcher, progress: Progress | None, hasty: bool = False
+) -> list[Finding]:
+    return searcher.select(search_image(source, searcher, progress, hasty), source.shape)
 
-    def searched(image: Source, begin: float, share: float, charge: float) -> list[Finding]:
-        report = progress and (lambda done: progress(min(begin + share * done, 1.0)))
-        chosen = searcher.select(search_image(image, searcher, report), source.shape)
-        return [replace(found, odds=found.odds - charge) for found in chosen]
 
-    def odds(selected: list[Finding]) -> float:
-        return max((found.odds for found in selected), default=-math.inf)
+def _odds(selected: list[Finding]) -> float:
+    return max((found.odds for found in selected), default=-math.inf)
 
-    best = searched(source, 0.0, 0.5, 0.0)
-    if odds(best) < DECISIVE:
-        channels = lone_channels(source)
-        for number, channel in enumerate(channels):
-            share = 0.5 / len(channels)
-            other = searched(channel, 0.5 + number * share, share, math.log(len(channels)) + _ONE_CHANNEL)
-            best = max(best, other, key=odds)
-    return best
+
+def _charged(found: Finding) -> Finding:
+    """Share the prior of a grey template's being in a composite among its channels."""
+    return replace(found, odds=found.odds - math.log(len(found.channel_gains) or 1))

@@ -1,5 +1,6 @@
 """Pixels: reading a region at a level, pyramids, filters, and the threads that kernels run on."""
 
+from .alpha import has_alpha, split_alpha, without_alpha
 from .binning import Binned, opened, with_levels
 from .compiling import kernel
 from .filters import blur, gradient, resample, sample, spline_coefficients
@@ -8,7 +9,7 @@ from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, stored_levels
 from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid
-from .source import Box, Source, opaque
+from .source import Box, Source, with_data
 from .template import TemplatePlanes
 from .threads import CORES, parallel_map, single_threaded_blas
 
@@ -27,12 +28,12 @@ __all__ = [
     "blur",
     "chunk_shape",
     "gradient",
+    "has_alpha",
     "is_dask",
     "is_multiscale",
     "kernel",
     "level_indices",
     "on_worker",
-    "opaque",
     "opened",
     "parallel_map",
     "readable",
@@ -42,6 +43,9 @@ __all__ = [
     "single_threaded_blas",
     "sliceable",
     "spline_coefficients",
+    "split_alpha",
     "stored_levels",
+    "with_data",
     "with_levels",
+    "without_alpha",
 ]

@@ -89,14 +89,16 @@ def level_indices(candidates: Array, grid: Grid) -> Array:
     return np.where(indices < 1, 0, np.maximum(np.rint(indices), 2)).astype(int)  # level 1 is costly to make
 
 
-def sample_under(pyramid: Pyramid, grid: Grid, candidates: Array) -> tuple[Array, Array]:
+def sample_under(
+    pyramid: Pyramid, grid: Grid, candidates: Array, colors: int | None = None
+) -> tuple[Array, Array]:
     """Return the image on a grid under each candidate, and how much of each point is data.
 
     Their shapes are (colors, candidates, rows, cols) and (candidates, rows, cols).
-    Reversed contrast is undone.
+    Reversed contrast is undone. By default there are as many colors as the grid has.
     """
     points, indices = place_all(candidates, grid.offsets).swapaxes(0, 1), level_indices(candidates, grid)
-    patches = np.empty((len(grid.pixels), len(candidates), *grid.shape), np.float32)
+    patches = np.empty((colors or len(grid.pixels), len(candidates), *grid.shape), np.float32)
     seen = np.empty(patches.shape[1:], np.float32)
     for index in set(indices.tolist()):
         level, mine = pyramid.level(index), indices == index

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..model import Array, Pair
+from .alpha import split_alpha
 from .plane import Plane, Pyramid, fill_missing
 
 # A hot pixel stands alone: its second brightest neighbor has under this share of its height.
@@ -110,10 +111,14 @@ class Source:
         origin = (down * rows.start + (down - 1) / 2, across * cols.start + (across - 1) / 2)
         valid = None if self.mask is None else self._mask_on(raw.shape[1:], origin, (down, across))
         if self.alpha:
-            raw, valid = raw[:-1], opaque(raw[-1]) if valid is None else opaque(raw[-1]) & valid
+            raw, opaque = split_alpha(raw)
+            valid = opaque if valid is None else opaque & valid
+        mixing = self.mixing
+        if mixing is not None and not (used := mixing.any(0)).all():  # nor do their range and NaNs count
+            raw, mixing = raw[used], mixing[:, used]
         pixels, valid, unit = standardize(raw, valid)
-        if self.mixing is not None:
-            pixels = np.tensordot(self.mixing[:channels], pixels, 1)
+        if mixing is not None:
+            pixels = np.tensordot(mixing[:channels], pixels, 1)
         if valid is not None:
             pixels = fill_missing(pixels, valid)
         return Plane(pixels, valid, origin, (down, across), unit)
@@ -129,21 +134,28 @@ class Source:
         return region if step == (1, 1) else region[np.ix_(rows - rows[0], cols - cols[0])]
 
 
-def opaque(alpha: Array) -> Array:
-    """Return where an alpha channel is over half its greatest value."""
-    return alpha > alpha.max() / 2
+def with_data(planes: Array) -> tuple[Array, Array]:
+    """Return which of (channels, rows, cols) have any finite pixel, and where all of those are finite."""
+    finite = np.isfinite(planes)
+    present = np.asarray(finite.any((1, 2)))
+    return present, np.asarray(finite[present].all(0) & present.any())
 
 
 def standardize(raw: Array, valid: Array | None) -> tuple[Array, Array | None, float]:
     """Turn (channels, rows, cols) of any real dtype into float32 of about unit range, without hot pixels.
 
     Returns the pixels (zero where missing), their validity (None if all count) and their unit.
+    A channel with no finite pixel is zero, and does not make the others missing.
     """
     if raw.dtype == bool:
         raw = raw.view(np.uint8)
     low, high = float(raw.min()), float(raw.max())
     if not math.isfinite(low + high):
-        finite = np.asarray(np.isfinite(raw).all(0))
+        present, finite = with_data(raw)
+        if present.any() and not present.all():
+            pixels = np.zeros(raw.shape, np.float32)
+            pixels[present], weight, unit = standardize(raw[present], valid)
+            return pixels, weight, unit
         valid = finite if valid is None else valid & finite
     if valid is not None and valid.all():
         valid = None

@@ -48,16 +48,28 @@ class TemplatePlanes:
     variance: Array | None
 
     @classmethod
-    def of(cls, template: Template, geometry: Geometry, to_grey: Array | None = None) -> TemplatePlanes:
-        """Prepare a checked, channels-last template. ``to_grey`` mixes its channels for a grey image."""
+    def of(
+        cls, template: Template, geometry: Geometry, to_grey: Array | None = None, gains: Array | None = None
+    ) -> TemplatePlanes:
+        """Prepare a checked, channels-last template.
+
+        ``to_grey`` mixes its channels for a grey image, and ``gains`` multiplies them first. A channel
+        whose gain is zero, or that is all NaN, is left out of the colors.
+        """
 
         def planes(array: Array) -> Array:
+            array = array if gains is None else array * np.where(gains > 0, gains, np.nan)
             return array[None] if template.mean.ndim == 2 else np.moveaxis(array, -1, 0)
 
-        pixels, valid, unit = standardize(planes(template.mean), template.mask)
+        channels = planes(template.mean)
+        pixels, valid, unit = standardize(channels, template.mask)
         if valid is not None:
             pixels = fill_missing(pixels, valid)
-        mixing, colors = (to_grey, 1) if to_grey is not None or len(pixels) == 1 else _colors(pixels, valid)
+        mixing, colors = to_grey, 1
+        if to_grey is None and len(pixels) > 1:
+            present = np.isfinite(channels).any((1, 2))
+            mixing, colors = _colors(pixels[present], valid)
+            mixing = mixing @ np.eye(len(pixels), dtype=np.float32)[present]
 
         def mixed(array: Array) -> Array:
             return array if mixing is None else np.tensordot(mixing, array, 1)

@@ -56,6 +56,9 @@ class Match:
         For drift: whether the frame could not be measured, and has its pose from its neighbors.
     modes
         The coefficients of a learned template's modes, in standard deviations.
+    channel_gains
+        How strongly each of the image's channels shows the template, the strongest being 1. Empty unless
+        a grey template was found in one channel, or a template's channels had to be rebalanced.
     frame
         The image's index, when several were searched.
     world, world_units
@@ -80,6 +83,7 @@ class Match:
     inverted: bool = False
     appearance: str = "intensity"
     modes: tuple[float, ...] = ()
+    channel_gains: tuple[float, ...] = ()
     frame: int | None = None
     world: Pair | None = None
     world_units: tuple[str, str] | None = None
@@ -91,6 +95,11 @@ class Match:
     def channel_axis(self) -> int | None:
         """The axis of the searched image that held its channels, counted from the first, or None."""
         return None if self.searched is None else self.searched.channel_axis
+
+    @property
+    def found_channel(self) -> int | None:
+        """The one channel of the image in which the template was found, or None if several show it."""
+        return int(np.argmax(self.channel_gains)) if np.count_nonzero(self.channel_gains) == 1 else None
 
     @property
     def matrix(self) -> Array:
@@ -256,6 +265,8 @@ class Match:
             row["interpolated"] = self.interpolated
         if self.by_hand:
             row["by_hand"] = True
+        if self.found_channel is not None:
+            row["channel"] = self.found_channel
         if self.world is not None:
             row["world_row"], row["world_col"] = map(float, self.world)
         if options.model == "perspective":

@@ -74,6 +74,8 @@ class Matches(Sequence[Match]):
             table["appearance"] = [found.appearance for found in self or [self._like]]
         for flag in table.columns.intersection(_FLAGS):
             table[flag] = table[flag].eq(True)
+        if "channel" in table:
+            table["channel"] = table["channel"].astype("Int64")
         return table if self else table.iloc[:0].copy()
 
     def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..fit import Posterior
-from ..image import Source, opaque, parallel_map, sample, spline_coefficients
+from ..image import Source, parallel_map, sample, spline_coefficients, split_alpha
 from ..model import Array, Pair, Pose, Progress, Template, Tick, Wave, affine_penalty, data_term, smooth_huber
 from ..verdict import Examiner, Finding
 
@@ -130,7 +130,8 @@ class _Objective:
         )
         valid = np.isfinite(image).all(2) & (True if source.mask is None else np.asarray(source.mask, bool))
         if source.alpha:
-            image, valid = image[..., :-1], valid & opaque(image[..., -1])
+            colors, opaque = split_alpha(np.moveaxis(np.asarray(source.levels[0]), -1, 0))
+            image, valid = np.moveaxis(colors, 0, -1).astype(float), valid & opaque
         image, mean = np.where(valid[..., None], image, np.nan), np.atleast_3d(template.mean)
         if image.shape[2] != mean.shape[2]:
             image, mean = _grey(image), _grey(mean)

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from ..execution import select
+from ..execution import select, with_gains
 from ..image import Source, single_threaded_blas
 from ..model import Tick
 from ..search import REACH, Searcher, refine_near
@@ -178,4 +178,6 @@ def _near(
         turn = (last.pose.rotation - before.pose.rotation) * (before.pose.mirrored == last.pose.mirrored)
         moved = last.pose.shifted(np.subtract(last.pose.center, before.pose.center))
         expected = replace(moved, rotation=last.pose.rotation + turn)
-    return refine_near(source, searcher, [expected, last.pose], [-1 if last.inverted else 1], tick)
+    compared, signs = with_gains(source, searcher, last.channel_gains), [-1 if last.inverted else 1]
+    found = refine_near(*compared, [expected, last.pose], signs, tick)
+    return found and replace(found, channel_gains=last.channel_gains)

@@ -43,6 +43,7 @@ class Finding:
     odds: float = 0.0
     ambiguous: bool = False
     appearance: str = "intensity"
+    channel_gains: tuple[float, ...] = ()
 
     @property
     def probability(self) -> float:
