@@ -23,7 +23,8 @@ _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free 
 def pose_covariance(fit: Fit) -> Array:
     """Return the 6 x 6 covariance of ``PARAMETERS``."""
     motion, reach = fit.posterior.motion, fit.posterior.leverage(fit.pose)
-    covariance = _sandwich(fit, motion.freedom) + np.diag((_FINEST / reach) ** 2)
+    floor = max(_FINEST, fit.compared.crop.placement_std)
+    covariance = _sandwich(fit, motion.freedom) + np.diag((floor / reach) ** 2)
     free = np.sqrt((_free_movements(fit, reach) ** 2).sum(1)) > _INVOLVED
     covariance[free], covariance[:, free] = 0, 0
     covariance[free, free] = UNDETERMINED**2

@@ -6,7 +6,7 @@ from .compiling import kernel
 from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable
-from .multiscale import Multiscale, is_multiscale, stored_levels
+from .multiscale import Multiscale, is_multiscale, read_precisely, stored_levels
 from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid
 from .source import Box, Source, with_data
@@ -36,6 +36,7 @@ __all__ = [
     "on_worker",
     "opened",
     "parallel_map",
+    "read_precisely",
     "readable",
     "resample",
     "sample",
