@@ -2,6 +2,7 @@
 
 import numpy as np
 from made_matches import made_match, texture
+from napari.layers import Layer
 from scipy import ndimage
 
 from napari_affine_match import Matches, Pose
@@ -32,7 +33,8 @@ def add_scene(viewer, poses=(POSE,), **placement):
 def show_made(viewer, image, matches):
     """Show matches that were built by hand, as if they had been opened from a file."""
     outcome = Outcome(LayerPlane.of(viewer, [image]), "template", (image.unique_id, "made"))
-    return ResultStore.of(viewer).show(outcome.filled(Matches(matches)))
+    store = ResultStore.of(viewer)
+    return store.show(outcome.filled(Matches(matches), store.view))
 
 
 def box(top, left, bottom, right):
@@ -40,19 +42,35 @@ def box(top, left, bottom, right):
 
 
 def shown_at(layer, world_points, order=1):
-    """The values of an Image or Labels layer at world points, NaN beyond it."""
+    """The values of a layer at world points, NaN beyond it. Of RGBA, the green from 0 to 1."""
     data = np.asarray(layer.data[0] if layer.multiscale else layer.data, float)
+    if getattr(layer, "rgb", False):
+        data = np.where(data[..., 3] > 0, data[..., 1] / 255, np.nan)
     points = np.array([layer.world_to_data(point) for point in world_points]).T
     holes = ndimage.map_coordinates(np.isnan(data) * 1.0, points.round(6), order=order, cval=1) > 1e-3
     return np.where(holes, np.nan, ndimage.map_coordinates(np.nan_to_num(data), points.round(6), order=order))
 
 
-def overlay_error(overlay, image, pose=POSE, plane=()):
-    """The largest difference between the template and what the overlay shows where it should lie."""
+def names(viewer):
+    return [layer.name for layer in viewer.layers]
+
+
+def as_saved(layer):
+    """A plain layer of what napari's writers are given."""
+    return Layer.create(*layer.as_layer_data_tuple())
+
+
+def template_error(layer, image, pose=POSE, plane=(), template=TEMPLATE):
+    """The largest difference between the template and what a layer shows where it should lie."""
     points = np.array([(row, col) for row in range(4, 44, 5) for col in range(4, 56, 5)])
-    placed = made_match(pose, TEMPLATE).map(points)
-    world = [image.data_to_world((*plane, *point)) for point in placed]
-    return np.abs(shown_at(overlay, world) - TEMPLATE[tuple(points.T)]).max()
+    world = [image.data_to_world((*plane, *point)) for point in made_match(pose, TEMPLATE).map(points)]
+    return np.abs(shown_at(layer, world) - template[tuple(points.T)]).max()
+
+
+def overlay_error(overlay, image, pose=POSE, plane=()):
+    """The ``template_error`` of an overlay in magenta and green: its green, which a misfit also raises."""
+    low, high = np.percentile(TEMPLATE, [0.5, 99.5])
+    return template_error(overlay, image, pose, plane, ((TEMPLATE - low) / (high - low)).clip(0, 1))
 
 
 def corner_error(found, pose=POSE):

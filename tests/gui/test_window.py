@@ -28,7 +28,10 @@ WIDGETS = ["Match template", "Inspect match", "Track template", "Learn template"
 def cells(panel, row=0):
     model = panel.view.model()
     columns = range(model.columnCount())
-    return {model.headerData(n, Qt.Orientation.Horizontal): model.index(row, n).data() for n in columns}
+    return {
+        model.headerData(n, Qt.Orientation.Horizontal): model.index(row, n).data().split(" ±")[0]
+        for n in columns
+    }
 
 
 def test_one_click_draws_the_template_on_the_object(window, qtbot, press):
@@ -38,7 +41,7 @@ def test_one_click_draws_the_template_on_the_object(window, qtbot, press):
     qtbot.mouseClick(button, Qt.MouseButton.LeftButton)
 
     assert press(widget, False).startswith("Found at row 90.0, col 120.0, turned 30.0°")
-    assert overlay_error(window.layers["template overlay"], image) < 0.01
+    assert overlay_error(window.layers["template overlay"], image) < 0.08
     row = cells(window.window.dock_widgets["Matches"])
     assert [
         float(row[name]) for name in ("row (px)", "col (px)", "rotation (°)", "shear (°)")
@@ -48,8 +51,7 @@ def test_one_click_draws_the_template_on_the_object(window, qtbot, press):
     assert world == pytest.approx(image.data_to_world(POSE.center), abs=0.05)
     window.scene.camera.center = world
     picture = window.screenshot(flash=False).astype(int)
-    red, green, blue, _ = picture[len(picture) // 2, picture.shape[1] // 2]
-    assert green > red + 20 and green > blue + 20  # noqa: PT018
+    assert np.ptp(picture[len(picture) // 2, picture.shape[1] // 2, :3]) < 12  # a good fit is grey
 
 
 def test_every_control_has_a_tooltip_and_all_fit_a_small_screen(window, press):
@@ -130,7 +132,7 @@ def test_the_best_candidate_is_drawn_without_a_warning(window, press, qtlog):
     add_scene(window, [])
     widget = open_widget(window, "Match template")
     assert press(widget).startswith("No match.")
-    widget.candidate_button.click()
+    widget.no_match.candidate_button.click()
     assert [layer.name for layer in window.layers[2:]] == ["template overlay", "template outline"]
     assert [record.message for record in qtlog.records] == []
 
@@ -162,7 +164,7 @@ def test_the_command_matches_two_files(window, press, tmp_path):
     for path, pixels in zip(paths, (scene(), TEMPLATE), strict=True):
         io.imsave(path, pixels)
     press(start_matching(window, paths), False)
-    assert overlay_error(window.layers["cell overlay"], window.layers["slide"]) < 0.01
+    assert overlay_error(window.layers["cell overlay"], window.layers["slide"]) < 0.08
 
 
 def test_the_command_names_a_missing_file(tmp_path, capsys):

@@ -59,8 +59,9 @@ def match_layers(
     """
     viewer = unwrapped(viewer)
     query = read_query(viewer, Request.of(image_layer, template_layer, find, **arguments))
-    result = ResultStore.of(viewer).show(Outcome.of(query).filled(query.run(progress)))
-    if hasattr(viewer, "window"):
+    store = ResultStore.of(viewer)
+    result = store.show(Outcome.of(query).filled(query.run(progress), store.view))
+    if hasattr(viewer, "window"):  # a ViewerModel needs no Qt
         from .widgets import show_table
 
         show_table(viewer)

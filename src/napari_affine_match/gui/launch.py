@@ -10,6 +10,7 @@ import napari
 from qtpy.QtWidgets import QApplication
 
 from .display import room_beside
+from .inputs import has_unseen_colors
 from .widgets import PLUGIN, open_widget
 
 _WIDTH, _HEIGHT = 1366, 768  # a window with room for the widget and the table
@@ -42,6 +43,9 @@ def _opened(viewer: Any, path: Path) -> Any:
     corner = room_beside(viewer, (viewer.layers.units or (None,) * 2)[-2:])
     try:
         layer, *_ = viewer.open(path)
+        if has_unseen_colors(viewer, layer):
+            viewer.layers.remove(layer)
+            layer, *_ = viewer.open(path, rgb=True)
     except Exception as error:  # each reader has its own kinds
         raise ValueError(f"napari cannot read {str(path)!r} as an image: {error}") from error
     if corner.any():

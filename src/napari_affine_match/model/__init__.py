@@ -6,7 +6,7 @@ from .geometry import Geometry
 from .landmarks import hand_covariance, landmark_pose
 from .losses import data_term, huber_weight, smooth_huber
 from .motion import MODELS, Motion, principal_scales, stretch_matrix
-from .options import DEFORMATIONS, MAX_MATCHES, MAX_SCALE_RATIO, MAX_STRETCH, METHODS, Options
+from .options import APPEARANCES, DEFORMATIONS, MAX_MATCHES, MAX_SCALE_RATIO, MAX_STRETCH, METHODS, Options
 from .pose import PARAMETERS, Pose, rotation_matrix
 from .priors import Penalty, Prior, affine_penalty
 from .template import Template
@@ -15,6 +15,7 @@ from .variation import summarize
 from .wave import Wave
 
 __all__ = [
+    "APPEARANCES",
     "CANDIDATE",
     "DEFORMATIONS",
     "MAX_MATCHES",

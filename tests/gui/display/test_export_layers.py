@@ -1,18 +1,21 @@
 """The buttons that put layers through matches."""
 
+import npe2
 import numpy as np
 import pytest
+import tifffile
 from made_layers import (
     POSE,
     POSES,
     SHAPE,
     TEMPLATE,
     add_scene,
+    as_saved,
     box,
-    overlay_error,
     scene,
     show_made,
     shown_at,
+    template_error,
 )
 from made_matches import made_match, texture
 from napari.layers import Labels
@@ -20,7 +23,9 @@ from scipy import ndimage
 from skimage import transform
 
 from napari_affine_match import Pose, Wave, match_layers
+from napari_affine_match.gui.display import VIEWS, View, canvas, export_layers
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
+from napari_affine_match.gui.widgets.track_widget import TrackWidget
 
 BESIDE = (0, 1000)  # where ``add_scene`` puts the template
 
@@ -51,8 +56,7 @@ def test_the_matrix_means_the_same_to_napari_scipy_and_skimage(viewer, panel, pr
     resampled = viewer.layers[-1]
     assert resampled.data.shape == SHAPE
     assert np.array_equal(resampled.affine.affine_matrix, np.eye(3))
-    assert overlay_error(resampled, image) < 0.04
-    assert np.allclose(viewer.layers["template overlay"].affine.affine_matrix, found.matrix)
+    assert template_error(resampled, image) < 0.04
     inside = ndimage.binary_erosion(np.isfinite(resampled.data), iterations=2)
     by_scipy = ndimage.affine_transform(TEMPLATE, np.linalg.inv(found.matrix), output_shape=SHAPE, order=1)
     by_skimage = transform.warp(TEMPLATE, found.to_skimage().inverse, output_shape=SHAPE)
@@ -123,3 +127,131 @@ def test_a_layer_that_is_not_on_the_template_is_refused(viewer, panel, warp):
     match_layers(viewer, image, template)
     assert warp(image).name == "template outline"
     assert "lies elsewhere" in panel.runner.status.text()
+
+
+def saved(layer, tmp_path):
+    """What File > Save writes."""
+    (path,) = layer.save(str(tmp_path / "layer.tif"))
+    return tifffile.imread(path)
+
+
+@pytest.fixture
+def writers(npe2pm):
+    npe2pm.register(npe2.PluginManifest.from_distribution("napari"))
+
+
+def assert_aligned(pixels, image, covered=0.06, tolerance=0.04):
+    assert pixels.shape == image.shape
+    assert np.isfinite(pixels).mean() > covered
+    assert np.nanpercentile(np.abs(pixels - image), 95) < tolerance
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_the_overlay_is_saved_as_the_aligned_template(viewer, panel, writers, tmp_path, view):
+    image, template = add_scene(viewer, scale=(2, 2), translate=(5, 5))
+    panel.store.set_view(View(view))
+    match_layers(viewer, image, template)
+    assert_aligned(saved(viewer.layers["template overlay"], tmp_path), image.data)
+    assert template_error(as_saved(viewer.layers["template overlay"]), image) < 0.04
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_warped_layers_are_saved_on_the_images_grid(viewer, warp, writers, tmp_path, monkeypatch, large):
+    if large:
+        monkeypatch.setattr(export_layers, "_MOST_AT_ONCE", 100)
+        monkeypatch.setattr(canvas, "_LARGEST", 100)
+        monkeypatch.setattr(canvas, "_TILE", 64)
+    image, template = add_scene(viewer)
+    match_layers(viewer, image, template)
+    warped = warp(template)
+    assert warped.multiscale == large
+    assert_aligned(saved(warped, tmp_path), image.data)
+    labels = saved(warp(viewer.add_labels(np.full(TEMPLATE.shape, 7), translate=BESIDE)), tmp_path)
+    assert np.array_equal(labels, 7 * np.isfinite(saved(warped, tmp_path)))
+
+
+def test_a_layer_too_large_to_save_is_refused(viewer, writers, tmp_path, monkeypatch):
+    match_layers(viewer, *add_scene(viewer))
+    monkeypatch.setattr(canvas, "MOST_PIXELS", 1000)
+    with pytest.raises(ValueError, match="too many for napari to save"):
+        saved(viewer.layers["template overlay"], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+TWO = texture((48, 60, 2), seed=3)
+
+
+@pytest.mark.parametrize("channel_axis", [0, None])
+def test_every_channel_of_a_slider_comes_out(viewer, panel, warp, press, channel_axis):
+    image = viewer.add_image(np.moveaxis(scene(template=TWO), 2, 0))
+    template = viewer.add_image(np.moveaxis(TWO, 2, 0), translate=(0, *BESIDE))
+    viewer.dims.set_point(0, 1)
+    match_layers(viewer, image, template, channel_axis=channel_axis)
+    warped = warp(template)
+    assert_aligned(warped.data, image.data)
+    assert np.array_equal(warped.affine.affine_matrix, np.eye(4))
+    assert np.abs(warp(image, back=True).data - template.data)[:, 2:-2, 2:-2].max() < 0.03
+    if channel_axis is not None:
+        press(panel, panel.buttons["Resample overlay"])
+        assert_aligned(viewer.layers[-1].data, image.data)
+        press(panel, panel.buttons["Rectify objects"])
+        assert viewer.layers[-1].data.shape == (2, 48, 60)
+
+
+@pytest.mark.parametrize("how", ["axis", "axis first", "one channel", "layers"])
+def test_every_channel_is_stabilized(viewer, opened, panel, press, how):
+    poses = [Pose((90.0 + 4 * frame, 120.0 - 3 * frame)) for frame in range(3)]
+    movie = np.moveaxis([scene([pose], TWO) for pose in poses], 3, 1)
+    drawn = viewer.add_shapes([box(67, 91, 113, 149)])
+    axis = int(how != "axis first")
+    image = viewer.add_image(
+        np.moveaxis(movie, 1, axis), channel_axis=1 if how == "layers" else None, units="um"
+    )
+    drawn.units = ("um", "um")
+    viewer.dims.set_point(range(viewer.dims.ndim - 2), [0] * (viewer.dims.ndim - 2))
+    match_layers(viewer, image, drawn, "track", channel_axis=axis if "axis" in how else None)
+
+    def added(action):
+        count = len(viewer.layers)
+        action()
+        press(panel, False)
+        new = [np.asarray(layer.data) for layer in viewer.layers[count:]]
+        assert len(new) == (2 if how == "layers" else 1)
+        return np.stack(new, 1) if how == "layers" else new[0]
+
+    still = np.moveaxis(added(opened(TrackWidget).stabilize), axis, 1)
+    assert still.shape == movie.shape
+    assert np.abs(still - movie[0])[..., 70:110, 95:145].max() < 0.05
+    assert np.abs(added(panel.rectify) - movie[0, :, 67:114, 91:150])[..., 2:-2, 2:-2].max() < 0.05
+    if how != "one channel":
+        assert_aligned(np.moveaxis(added(panel.resample), axis, 1), movie, covered=0.05)
+
+
+def test_each_plane_of_a_stack_goes_through_its_own_match(viewer, panel, warp):
+    image = viewer.add_image(np.array([scene([pose]) for pose in POSES] + [scene([])]), scale=(2, 1, 1))
+    template = viewer.add_image(TEMPLATE, translate=BESIDE)
+    matches = match_layers(viewer, image, template, all_planes=True)
+    places = np.random.default_rng(0).uniform((-0.4, 5, 5), (3.4, 40, 50), (83, 3))
+    placed = {"scale": (2, 1, 1), "translate": (0, *BESIDE)}
+    points = warp(viewer.add_points(places, features={"id": range(83)}, **placed))
+    (matched,) = np.nonzero(places[:, 0] < 2.5)
+    assert f"Left out: {83 - len(matched)} marks" in panel.runner.status.text()
+    assert points.features.id.tolist() == matched.tolist()
+    truth = [(z, *matches[round(z)].map(point)) for z, *point in places[matched]]
+    assert points.data == pytest.approx(np.array(truth))
+    back = warp(points, back=True)
+    assert back.data == pytest.approx(np.column_stack([places[:, 0].round(), places[:, 1:]])[matched])
+    assert warp(viewer.add_points(places[:2] * (0, 1, 1), **placed)).data[:, 0].tolist() == [0, 0, 1, 1, 2, 2]
+    stack = warp(viewer.add_image(TEMPLATE * np.arange(1, 5)[:, None, None], **placed))
+    assert_aligned(stack.data / np.arange(1, 5)[:, None, None], image.data, covered=0.04)
+
+
+def test_a_stack_goes_whole_through_one_match(viewer, warp):
+    image, template = add_scene(viewer)
+    (found,) = match_layers(viewer, image, template)
+    placed = {"scale": (2, 1, 1), "translate": (0, *BESIDE)}
+    points = warp(viewer.add_points([(0, 5, 6), (3, 7, 8)], **placed))
+    assert points.data_to_world(points.data[1]) == pytest.approx((6, *found.map((7, 8))))
+    stack = warp(viewer.add_image(np.array([TEMPLATE, 2 * TEMPLATE]), **placed))
+    assert_aligned(stack.data, np.array([image.data, 2 * image.data]), tolerance=0.06)
+    assert stack.extent.world[:, 0].tolist() == [0, 2]

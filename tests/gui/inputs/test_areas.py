@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from made_layers import (
+    POSE,
     POSES,
     SHAPE,
     TEMPLATE,
@@ -10,7 +11,9 @@ from made_layers import (
     box,
     corner_error,
     scene,
+    shown_at,
 )
+from made_matches import made_match
 
 from napari_affine_match import Pose, match_layers
 
@@ -64,7 +67,8 @@ def test_masked_pixels_do_not_count_and_are_transparent(viewer, how):
     )
     mask = viewer.add_shapes([box(-2, 298, 50, 339.5)]) if how == "shapes" else None
     assert corner_error(match_layers(viewer, image, template, mask=mask)[0]) < 0.15
-    assert np.array_equal(np.isfinite(viewer.layers["template overlay"].data), counts)
+    points = made_match(POSE, TEMPLATE).map([(20, 37), (20, 42)])
+    assert np.isfinite(shown_at(viewer.layers["template overlay"], points)).tolist() == [True, False]
 
 
 def test_a_region_limits_the_search(viewer):

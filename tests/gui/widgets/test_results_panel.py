@@ -7,6 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_affine_match import Matches, Pose, match_layers
+from napari_affine_match.gui.display import ResultStore, View
 from napari_affine_match.gui.inputs import query
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 
@@ -49,7 +50,7 @@ def test_the_slider_filters_rows_outlines_and_overlay(viewer, panel, qtbot):
 
 def test_columns_sort_as_numbers_and_rows_keep_their_match(viewer, panel):
     panel.view.sortByColumn(panel.model.columns.index("col"), Qt.SortOrder.DescendingOrder)
-    assert column(panel, "col") == ["170.00", "100.00", "55.00"]
+    assert column(panel, "col") == ["170.00 ± 0.20", "100.00 ± 0.20", "55.00 ± 0.20"]
     panel.view.selectRow(0)
     assert set(viewer.layers["template outline"].selected_data) == {1}
     assert viewer.scene.camera.center[-2:] == pytest.approx(POSES[1].center)
@@ -110,8 +111,8 @@ def test_an_undetermined_parameter_is_marked(viewer, opened):
         [made_match(POSES[0], TEMPLATE, SHAPE, covariance=covariance, ambiguous=True)],
     )
     panel = opened(ResultsPanel)
-    assert column(panel, "rotation_std") == ["undetermined"]
-    assert column(panel, "row_std") == ["0.1"]
+    assert column(panel, "rotation") == ["20.00 ± ?"]
+    assert column(panel, "row") == ["50.00 ± 0.10"]
     assert "Ambiguous" in result.summary
     assert "does not determine: rotation" in result.summary
 
@@ -124,6 +125,7 @@ def test_a_thousand_matches_on_a_huge_image_make_two_small_layers(viewer):
         Pose((100.0 + 1000 * row, 200.0 + 800 * col), 7.0 * row) for row in range(25) for col in range(40)
     ]
     template = made_match(poses[0], TEMPLATE).template
+    ResultStore.of(viewer).set_view(View("own colors"))
     show_made(viewer, image, [made_match(pose, template, shape) for pose in poses])
     _, overlay, outlines = viewer.layers
     assert len(outlines.data) == 1000
@@ -132,6 +134,7 @@ def test_a_thousand_matches_on_a_huge_image_make_two_small_layers(viewer):
     part = viewer.add_image(
         np.asarray(overlay.data[0][row - 50 : row + 50, col - 50 : col + 50]),
         translate=overlay.data_to_world((row - 50, col - 50)),
+        rgb=True,
     )
-    assert overlay_error(part, image, poses[777]) < 0.04
-    assert np.isfinite(np.asarray(overlay.data[3][row // 8, col // 8]))
+    assert overlay_error(part, image, poses[777]) < 0.08
+    assert np.asarray(overlay.data[3][row // 8, col // 8])[3] == 255

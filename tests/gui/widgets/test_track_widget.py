@@ -2,7 +2,7 @@ import threading
 
 import numpy as np
 import pytest
-from made_layers import TEMPLATE, add_scene, box, scene, shown_at
+from made_layers import TEMPLATE, add_scene, box, names, scene, shown_at
 
 from napari_affine_match import Pose, match_layers
 from napari_affine_match.gui import samples
@@ -46,7 +46,9 @@ def test_tracking_draws_plots_and_stabilizes(viewer, tracker, press, qtbot):
     assert np.corrcoef(first, last)[0, 1] > 0.85
 
 
-def test_frames_appear_as_they_come_and_cancel_keeps_them(viewer, tracker, qtbot, monkeypatch):
+def test_frames_appear_as_they_come_and_only_a_whole_track_replaces_another(
+    viewer, tracker, qtbot, press, monkeypatch
+):
     go, real = threading.Event(), query.follow
 
     def follow(*arguments, **keywords):
@@ -55,15 +57,21 @@ def test_frames_appear_as_they_come_and_cancel_keeps_them(viewer, tracker, qtbot
                 go.wait(30)
             yield found
 
-    monkeypatch.setattr(query, "follow", follow)
     viewer.dims.set_point(0, 3)
+    press(tracker)
+    before = names(viewer)
+    press(tracker)
+    assert names(viewer) == before
+    monkeypatch.setattr(query, "follow", follow)
     tracker.run_button.click()
     try:
-        qtbot.waitUntil(lambda: len(viewer.layers) == 5 and len(viewer.layers[-1].data) == 5, timeout=30_000)
+        qtbot.waitUntil(lambda: len(viewer.layers) == 8 and len(viewer.layers[-1].data) == 5, timeout=30_000)
         tracker.runner.cancel_button.click()
     finally:
         go.set()
     assert list(tracker.store.current.matches.table.frame) == [3, 4, 5, 6, 7]
+    assert len(viewer.layers["specimen outline"].data) == len(viewer.layers["specimen track"].data) == 36
+    assert viewer.layers["specimen outline"].visible
     assert tracker.run_button.isEnabled()
 
 

@@ -1,21 +1,31 @@
 """Layers out: a viewer's results, and the layers that show or export them."""
 
-from .entry import Entry
+from .entry import Entry, is_measured
 from .export_layers import Plan, rectified, resampled, stabilized, warped
+from .landmarks import Landmarks
 from .outcome import Outcome
+from .outlines import is_click
+from .overlay import VIEWS, View
 from .result import Result
+from .result_layers import BLINK_KEY
 from .result_store import ResultStore, unwrapped
 from .status import count
 from .template_layers import contrast_limits, room_beside, show_template
 
 __all__ = [
+    "BLINK_KEY",
+    "VIEWS",
     "Entry",
+    "Landmarks",
     "Outcome",
     "Plan",
     "Result",
     "ResultStore",
+    "View",
     "contrast_limits",
     "count",
+    "is_click",
+    "is_measured",
     "rectified",
     "resampled",
     "room_beside",

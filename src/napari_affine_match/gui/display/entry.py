@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...model import Array
-from ...results import Match, Matches
-from .template_layers import grey_template
+from ...results import Match
 
 _PEAK = 0.09  # the height of the mark on an outline's top, as a share of the template's size
 
@@ -53,15 +52,10 @@ class Entry:
         low, high = self.match.geometry.bounds(self.match.pose)
         return np.clip([np.floor(low) - 1, np.ceil(high) + 2], 0, self.match.image_shape).astype(int)
 
-    @cached_property
-    def grey(self) -> Match:
-        """The match, with a template of one channel."""
-        return replace(self.match, template=grey_template(self.match.template))
 
-    @cached_property
-    def patch(self) -> Array:
-        """The warped template within ``box``."""
-        return Matches([self.grey]).render(tuple(self.box[0]), tuple(self.box[1] - self.box[0]))
+def is_measured(found: Match) -> bool:
+    """Tell whether the pixels have been compared at a match's pose, as they are not after a move by hand."""
+    return not found.by_hand or found.visible_fraction > 0
 
 
 def _with_peak(points: Array, above: Array, up: Array, size: float) -> Array:

@@ -1,163 +1,213 @@
 """New layers made by putting others through matches. The user's own layers are only read.
 
-Each function reads the viewer, and returns a plan. A worker runs the plan, which returns what makes
-the layer back on the main thread.
+Every channel and further plane of a layer goes through, and a new layer's data are the aligned pixels, so
+that napari saves what it shows. A plan is made on the main thread. A worker runs it, and it returns what
+makes the layers, back on the main thread.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Points, Shapes
+from napari.layers import Labels, Points, Shapes
 
 from ...model import Array, Progress
+from ...results import Match, Matches
 from ...tracking import stabilize
-from ..inputs import LayerPlane, crop, template_pixel, transform, translation
+from ..inputs import LayerPlane, Slider, all_channels, crop, style_of, template_pixel, transform, translation
+from .canvas import MOST_PIXELS, Brush, Canvas, drawn_at_once, drawn_lazily, new_layer, spans_frames
 from .entry import Entry
 from .marks import Marks
-from .overlay import needs_no_resampling, on_image_grid
-from .result import Result
-from .result_layers import image_layer
+from .outcome import Outcome
 from .template_layers import contrast_limits, room_beside
 
-Plan = Callable[[Progress], Callable[[], Any]]
+Plan = Callable[[Progress], list[Callable[[], Any]]]
 
-_MOST_PIXELS = 1 << 29  # in one new layer that is held in memory
-
-
-def resampled(result: Result) -> Plan:
-    """Plan the overlay on the image's own grid."""
-    plane, entries = result.outcome.image, result.entries
-    style = {
-        "name": f"{result.outcome.name} on {plane.name}",
-        "contrast_limits": contrast_limits(entries[0].grey.template.mean),
-    }
-    return lambda _: partial(image_layer, on_image_grid(plane, entries), **style)
+_MOST_AT_ONCE = 1 << 26  # values in a warped layer; a larger one is drawn as it comes into view
 
 
-def warped(result: Result, layer: Any) -> Plan:
-    """Plan a layer that lies on the template, moved onto the objects."""
-    viewer, image, entries = result.viewer, result.outcome.image, result.chosen
-    query, name = result.outcome.query, f"{layer.name} on {image.name}"
-    if isinstance(layer, Points | Shapes):
-        marks = _marks(result, layer, name)
+def resampled(outcome: Outcome, entries: Sequence[Entry]) -> Plan:
+    """Plan the template on the image's own grid: one layer, or one for each channel that was a layer."""
+    plane = outcome.image if outcome.query is None else outcome.query.template.plane
+    mean = all_channels(entries[0].match.template)
+    count, name = mean.shape[2], f"{outcome.name} on {outcome.image.name}"
+    apart = 1 < count == len(plane.styles)
 
-        def move(_: Progress) -> Callable[[], Any]:
-            points = marks.vertices[
-                :, -2:
-            ]  # a file does not say where the template lay, so these are its pixels
-            if query is not None:
-                source = query.template.plane
-                points = (
-                    source.from_screen(marks.to_screen, marks.vertices)[:, source.axes]
-                    - query.template.origin
-                )
-            return marks.onto_image(points, image, [entry.match for entry in entries])
-
-        return move
-    plane, style = LayerPlane.of(viewer, [layer]), _style(layer, name)
-
-    def resample(progress: Progress) -> Callable[[], Any]:
-        to_template = np.eye(3)
-        if query is not None:
-            to_template = translation(np.negative(query.template.origin)) @ plane.matrix_to(
-                query.template.plane
-            )
-        first = entries[0].match
-        values = _on_grid(plane, to_template, first.geometry.template_shape, _order(layer))
-        if len(entries) == 1 and needs_no_resampling(first, image) and _order(layer):
-            return partial(Image, _like(layer, values), **image.placement(first.matrix), **style)
-        data, placement = _pasted(image, entries, values, _order(layer), progress)
-        return partial(Image if _order(layer) else Labels, _like(layer, data), **placement, **style)
+    def resample(_: Progress) -> list[Callable[[], Any]]:
+        makers: list[Callable[[], Any]] = []
+        for number in range(count) if apart else [None]:
+            canvas, rgb = aligned_template(outcome, entries, number)
+            style: dict[str, Any] = plane.styles[number or 0] | {
+                "name": name if number is None else f"{name} {number}"
+            }
+            if outcome.query is None and not rgb:
+                style["contrast_limits"] = contrast_limits(mean)
+            makers.append(partial(new_layer, canvas, rgb=rgb, **style))
+        return makers
 
     return resample
 
 
-def rectified(result: Result, layer: Any = None) -> Plan:
-    """Plan objects as the template would show them: all in the searched image, or the chosen in a layer."""
-    viewer, image = result.viewer, result.outcome.image
-    layer, entries = (_searched(result), result.entries) if layer is None else (layer, result.chosen)
-    name, shape = f"{layer.name} rectified", entries[0].match.geometry.template_shape
-    place = _stack_place(viewer, image, entries)
-    if isinstance(layer, Points | Shapes):
-        marks = _marks(result, layer, name)
-        return lambda _: marks.onto_template(image, [entry.match for entry in entries], place)
-    plane, style = LayerPlane.of(viewer, [layer]), _style(layer, name)
-    follows = plane.frames == image.frames
-    _check_size(len(entries) * shape[0] * shape[1])
+def aligned_template(
+    outcome: Outcome, entries: Sequence[Entry], channel: int | None = None
+) -> tuple[Canvas, bool]:
+    """Return the template's own values on the image's grid, in one channel or all, and if they are RGB."""
+    image = outcome.image
+    plane = image if outcome.query is None else outcome.query.template.plane
+    count = all_channels(entries[0].match.template).shape[2]
+    rgb, sliders = plane.rgb and count == 3, []
+    if count > 1 and not rgb and channel is None:
+        own = (each for each in image.sliders() if each.axis + len(image.index) == image.channel_axis)
+        sliders = [next(own, Slider(-len(image.index) - 1, count))._replace(size=count)]
 
-    to_image = plane.matrix_to(image)
+    def values(entry: Entry, place: dict[int, int]) -> Array:
+        mean = all_channels(entry.match.template)
+        return mean if rgb else mean[..., next(iter(place.values()), channel or 0)]
+
+    return _on_image(image, entries, values, sliders, 1, partial(_shown, plane if rgb else None)), rgb
+
+
+def warped(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any) -> Plan:
+    """Plan a layer that lies on the template, moved onto the objects."""
+    image, query = outcome.image, outcome.query
+    name, matches = f"{layer.name} on {image.name}", [entry.match for entry in entries]
+    if isinstance(layer, Points | Shapes):
+        marks = Marks(viewer, layer, name, matches)
+        return lambda _: [marks.onto_image(None if query is None else query.template, image)]
+    plane, order = LayerPlane.first(viewer, layer), 0 if isinstance(layer, Labels) else 3
+    followed = _followed(plane, image) if spans_frames(entries, image) else None
+
+    def resample(progress: Progress) -> list[Callable[[], Any]]:
+        to_template = np.eye(3)  # a file does not say where the template lay, so these are its pixels
+        if query is not None:
+            source = query.template
+            to_template = translation(np.negative(source.origin)) @ plane.matrix_to(source.plane)
+
+        @lru_cache(maxsize=8)
+        def read(*place: tuple[int, int]) -> Array:
+            return _on_grid(plane.moved(dict(place)), to_template, matches[0].geometry.template_shape, order)
+
+        def values(entry: Entry, place: dict[int, int]) -> Array:
+            return read(*place.items(), *([] if followed is None else [(followed, entry.match.frame)]))
+
+        sliders = plane.sliders(but=followed)
+        canvas = _on_image(image, entries, values, sliders, order, partial(_shown, plane), progress)
+        return [_maker(canvas, plane, name, labels=not order)]
+
+    return resample
+
+
+def rectified(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any = None) -> Plan:
+    """Plan objects as the template would show them: those that were searched, or another layer's."""
+    image, matches = outcome.image, [entry.match for entry in entries]
+    many = spans_frames(entries, image)
+    place = partial(_stack_place, viewer, image, matches)
+    if isinstance(layer, Points | Shapes):
+        marks = Marks(viewer, layer, f"{layer.name} rectified", matches)
+        sliders = marks.kept_on_template(image)
+        placement = place(sliders)
+        return lambda _: [marks.onto_template(image, sliders, placement)]
+    planes = _searched(viewer, image) if layer is None else [LayerPlane.first(viewer, layer)]
+    followed = image.frame_axis if layer is None else _followed(planes[0], image) if many else None
+    sliders, order = planes[0].sliders(but=followed), 0 if isinstance(layer, Labels) else 3
+    placement, to_image = place(sliders), planes[0].matrix_to(image)
+    _check_size(len(matches), *matches[0].geometry.template_shape, *(each.size for each in sliders))
 
     @lru_cache(maxsize=1)
-    def on_image(frame: int | None) -> Any:
+    def on_image(plane: LayerPlane, frame: int | None) -> Any:
+        plane = plane if followed is None else plane.moved({followed: frame or 0})
         if plane.shape == image.shape and np.allclose(to_image, np.eye(3), atol=1e-6):
-            return plane.at(frame).pixels()
-        _check_size(image.shape[0] * image.shape[1])
-        return _on_grid(plane.at(frame), to_image, image.shape, _order(layer))
+            return plane.pixels()
+        _check_size(*image.shape)
+        return _on_grid(plane, to_image, image.shape, order)
 
-    def resample(progress: Progress) -> Callable[[], Any]:
-        objects = []
-        for number, entry in enumerate(entries):
-            progress(number / len(entries))
-            objects.append(
-                entry.match.rectify(on_image(entry.match.frame if follows else None), order=_order(layer))
-            )
-        data = _like(layer, np.array(objects) if len(objects) > 1 else objects[0])
-        return partial(Image if _order(layer) else Labels, data, **place, **style)
+    def objects(plane: LayerPlane, progress: Progress) -> Array:
+        crops = []
+        for number, found in enumerate(matches):
+            progress(number / len(matches))
+            pixels = on_image(plane, None if followed is None else found.frame)
+            crops.append(found.rectify(pixels, order=order, channel_axis=-1))
+        return _shown(plane, np.array(crops))
 
-    return resample
+    def resample(plane: LayerPlane, progress: Progress) -> Callable[[], Any]:
+        data = _stacked([objects(plane.moved(each), progress) for each in _places(sliders)], sliders)
+        data = np.moveaxis(data, len(sliders), 0)
+        canvas = Canvas([data if len(matches) > 1 else data[0]], placement)
+        return _maker(canvas, plane, f"{plane.name} rectified", labels=not order)
 
-
-def stabilized(result: Result) -> Any:
-    """Return the searched stack, held still on the tracked object. Frames are computed when shown."""
-    plane, searched = result.outcome.image, _searched(result)
-    stack = stabilize(plane.pixels(all_frames=True), result.matches, plane.frame)
-    data = plane.embed(_like(searched, stack), all_frames=True)
-    style = _style(searched, f"{plane.name} stabilized")
-    style["blending"] = "opaque"  # or the moving stack would show through wherever this has no data
-    return Image(data, **plane.placement(np.eye(3), all_frames=True), **style)
+    return lambda progress: [resample(plane, progress) for plane in planes]
 
 
-def _searched(result: Result) -> Any:
-    if (layer := result.outcome.layer_in(result.viewer)) is None:
-        raise ValueError(f"{result.outcome.image.name!r} has been removed: open it, and search again.")
-    return layer
+def stabilized(viewer: Any, outcome: Outcome, matches: Matches) -> list[Any]:
+    """Return the searched layers, held still on the tracked object. Frames are computed when shown."""
+    layers: list[Any] = []
+    for plane in _searched(viewer, replace(outcome.image, projection=None)):
+        sliders = plane.sliders(but=plane.frame_axis)
+        stacks = [
+            stabilize(plane.moved(each).pixels(all_frames=True), matches, plane.frame, channel_axis=-1)
+            for each in _places(sliders)
+        ]
+        target, axes = plane.with_sliders(sliders, all_frames=True)
+        data = target.embed(_shown(plane, _stacked(stacks, sliders)), all_frames=True, sliders=axes)
+        canvas = Canvas([data], target.placement(np.eye(3), all_frames=True))
+        layers.append(_maker(canvas, plane, f"{plane.name} stabilized")())
+        # The lowest is opaque, or the moving stack would show through wherever this has no data.
+        layers[-1].blending = "additive" if len(layers) > 1 else "opaque"
+    return layers
 
 
-def _marks(result: Result, layer: Any, name: str) -> Marks:
-    bent = any(entry.match.pose.deformation is not None for entry in result.chosen)
-    return Marks(result.viewer, layer, name, bent=bent)
+def _searched(viewer: Any, image: LayerPlane) -> list[LayerPlane]:
+    """Return a plane for each searched layer, in the style that it has now."""
+    present = {layer.unique_id: layer for layer in viewer.layers}
+    if not present.keys() >= set(image.ids):
+        raise ValueError(f"{image.name!r} has been removed: open it, and search again.")
+    image = replace(image, styles=tuple(style_of(present[each]) for each in image.ids))
+    return [image.alone(number) for number in range(len(image.ids))]
 
 
-def _order(layer: Any) -> int:
-    return 0 if isinstance(layer, Labels) else 3
+def _followed(plane: LayerPlane, image: LayerPlane) -> int | None:
+    """Return the axis of a layer on which it has the image's frames, each of which has its own matches."""
+    axis = (image.frame_axis or 0) - len(image.index)
+    same = any((each.axis, each.size) == (axis, image.frames) for each in plane.sliders())
+    return axis + len(plane.index) if same else None
 
 
-def _style(layer: Any, name: str) -> dict[str, Any]:
-    if isinstance(layer, Labels):
-        return {"name": name, "colormap": layer.colormap}
-    kept = ("rgb", "colormap", "contrast_limits", "gamma", "blending")
-    return {"name": name, **{key: getattr(layer, key) for key in kept}}
+def _places(sliders: Sequence[Slider]) -> list[dict[int, int]]:
+    axes = [each.axis for each in sliders]
+    return [dict(zip(axes, at, strict=True)) for at in np.ndindex(*(each.size for each in sliders))]
 
 
-def _like(layer: Any, values: Any) -> Any:
-    """Give resampled colors an alpha channel and the layer's type, since napari shows no NaN in RGB."""
-    if not getattr(layer, "rgb", False):
+def _stacked(pictures: Sequence[Any], sliders: Sequence[Slider]) -> Any:
+    """Join a picture for each of the ``_places`` into one, with the sliders' axes first."""
+    for slider in reversed(sliders):
+        pictures = [np.stack(pictures[at : at + slider.size]) for at in range(0, len(pictures), slider.size)]
+    return pictures[0]
+
+
+def _maker(canvas: Canvas, like: LayerPlane, name: str, *, labels: bool = False) -> Callable[[], Any]:
+    style = like.styles[0] | {"name": name} | ({} if labels else {"rgb": like.rgb})
+    return partial(new_layer, canvas, labels=labels, **style)
+
+
+def _shown(plane: LayerPlane | None, values: Any) -> Any:
+    """Give resampled colors an alpha channel and their layer's type, since napari shows no NaN in RGB."""
+    if plane is None or not plane.rgb:
         return values
-    whole = np.dtype(layer.dtype).kind in "iu"
-    alpha = np.isfinite(values[..., :1]) * (np.iinfo(layer.dtype).max if whole else 1)
+    dtype = np.dtype(plane.sources[0][0].dtype)
+    whole = dtype.kind in "iu"
+    alpha = np.isfinite(values[..., :1]) * (np.iinfo(dtype).max if whole else 1)
     colors = np.nan_to_num(values if values.shape[-1] == 4 else np.concatenate([values, alpha], -1))
-    return (colors.round() if whole else colors).astype(layer.dtype)
+    return (colors.round() if whole else colors).astype(dtype)
 
 
-def _check_size(pixels: int) -> None:
-    if pixels > _MOST_PIXELS:
-        raise ValueError(
-            f"That layer would have over {_MOST_PIXELS:,} pixels: select fewer or closer matches."
-        )
+def _check_size(*sizes: int) -> None:
+    if math.prod(sizes) > MOST_PIXELS:
+        raise ValueError(f"That layer would have over {MOST_PIXELS:,} pixels: select fewer matches.")
 
 
 def _on_grid(plane: LayerPlane, matrix: Array, shape: tuple[int, int], order: int) -> Array:
@@ -186,37 +236,63 @@ def _on_grid(plane: LayerPlane, matrix: Array, shape: tuple[int, int], order: in
     return np.stack(planes, -1) if pixels.ndim == 3 else planes[0]
 
 
-def _pasted(
-    image: LayerPlane, entries: Sequence[Entry], values: Array, order: int, progress: Progress
-) -> tuple[Array, dict[str, Any]]:
-    """Draw values from the template's grid on every object, in the box that holds them all."""
-    all_frames = len({entry.match.frame for entry in entries}) > 1
-    boxes = np.array([entry.box for entry in entries])
-    low, high = boxes[:, 0].min(0), boxes[:, 1].max(0)
-    shape = (image.frames if all_frames else 1, *(high - low), *values.shape[2:])
-    _check_size(int(np.prod(shape)))
-    canvas = np.full(shape, np.nan, np.float32) if order else np.zeros(shape, values.dtype)
-    for done, entry in enumerate(reversed(entries)):
-        progress(done / len(entries))
-        patch, origin = entry.match.warp_region(values, order=order)
-        top, left = origin - low
-        target = canvas[
-            entry.match.frame if all_frames else 0, top : top + len(patch), left : left + patch.shape[1]
+def _on_image(
+    image: LayerPlane,
+    entries: Sequence[Entry],
+    values: Callable[[Entry, dict[int, int]], Array],
+    sliders: Sequence[Slider],
+    order: int,
+    finish: Callable[[Array], Array],
+    progress: Progress = lambda _: None,
+) -> Canvas:
+    """Draw values from the template's grid on every object, at each place of some sliders."""
+    many, places = spans_frames(entries, image), _places(sliders)
+    box, frames = np.array([(0, 0), image.shape]), image.frames if many else None
+
+    @lru_cache(maxsize=4)  # neighboring tiles share an object
+    def patch(entry: Entry, number: int) -> Array:
+        part, origin = entry.match.warp_region(values(entry, places[number]), order=order, channel_axis=-1)
+        before = origin - entry.box[0]
+        room = [
+            *zip(before, entry.box[1] - origin - part.shape[:2], strict=True),
+            *[(0, 0)] * (part.ndim - 2),
         ]
-        np.copyto(target, patch, where=np.isfinite(patch) if order else patch != 0)
-    plane = image if all_frames else image.at(entries[0].match.frame)
-    data = plane.embed(canvas if all_frames else canvas[0], all_frames=all_frames)
-    return data, plane.placement(translation(low), all_frames=all_frames)
+        return np.pad(part, room, constant_values=np.nan if order else 0)
+
+    def paint(number: int, entry: Entry, rows: slice, cols: slice) -> Array:
+        if at_once:
+            progress(number / len(places))
+        (top, left), step = entry.box[0], rows.step
+        return patch(entry, number)[
+            rows.start - top : rows.stop - top : step, cols.start - left : cols.stop - left : step
+        ]
+
+    first = patch(entries[0], 0)
+    blank = np.full(first.shape[2:], np.nan if order else 0, first.dtype)
+    at_once = len(places) * (frames or 1) * math.prod(image.shape) * blank.size <= _MOST_AT_ONCE
+    brushes = [Brush(partial(paint, number), blank, finish) for number in range(len(places))]
+    pyramids = [
+        [drawn_at_once(brush, entries, box, frames)] if at_once else drawn_lazily(brush, entries, box, frames)
+        for brush in brushes
+    ]
+    plane, axes = image.at(entries[0].match.frame).with_sliders(sliders, all_frames=many)
+    levels = [_stacked(level, sliders) for level in zip(*pyramids, strict=True)]
+    embedded = [plane.embed(level, all_frames=many, sliders=axes) for level in levels]
+    return Canvas(embedded, plane.placement(np.eye(3), all_frames=many))
 
 
-def _stack_place(viewer: Any, image: LayerPlane, entries: Sequence[Entry]) -> dict[str, Any]:
+def _stack_place(
+    viewer: Any, image: LayerPlane, matches: Sequence[Match], sliders: Sequence[Slider]
+) -> dict[str, Any]:
     """Return the keywords that put rectified objects beside the image, at the template's pixel size."""
-    pixel = template_pixel(image, entries[0].match)
-    scale, units, corner = pixel["scale"], pixel["units"], room_beside(viewer, pixel["units"])
-    if len(entries) == 1:
-        return {**pixel, "translate": corner}
-    if viewer.dims.ndim == 2:
-        return {"scale": (1, *scale), "translate": (0, *corner), "units": ("pixel", *units)}
-    slider = viewer.dims.range[-3]  # the objects share it with the planes of the stacks that are open
-    unit = (viewer.layers.units or ("pixel",) * 3)[-3]
-    return {"scale": (slider.step, *scale), "translate": (slider.start, *corner), "units": (unit, *units)}
+    pixel, axis = template_pixel(image, matches[0]), -3 - len(sliders)
+    if len(matches) > 1 and viewer.dims.ndim < -axis:
+        sliders = [Slider(axis, len(matches)), *sliders]
+    elif len(matches) > 1:  # the objects share a slider with the planes of the stacks that are open
+        along, unit = viewer.dims.range[axis], (viewer.layers.units or ("pixel",) * -axis)[axis]
+        sliders = [Slider(axis, len(matches), along.step, along.start, unit), *sliders]
+    return {
+        "scale": (*(each.step for each in sliders), *pixel["scale"]),
+        "translate": (*(each.start for each in sliders), *room_beside(viewer, pixel["units"])),
+        "units": (*(each.unit for each in sliders), *pixel["units"]),
+    }

@@ -2,115 +2,310 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from psygnal import Signal
 
-from ..inputs import LayerPlane
+from ...model import Array
+from ..inputs import LayerPlane, transform
 from .entry import Entry
 
-_SURE, _DOUBTFUL, _SELECTED = (1.0, 0.85, 0.0, 1.0), (1.0, 0.3, 0.2, 1.0), (0.0, 0.9, 1.0, 1.0)
-_LINE = 1 / 300  # an outline's width as a share of the image's size, so that it shows in the whole view
-_THINNEST, _THICKEST = 1 / 100, 1 / 30  # its limits, as shares of the object's size
+_SURE, _DOUBTFUL, _SELECTED = (1.0, 0.7, 0.0, 1.0), (1.0, 0.15, 0.15, 1.0), (0.0, 0.9, 1.0, 1.0)
+_CLEAR = (1.0, 1.0, 1.0, 0.0)
+_LINE = 1.5  # an outline's width, in screen pixels
+_WIDTH_SLACK = 1.3  # how far the zoom may change before the outlines are given a new width
+_LEGIBLE = 20  # screen pixels across, from which objects carry their numbers
 _FEW = 200  # outlines that are redrawn in the table's order; of more, only those that change are touched
 _DRAG = 4  # screen pixels that the mouse may move during a click
+_AFFINE = 1e-3  # share of its size by which a vertex may stray when an outline is moved as a whole
+
+
+@dataclass(eq=False)
+class _Shape:
+    """One shape of the layer. It outlives its drawing, so what the user gave it comes back with it.
+
+    Attributes
+    ----------
+    entry
+        None for a shape that the user drew.
+    vertices, color
+        As they were last seen, and last set.
+    cells, colors, points
+        The user's own: values in ``features``, "edge" and "face" colors, and an outline in template pixels.
+    """
+
+    entry: Entry | None = None
+    number: int = -1
+    vertices: Array = field(default_factory=lambda: np.zeros(0))
+    color: tuple[float, ...] = _SURE
+    cells: dict[Any, Any] = field(default_factory=dict)
+    colors: dict[str, Array] = field(default_factory=dict)
+    points: Array | None = None
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return {} if self.entry is None else self.entry.row
 
 
 class Outlines:
-    """Keeps a Shapes layer and a list of entries in step.
+    """Keeps a Shapes layer and numbered entries in step, and leaves alone whatever the user adds to it.
 
     Attributes
     ----------
     picked, deleted
-        Emitted with the entries whose outlines the user has selected, or removed.
+        Emitted with the numbers of the entries whose outlines the user has selected, or removed.
+    moved
+        Emitted with a 3 x 3 map of image pixels for each number whose outline the user has moved.
     """
 
     picked = Signal(list)
     deleted = Signal(list)
+    moved = Signal(dict)
 
-    def __init__(self, layer: Any) -> None:
-        self.layer = layer
-        self._drawn: list[Entry] = []
+    def __init__(self, layer: Any, plane: LayerPlane) -> None:
+        self.layer, self._plane = layer, plane
+        self._shapes: list[_Shape] = []  # in the layer's order
+        self._numbered: dict[int, _Shape] = {}
+        self._columns: list[str] = []
+        self._written = pd.DataFrame()
+        self._added = pd.DataFrame()  # the user's columns, with no rows
         self._editing = False
+        self._moving: set[int] = set()
+        self._zoom = self._width = 1.0
+        layer.text = {"string": _texts([]), "color": _SURE, "size": 10, "anchor": "center"}
         layer.selected_data.events.items_changed.connect(self._selection_changed)
         layer.events.data.connect(self._data_changed)
         layer.mouse_drag_callbacks.append(self._clicked)
 
-    def show(self, plane: LayerPlane, entries: Sequence[Entry], columns: Sequence[str]) -> None:
-        """Draw these entries and no others, with their rows as the layer's features."""
-        layer, wanted = self.layer, set(entries)
-        kept = [entry for entry in self._drawn if entry in wanted]
-        in_step = len(layer.data) == len(self._drawn)  # or else the user has added shapes
-        if not in_step or (len(entries) <= _FEW and kept != list(entries[: len(kept)])):
-            kept = []
-        have = set(kept)
-        new = [entry for entry in entries if entry not in have]
-        with self._edit():
-            layer.selected_data = set()
-            if not kept and len(layer.data):
-                layer.data = []
-            elif len(kept) < len(layer.data):
-                layer.remove([place for place, entry in enumerate(self._drawn) if entry not in have])
-            self._drawn = [*kept, *new]
-            if new:
-                size = entries[0].size
-                layer.add_polygons(
-                    [plane.at(entry.match.frame).lift(entry.outline) for entry in new],
-                    edge_width=float(np.clip(_LINE * max(plane.shape), _THINNEST * size, _THICKEST * size)),
-                    edge_color=_colors(new, ()),
-                    face_color="transparent",
-                )
-            layer.features = pd.DataFrame([entry.row for entry in self._drawn], columns=list(columns))
+    @property
+    def touched(self) -> bool:
+        """Whether the layer holds anything of the user's."""
+        self._read()
+        shapes = [*self._shapes, *self._numbered.values()]
+        own = any(
+            each.entry is None or each.cells or each.colors or each.points is not None for each in shapes
+        )
+        return own or not self._added.columns.empty
 
-    def mark(self, selected: Collection[Entry]) -> None:
-        """Select the outlines of these entries, and give them their own color."""
-        if self._drawn and len(self.layer.data) == len(self._drawn):
-            colors = _colors(self._drawn, selected)
-            with self._edit(), self.layer.block_thumbnail_update():
-                self.layer.selected_data = {
-                    place for place, entry in enumerate(self._drawn) if entry in selected
-                }
-                if not np.allclose(colors, self.layer.edge_color):
-                    self.layer.edge_color = colors
+    @property
+    def annotations(self) -> dict[int, dict[Any, Any]]:
+        """The values that the user has put in ``features``, by number."""
+        self._read()
+        return {number: shape.cells for number, shape in self._numbered.items() if shape.cells}
+
+    def reset(self, plane: LayerPlane) -> None:
+        """Start again, for another search."""
+        self._plane, self._numbered = plane, {}
+
+    def show(self, entries: Mapping[int, Entry], columns: Sequence[str]) -> None:
+        """Draw these entries and no others, with their rows as the layer's features."""
+        self._read()
+        layer, self._columns = self.layer, list(columns)
+        kept = [shape for shape in self._shapes if self._still_shows(shape, entries.get(shape.number))]
+        if len(entries) <= _FEW:
+            in_order = zip(kept, entries, strict=False)
+            kept = [shape for shape, _ in takewhile(lambda pair: pair[0].number == pair[1], in_order)]
+        for number, entry in entries.items():
+            self._numbered.setdefault(number, _Shape(number=number)).entry = entry
+        stay = {*kept, *(shape for shape in self._shapes if shape.entry is None)}
+        new = [self._numbered[number] for number in entries if self._numbered[number] not in stay]
+        with self._edit():
+            if len(stay) < len(self._shapes):
+                layer.selected_data = set()
+                layer.remove([place for place, shape in enumerate(self._shapes) if shape not in stay])
+            self._shapes = [*(shape for shape in self._shapes if shape in stay), *new]
+            if new:
+                self._add(new)
+            self._write()
+            self._caption(entries)
+
+    def mark(self, selected: Collection[int]) -> None:
+        """Select the outlines with these numbers, and give them their own color."""
+        self._read()
+        layer, colors = self.layer, np.array(self.layer.edge_color)
+        for place, shape in enumerate(self._shapes):
+            if shape.entry is not None and "edge" not in shape.colors:
+                colors[place] = shape.color = _SELECTED if shape.number in selected else _color(shape.entry)
+        drawn_by_hand = {place for place in layer.selected_data if self._shapes[place].entry is None}
+        places = {place for place, shape in enumerate(self._shapes) if shape.number in selected}
+        with self._edit(), layer.block_thumbnail_update():
+            if not np.allclose(colors, layer.edge_color):
+                layer.edge_color = colors
+            layer.selected_data = places | drawn_by_hand
+
+    def fit_to(self, zoom: float) -> None:
+        """Keep the lines thin, and the numbers legible, at this many screen pixels to an image pixel."""
+        self._zoom = zoom
+        if not 1 / _WIDTH_SLACK < self._width * zoom / _LINE < _WIDTH_SLACK:
+            self._width = _LINE / zoom
+            if self._shapes and len(self._shapes) == self.layer.nshapes:
+                widths = zip(self._shapes, self.layer.edge_width, strict=True)
+                self.layer.edge_width = [old if each.entry is None else self._width for each, old in widths]
+                self.layer.events.edge_width()
+        size = next((shape.entry.size for shape in self._shapes if shape.entry is not None), 0.0)
+        self.layer.text.visible = size * zoom >= _LEGIBLE
 
     @contextmanager
     def _edit(self) -> Iterator[None]:
         """Keep this class's own changes from being taken for the user's."""
-        self._editing = True
+        before, self._editing = self._editing, True
         try:
             yield
         finally:
-            self._editing = False
+            self._editing = before
 
-    def _at(self, places: Iterable[int | None]) -> list[Entry]:
-        return [self._drawn[place] for place in places if place is not None and place < len(self._drawn)]
+    def _still_shows(self, shape: _Shape, entry: Entry | None) -> bool:
+        """Tell whether a drawing will do for an entry: it is its own, or the user has just moved it there."""
+        if entry is None or self._numbered.get(shape.number) is not shape:
+            return False
+        return shape.entry is entry or shape.number in self._moving
 
-    def _selection_changed(self) -> None:
-        if not self._editing and len(self.layer.data) >= len(self._drawn):  # and so not amid a deletion
-            self.picked.emit(self._at(self.layer.selected_data))
+    def _add(self, shapes: Sequence[_Shape]) -> None:
+        polygons = []
+        for shape in shapes:
+            assert shape.entry is not None
+            found, shape.color = shape.entry.match, _color(shape.entry)
+            points = shape.entry.outline if shape.points is None else found.map(shape.points)
+            polygons.append(self._plane.at(found.frame).lift(points))
+        self.layer.add_polygons(
+            polygons,
+            edge_width=self._width,
+            edge_color=np.array([shape.colors.get("edge", shape.color) for shape in shapes]),
+            face_color=np.array([shape.colors.get("face", _CLEAR) for shape in shapes]),
+        )
+        for shape, vertices in zip(shapes, self.layer.data[-len(shapes) :], strict=True):
+            shape.vertices = vertices.copy()
+
+    def _caption(self, entries: Mapping[int, Entry]) -> None:
+        """Write each match's number in the table, and any label, unless the user has chosen other text."""
+        if self.layer.text.string.encoding_type == "ManualStringEncoding":
+            places = {number: place for place, number in enumerate(entries, 1)}
+            texts = [f"{places.get(each.number, '')} {each.row.get('label', '')}" for each in self._shapes]
+            self.layer.text.string = _texts([text.strip() for text in texts])
+            self.fit_to(self._zoom)
+
+    def _write(self) -> None:
+        """Set ``features`` to each shape's row, and what the user has added."""
+        columns = [*self._columns, *self._added.columns.difference(self._columns, sort=False)]
+        features = pd.DataFrame([shape.row | shape.cells for shape in self._shapes], columns=columns)
+        for name, dtype in self._added.dtypes.items():
+            if isinstance(dtype, pd.api.extensions.ExtensionDtype) or features[name].notna().all():
+                features[name] = features[name].astype(dtype)
+        self.layer.features, self._written = features, features.copy()
+
+    def _read(self) -> None:
+        """Note what the user has given the shapes. napari has no event for a paste, or an edited cell."""
+        layer = self.layer
+        if self._editing or min(layer.nshapes, len(layer.features)) < len(self._shapes):
+            return
+        pasted = layer.nshapes - len(self._shapes)
+        self._shapes += (
+            [_Shape(vertices=each.copy()) for each in layer.data[len(self._shapes) :]] if pasted else []
+        )
+        if not layer.features.equals(self._written):
+            self._added = layer.features.drop(columns=self._columns, errors="ignore").iloc[:0]
+            old = len(self._shapes) - pasted
+            for place, (shape, row) in enumerate(
+                zip(self._shapes, layer.features.to_dict("records"), strict=False)
+            ):
+                # A new shape's row starts as napari's copy of another's, which does not describe it.
+                own = shape.row if place < old else {name: row.get(name) for name in self._columns}
+                shape.cells = {
+                    name: value
+                    for name, value in row.items()
+                    if pd.isna(value) is not True and np.any(value != own.get(name))
+                }
+            self._written = layer.features.copy()
+        if self._shapes:
+            usual = {"edge": [shape.color for shape in self._shapes], "face": _CLEAR}
+            for part, colors in (("edge", layer.edge_color), ("face", layer.face_color)):
+                for place in np.flatnonzero(np.abs(colors - usual[part]).max(1) > 1e-3).tolist():
+                    self._shapes[place].colors[part] = colors[place].copy()
+        if pasted:
+            with self._edit():
+                self._write()
 
     def _data_changed(self, event: Any) -> None:
-        if not self._editing and event.action == "removed":
-            gone = set(self._at(event.data_indices))
-            self._drawn = [entry for entry in self._drawn if entry not in gone]
-            self.deleted.emit(list(gone))
+        if self._editing:
+            return
+        if event.action in ("adding", "removing", "changing"):
+            self._read()
+            return
+        before, data = self._shapes, self.layer.data
+        unchanged: dict[bytes, list[Any]] = defaultdict(list)
+        for shape in reversed(before):
+            unchanged[shape.vertices.tobytes()].append(shape)
+        now = [(unchanged[vertices.tobytes()] or [None]).pop() for vertices in data]
+        if now[: len(before)] == before and not any(now[len(before) :]):
+            self._read()
+            return
+        gone, moves = set(before).difference(now), {}
+        for place, vertices in enumerate(data):
+            if now[place] is None and len(data) == len(before) and before[place] in gone:
+                now[place] = shape = before[place]
+                gone.remove(shape)
+                if (matrix := self._movement(shape, vertices)) is not None:
+                    moves[shape.number] = matrix
+            now[place] = now[place] or _Shape()
+            now[place].vertices = vertices.copy()
+        self._shapes = now
+        with self._edit():
+            self._write()
+        if moves:
+            self._moving = set(moves)
+            self.moved.emit(moves)
+            self._moving = set()
+        if deleted := [shape.number for shape in gone if shape.entry is not None]:
+            self.deleted.emit(deleted)
+
+    def _movement(self, shape: _Shape, vertices: Array) -> Array | None:
+        """Return the map that moved an outline as a whole. One that was reshaped is kept as it now is."""
+        if shape.entry is None:
+            return None
+        old, new = (each[:, self._plane.axes].astype(float) for each in (shape.vertices, vertices))
+        if old.shape == new.shape:
+            matrix = np.eye(3)
+            matrix[:2] = np.linalg.lstsq(np.column_stack([old, np.ones(len(old))]), new)[0].T
+            if np.abs(transform(matrix, old) - new).max() < _AFFINE * np.ptp(new, axis=0).max():
+                return matrix
+        shape.points = shape.entry.match.unmap(new)
+        return None
+
+    def _numbers(self, places: Iterable[int | None]) -> list[int]:
+        shapes = (self._shapes[place] for place in places if place is not None and place < len(self._shapes))
+        return [shape.number for shape in shapes if shape.entry is not None]
+
+    def _selection_changed(self) -> None:
+        if not self._editing and self.layer.nshapes == len(self._shapes):  # and so not amid another change
+            self.picked.emit(self._numbers(self.layer.selected_data))
 
     def _clicked(self, layer: Any, event: Any) -> Iterator[None]:
         """Let a plain click select an outline, with no change of tool."""
-        start, position = np.array(event.pos), event.position
-        yield
-        while event.type == "mouse_move":
-            yield
-        if layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= _DRAG:
+        position = event.position
+        if (yield from is_click(event)) and layer.mode == "pan_zoom":
             hit = layer.get_value(position, world=True)
-            self.picked.emit(self._at([hit and hit[0]]))
+            self.picked.emit(self._numbers([hit and hit[0]]))
 
 
-def _colors(entries: Sequence[Entry], selected: Collection[Entry]) -> Any:
-    return np.array(
-        [_SELECTED if entry in selected else _SURE if entry.accepted else _DOUBTFUL for entry in entries]
-    )
+def is_click(event: Any) -> Generator[None, None, bool]:
+    """Within a mouse callback, wait for the button's release, and tell whether the mouse stayed in place."""
+    start = np.array(event.pos)
+    yield
+    while event.type == "mouse_move":
+        yield
+    return bool(np.abs(event.pos - start).max() <= _DRAG)
+
+
+def _color(entry: Entry) -> tuple[float, ...]:
+    return _SURE if entry.accepted else _DOUBTFUL
+
+
+def _texts(texts: list[str]) -> dict[str, Any]:
+    return {"array": np.array(texts, str), "default": ""}

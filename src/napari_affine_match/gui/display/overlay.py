@@ -1,87 +1,213 @@
-"""What is drawn for a set of matches: one picture of the warped templates."""
+"""The overlay: the templates drawn on their objects, in a way that shows whether they fit."""
 
 from __future__ import annotations
 
-import math
+import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...model import Array
+from ...model import Array, Template
 from ...results import Match, Matches
-from ..inputs import LayerPlane, on_demand, translation
+from ..inputs import LayerPlane, all_channels, crop, grey, translation
+from .canvas import Brush, Canvas, drawn_at_once, drawn_lazily, spans_frames
 from .entry import Entry
+from .template_layers import contrast_limits
 
-_LARGEST = 2560  # pixels a side that are drawn at once; a larger overlay is drawn as it comes into view
-_TILE = 1024
+VIEWS = {
+    "magenta and green": "Grey where the two agree. A misfit has magenta and green fringes.",
+    "own colors": "The template, as its own layer shows it.",
+    "checkerboard": "Lines should run on unbroken from square to square.",
+    "swipe": "Lines should run on unbroken where the template ends.",
+    "edges": "The template's edges should lie on the image's.",
+}
+"""The ways to draw the overlay, and how to read each."""
 
-
-class Overlay(NamedTuple):
-    """An overlay: the levels of its layer's data, finest first, and the keywords that place it."""
-
-    levels: list[Any]
-    placement: dict[str, Any]
-
-
-def overlay(plane: LayerPlane, entries: Sequence[Entry], shown: Sequence[Entry]) -> Overlay:
-    """Draw ``shown``, the first on top, on a canvas that has room for all ``entries``."""
-    if len({entry.match.frame for entry in entries}) > 1 and plane.frame_axis is not None:
-        return _lazy(plane, shown, np.array([(0, 0), plane.shape]), all_frames=True)
-    first = entries[0].grey
-    plane = plane.at(first.frame)
-    if len(entries) == len(shown) == 1 and needs_no_resampling(first, plane):
-        return Overlay([first.template.mean.copy()], plane.placement(first.matrix))
-    boxes = np.array([entry.box for entry in entries])
-    box = np.array([boxes[:, 0].min(0), boxes[:, 1].max(0)])
-    if max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4) > _LARGEST**2:
-        return _lazy(plane, shown, box, all_frames=False)
-    canvas = np.full(np.maximum(box[1] - box[0], 1), np.nan, np.float32)
-    for entry in reversed(shown):
-        (top, left), (bottom, right) = entry.box - box[0]
-        np.copyto(canvas[top:bottom, left:right], entry.patch, where=~np.isnan(entry.patch))
-    return Overlay([plane.embed(canvas)], plane.placement(translation(box[0])))
+_COMPOSITE, _OWN = "magenta and green", "own colors"
+_IN_OWN_COLORS = (_OWN, "checkerboard", "swipe")
+_MOST_AT_ONCE = 2560**2  # pixels; a larger overlay is drawn as it comes into view
+_SQUARES = 6  # of the checkerboard, across an object
+_TONE_SAMPLES = 96  # pixels a side from which the image's tones are matched to the template's
+_TONES = np.linspace(0.005, 0.995, 17)  # the quantiles that are matched
+_CHROMA = 1.0  # 0.5 is plain magenta and green; more shows a smaller misfit, and more of the noise
+_EDGE_SHARE = 0.25  # of the template's pixels that are steep enough to hold an edge
+_EDGE, _HALO = np.array([(255, 235, 0, 255), (0, 0, 0, 110)], np.uint8).view(np.uint32)[:, 0]
 
 
-def on_image_grid(plane: LayerPlane, shown: Sequence[Entry]) -> Overlay:
-    """Draw matches on a canvas with the image's own pixels."""
-    all_frames = len({entry.match.frame for entry in shown}) > 1 and plane.frame_axis is not None
-    plane = plane if all_frames else plane.at(shown[0].match.frame)
-    picture = _lazy(plane, shown, np.array([(0, 0), plane.shape]), all_frames=all_frames)
-    if all_frames or len(picture.levels) > 1:
-        return picture
-    canvas = Matches(entry.grey for entry in shown).render((0, 0), plane.shape)
-    return picture._replace(levels=[plane.embed(canvas)])
+class View(NamedTuple):
+    """One of the ``VIEWS``, and the share of each object that a swipe covers.
+
+    While the overlay is ``dragged``, it must carry none of the image's pixels along.
+    """
+
+    kind: str = _COMPOSITE
+    swipe: float = 0.5
+    dragged: bool = False
 
 
-def needs_no_resampling(found: Match, plane: LayerPlane) -> bool:
+class Overlay:
+    """Draws matches in RGBA, and keeps each one's patch. A pixel is packed in one number until the end.
+
+    ``template`` is the plane that the template was taken from, whose display settings are its own colors.
+    """
+
+    def __init__(self, image: LayerPlane, template: LayerPlane | None) -> None:
+        self._image, self._template = image, template
+        self._patches: weakref.WeakKeyDictionary[Entry, dict[str, Array]] = weakref.WeakKeyDictionary()
+        self._tones: weakref.WeakKeyDictionary[Entry, Any] = weakref.WeakKeyDictionary()
+        self._pictures: dict[tuple[Template, bool], Template] = {}
+
+    def canvas(self, entries: Sequence[Entry], shown: Sequence[Entry], view: View) -> Canvas:
+        """Draw ``shown``, the first on top, on a canvas that has room for all ``entries``."""
+        plane, brush = self._image, Brush(partial(self._paint, view), np.zeros((), np.uint32), _unpacked)
+        if spans_frames(entries, plane):
+            levels = drawn_lazily(brush, shown, np.array([(0, 0), plane.shape]), plane.frames)
+            placement = plane.placement(np.eye(3), all_frames=True)
+            return Canvas([plane.embed(level, all_frames=True) for level in levels], placement)
+        plane = plane.at(entries[0].match.frame)
+        if len(shown) == 1 and view.kind in _IN_OWN_COLORS and _is_affine(shown[0].match, plane):
+            return self._at_own_resolution(shown[0], view)
+        boxes = np.array([entry.box for entry in entries])
+        box = np.array([boxes[:, 0].min(0), np.maximum(boxes[:, 1].max(0), boxes[:, 0].min(0) + 1)])
+        if max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4) > _MOST_AT_ONCE:
+            levels = drawn_lazily(brush, shown, box, None)
+        else:
+            levels = [drawn_at_once(brush, shown, box, None)]
+        return Canvas([plane.embed(level) for level in levels], plane.placement(translation(box[0])))
+
+    def in_own_colors(self, template: Template) -> Array:
+        """Return a template as RGBA, on its own grid."""
+        return _unpacked(_packed(self._picture(template, colored=True).mean))
+
+    def _at_own_resolution(self, entry: Entry, view: View) -> Canvas:
+        """Leave the resampling to napari, so that a template finer than the image keeps its detail."""
+        found = entry.match
+        rows, cols = np.ogrid[: found.geometry.template_shape[0], : found.geometry.template_shape[1]]
+        points = (down * rows + across * cols + shift for down, across, shift in found.matrix[:2])
+        pixels = _packed(self._picture(found.template, colored=True).mean) * _uncovered(entry, view, *points)
+        return Canvas([_unpacked(pixels)], self._image.placement(found.matrix))
+
+    def _paint(self, view: View, entry: Entry, rows: slice, cols: slice) -> Array:
+        kind = "template" if view.dragged and view.kind == _COMPOSITE else view.kind
+        kind = _OWN if kind in _IN_OWN_COLORS else kind
+        if rows.step == 1 and [[rows.start, cols.start], [rows.stop, cols.stop]] == entry.box.tolist():
+            patch = self._patches.get(entry, {}).get(kind)
+            patch = self._patch(kind, entry, rows, cols) if patch is None else patch
+            if self._image.frames == 1 or entry.match.frame == self._image.frame:  # a movie's would pile up
+                self._patches[entry] = {kind: patch}
+        else:
+            patch = self._patch(kind, entry, rows, cols)
+        return patch * _uncovered(entry, view, *np.ogrid[rows, cols])
+
+    def _patch(self, kind: str, entry: Entry, rows: slice, cols: slice) -> Array:
+        template = self._warped(entry, rows, cols, colored=kind == _OWN)
+        if kind == _OWN:
+            return _packed(template)
+        if kind == "edges":
+            return _edges(template)
+        if kind == "template":
+            return _packed(template[..., None] * (0, 1, 0), opacity=0.5)
+        image = self._under(entry, rows, cols)
+        if entry not in self._tones:
+            self._tones[entry] = self._matched_tones(entry, template, image)
+        image = np.interp(image, *self._tones[entry]).astype(np.float32)
+        middle, half = (template + image) / 2, _CHROMA * (template - image)
+        return _packed(np.stack([middle - half, middle + half, middle - half], -1))
+
+    def _warped(self, entry: Entry, rows: slice, cols: slice, *, colored: bool = False) -> Array:
+        found = replace(entry.match, template=self._picture(entry.match.template, colored=colored))
+        shape = len(range(rows.stop)[rows]), len(range(cols.stop)[cols])
+        return Matches([found]).render((rows.start, cols.start), shape, rows.step)
+
+    def _under(self, entry: Entry, rows: slice, cols: slice) -> Array:
+        """Return the image in grey, or in the one channel that was searched."""
+        plane = self._image.at(entry.match.frame)
+        pixels = np.atleast_3d(np.asarray(crop(plane.pixels(), (rows, cols))))
+        channel = entry.match.options.channel
+        if isinstance(channel, int) and plane.has_channels:
+            return pixels[..., channel].astype(float)
+        return pixels[..., : 3 if plane.rgb else None].mean(2, dtype=float)
+
+    def _matched_tones(self, entry: Entry, template: Array, image: Array) -> tuple[Array, Array]:
+        """Return the curve that gives the object the template's histogram, reversed if its contrast is."""
+        (top, left), (bottom, right) = entry.box.tolist()
+        step = -(-max(bottom - top, right - left) // _TONE_SAMPLES)
+        if template.shape == (bottom - top, right - left):
+            template, image = template[::step, ::step], image[::step, ::step]
+        else:  # a tile, which must agree with its neighbors
+            region = slice(top, bottom, step), slice(left, right, step)
+            template, image = self._warped(entry, *region), self._under(entry, *region)
+        known = np.isfinite(template) & np.isfinite(image)
+        if not known.any():
+            return _TONES, _TONES
+        template, image = template[known], image[known]
+        places = (_TONES * len(image)).astype(int)
+        reverse = (template - template.mean()) @ (image - image.mean()) < 0
+        return np.sort(image)[places], np.sort(template)[places][:: -1 if reverse else 1]
+
+    def _picture(self, template: Template, *, colored: bool) -> Template:
+        """Return a template from 0 to 1: in grey, or in its own colors."""
+        if (template, colored) not in self._pictures:
+            values = self._colored(template) if colored else _stretched(grey(template))
+            self._pictures[template, colored] = Template(values, template.mask)
+        return self._pictures[template, colored]
+
+    def _colored(self, template: Template) -> Array:
+        plane, mean = self._template or self._image, all_channels(template)
+        if plane.rgb and mean.shape[2] == 3:
+            return _stretched(mean, plane.styles[0])
+        channels = np.moveaxis(mean, 2, 0) if len(plane.styles) == mean.shape[2] else [grey(template)]
+        own = self._template is not None and len(channels) == mean.shape[2]
+        colors = np.zeros((*mean.shape[:2], 3), np.float32)
+        for channel, style in zip(channels, plane.styles, strict=False):
+            table = style["colormap"].map(np.linspace(0, 1, 256))[:, :3].astype(np.float32)
+            colors += table[np.nan_to_num(255 * _stretched(channel, style if own else None)).astype(np.uint8)]
+        colors[np.isnan(grey(template))] = np.nan
+        return colors
+
+
+def _stretched(values: Array, style: dict[str, Any] | None = None) -> Array:
+    """Return values from 0 to 1, by a layer's contrast limits and gamma, or else by their own range."""
+    low, high = contrast_limits(values) if style is None else style["contrast_limits"]
+    scaled = ((values - low) / (high - low)).astype(np.float32).clip(0, 1)
+    return scaled if style is None else scaled ** style["gamma"]
+
+
+def _packed(colors: Array, opacity: float = 1.0) -> Array:
+    """Turn (rows, cols, 3) colors from 0 to 1 into packed RGBA, which is 0 where they are NaN."""
+    known = ~np.isnan(colors[..., 0])
+    rgba = np.full((*known.shape, 4), round(255 * opacity), np.uint8)
+    rgba[..., :3] = np.fmin(np.fmax(255 * colors + 0.5, 0), 255)
+    return rgba.view(np.uint32)[..., 0] * known
+
+
+def _unpacked(pixels: Array) -> Array:
+    return np.ascontiguousarray(pixels)[..., None].view(np.uint8)
+
+
+def _uncovered(entry: Entry, view: View, rows: Array, cols: Array) -> Any:
+    """Tell at which of the image's points the template shows."""
+    (top, left), (bottom, right) = entry.box
+    if view.kind == "swipe":
+        return cols < left + view.swipe * (right - left)
+    side = max(bottom - top, right - left, 1) / _SQUARES
+    return view.kind != "checkerboard" or ((rows - top) // side + (cols - left) // side) % 2 == 0
+
+
+def _edges(template: Array) -> Array:
+    """Return the strongest edges as bright lines in a dark halo, which show on any ground."""
+    from scipy import ndimage
+    from skimage.feature import canny
+
+    known = np.isfinite(template)
+    low = 1 - _EDGE_SHARE * known.mean()
+    lines = canny(np.nan_to_num(template), 1.5, low, (1 + low) / 2, known, use_quantiles=True)
+    return np.where(lines, _EDGE, _HALO * ndimage.binary_dilation(lines))
+
+
+def _is_affine(found: Match, plane: LayerPlane) -> bool:
     """Tell whether a layer's ``affine`` can show a match. In a stack, napari could not slice across it."""
     return len(plane.index) == 2 and found.pose.deformation is None and not any(found.pose.perspective)
-
-
-def _lazy(plane: LayerPlane, shown: Sequence[Entry], box: Array, *, all_frames: bool) -> Overlay:
-    """Return a pyramid whose tiles are drawn when napari asks for them."""
-    frame_of = np.array([entry.match.frame if all_frames else 0 for entry in shown])
-    size = box[1] - box[0]
-    halvings = math.ceil(math.log2(size.max() / _TILE)) if np.prod(size) > _LARGEST**2 else 0
-    levels = []
-    for step in 2 ** np.arange(halvings + 1):
-        shape = (plane.frames if all_frames else 1, *np.maximum(size // step, 1).tolist())
-        draw = partial(_tile, tuple(shown), frame_of, box[0], int(step))
-        frames = on_demand(draw, shape, (1, _TILE, _TILE), np.float32)
-        levels.append(plane.embed(frames if all_frames else frames[0], all_frames=all_frames))
-    return Overlay(levels, plane.placement(translation(box[0]), all_frames=all_frames))
-
-
-def _tile(
-    shown: Sequence[Entry], frame_of: Array, start: Array, step: int, frames: slice, *region: slice
-) -> Array:
-    low, high = (
-        start + step * np.array([getattr(part, end) for part in region]) for end in ("start", "stop")
-    )
-    entries = [shown[index] for index in np.flatnonzero(frame_of == frames.start).tolist()]
-    boxes = np.array([entry.box for entry in entries]).reshape(-1, 2, 2)
-    near = np.flatnonzero(((boxes[:, 0] < high) & (boxes[:, 1] > low)).all(1))
-    matches = Matches(entries[index].grey for index in near)
-    return matches.render(tuple(low + (step - 1) / 2), tuple((high - low) // step), step)[None]

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 import math
-import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from psygnal import Signal
 
-from ...results import Matches
-from ..inputs import data_to_screen, transform
+from ...model import Array
+from ...results import Match, Matches
+from ..inputs import in_world, moved
+from .camera import bring_into_view, uncover
 from .entry import Entry
 from .outcome import Outcome
-from .outlines import Outlines
+from .overlay import View
 from .result_layers import ResultLayers
 from .status import summary
 
-_TINY, _COMFORTABLE = 16, 120  # screen pixels across: an object too small to judge, and how it is then shown
+_Edit = Mapping[int, Entry | None]  # the new entry for each number, or None to delete it
 
 
 class Result:
-    """Outcome on show. Matches are known by their number, which is their place in ``outcome.entries``.
+    """An outcome on show. Matches are known by their number, which is their place in ``outcome.entries``.
 
     Attributes
     ----------
@@ -35,23 +36,25 @@ class Result:
     changed = Signal()
     selection_changed = Signal()
 
-    def __init__(self, viewer: Any, outcome: Outcome, replaces: Result | None = None) -> None:
-        self._viewer = weakref.ref(viewer)
-        self.outcome = outcome
-        self.layers = ResultLayers(outcome) if replaces is None else replaces.release().for_outcome(outcome)
+    def __init__(self, viewer: Any, outcome: Outcome, view: View, replaces: Result | None = None) -> None:
+        self.outcome, self._view = outcome, view
+        self.layers = (
+            ResultLayers(viewer, outcome) if replaces is None else replaces.release().for_outcome(outcome)
+        )
         self.min_score: float | None = None
         self.shown: list[int] = []
         self.selected: list[int] = []
         self._deleted: set[int] = set()
-        self._outlines: Outlines | None = None
-        if not any(entry.accepted for entry in outcome.entries):
-            self.layers.remove(viewer)
+        self._undo: list[_Edit] = []
+        self._redo: list[_Edit] = []
+        for signal, slot in self._connections():
+            signal.connect(slot)
         self._draw()
 
     @property
     def viewer(self) -> Any:
         """The viewer that shows this result."""
-        return self._viewer()
+        return self.layers.viewer
 
     @property
     def entries(self) -> list[Entry]:
@@ -79,7 +82,8 @@ class Result:
     @property
     def default_score(self) -> float:
         """The score at which exactly the probable matches are shown."""
-        return min((entry.match.score for entry in self.outcome.entries if entry.accepted), default=1.0)
+        found = (entry.match for entry in self.outcome.entries if entry.accepted)
+        return min((each.score for each in found if not each.by_hand), default=1.0)
 
     @property
     def best_doubtful(self) -> Entry | None:
@@ -87,13 +91,49 @@ class Result:
         entries = [] if self.shown else [entry for _, entry in self._remaining() if not entry.accepted]
         return max(entries, key=lambda entry: entry.match.probability, default=None)
 
+    @property
+    def touched(self) -> bool:
+        """Whether it holds any work of the user's, down to a cut on the score."""
+        filtered = self.min_score is not None and self.outcome.found_any
+        return bool(self._undo or self._redo or filtered or self.layers.touched)
+
+    @property
+    def annotations(self) -> dict[int, dict[Any, Any]]:
+        """The values that the user has put in the outlines' ``features``, by number."""
+        return {} if self.layers.outlines is None else self.layers.outlines.annotations
+
+    @property
+    def history(self) -> tuple[int, int]:
+        """How many edits can be undone, and how many redone."""
+        return len(self._undo), len(self._redo)
+
     def appearing(self) -> Iterator[None]:
-        """Add the new layers, pausing before each, and bring a lone match into view."""
+        """Add the new layers, pausing before each, and make them what the user sees."""
         while self.layers.waiting:
             yield
-            self.layers.add_next(self.viewer)
-        if len(self.shown) == 1:
-            self.look_at(self.shown[0], if_unseen=True)
+            self.layers.add_next()
+        if self.shown:
+            self._reveal()
+
+    def _reveal(self) -> None:
+        outcome, query = self.outcome, self.outcome.query
+        self.layers.to_front()
+        if query is not None and (hidden := uncover(self.viewer, outcome.image, query.template)):
+            outcome.news.append(f"{hidden[0]!r} lay over the image, and has been hidden.")
+        frames = {entry.match.frame for entry in self.entries}
+        frame = (
+            outcome.image.frame
+            if len(frames) > 1 and outcome.image.frame in frames
+            else self.entries[0].match.frame
+        )
+        here = [entry for entry in self.entries if entry.match.frame == frame]
+        bring_into_view(self.viewer, outcome.image, here, center=False)
+
+    def set_view(self, view: View) -> None:
+        """Draw the overlay in another way."""
+        if view != self._view:
+            self._view = view
+            self.layers.draw_overlay(view)
 
     def filter(self, min_score: float | None) -> None:
         """Show what scores at least this. Below ``default_score``, that takes in doubtful candidates."""
@@ -107,9 +147,25 @@ class Result:
         self._redraw()
 
     def delete(self, numbers: Iterable[int]) -> None:
-        """Drop matches for good."""
-        self._deleted.update(numbers)
-        self._redraw()
+        """Drop matches."""
+        self._edit(dict.fromkeys(numbers))
+
+    def put(self, matches: Mapping[int, Match], *, amend: bool = False) -> None:
+        """Replace matches, or add one under the next free number. With ``amend``, join the last edit."""
+        image = self.outcome.image
+        self._edit({number: Entry(in_world(found, image)) for number, found in matches.items()}, amend=amend)
+
+    def undo(self) -> None:
+        """Take back the last deletion, addition or move."""
+        if self._undo:
+            self._redo.append(self._apply(self._undo.pop()))
+            self._redraw()
+
+    def redo(self) -> None:
+        """Make the last undone edit again."""
+        if self._redo:
+            self._undo.append(self._apply(self._redo.pop()))
+            self._redraw()
 
     def select(self, numbers: Sequence[int]) -> None:
         """Select matches, in the outlines too."""
@@ -118,33 +174,50 @@ class Result:
             self._mark_selection()
             self.selection_changed.emit()
 
-    def look_at(self, number: int, *, if_unseen: bool = False) -> None:
-        """Center the view on a match, on its plane, and zoom in if it is too small to judge.
-
-        With ``if_unseen``, a view in which the match can be seen already is left alone.
-        """
-        entry, viewer = self.outcome.entries[number], self.viewer
-        plane, camera = self.outcome.image.at(entry.match.frame), viewer.scene.camera
-        to_screen = (
-            plane.to_screen if self._outlines is None else data_to_screen(viewer, self._outlines.layer)
-        )
-        points = plane.lift(np.vstack([entry.match.pose.center, entry.outline]))
-        world = np.tile(np.array(viewer.dims.point, float), (len(points), 1))
-        world[:, -points.shape[1] :] = transform(to_screen, points)
-        hidden, shown = list(viewer.dims.not_displayed), list(viewer.dims.displayed)
-        viewer.dims.set_point(hidden, world[0, hidden].tolist())
-        size = np.ptp(world[:, shown], axis=0).max()
-        off_center = np.abs(world[0, shown] - camera.center[-len(shown) :])[-2:] * camera.zoom
-        if size * camera.zoom < _TINY:
-            camera.zoom = _COMFORTABLE / size
-        elif if_unseen and (off_center < np.array(viewer.canvas.size) / 2).all():
-            return
-        camera.center = tuple(world[0, shown])
+    def look_at(self, number: int) -> None:
+        """Center the view on a match, on its plane, at a size at which it can be judged."""
+        bring_into_view(self.viewer, self.outcome.image, [self.outcome.entries[number]], center=True)
 
     def release(self) -> ResultLayers:
-        """Stop following the outlines, and give up the layers."""
-        self._follow(None)
+        """Stop following the layers, and give them up."""
+        for signal, slot in self._connections():
+            signal.disconnect(slot)
         return self.layers
+
+    def _connections(self) -> list[tuple[Any, Callable[..., None]]]:
+        layers = self.layers
+        return [
+            (layers.picked, self.select),
+            (layers.deleted, self.delete),
+            (layers.moved, self._moved),
+            (layers.undone, self.undo),
+            (layers.redone, self.redo),
+        ]
+
+    def _edit(self, edit: _Edit, *, amend: bool = False) -> None:
+        if edit:
+            self._undo.append({**self._apply(edit), **(self._undo.pop() if amend and self._undo else {})})
+            self._redo.clear()
+            self._redraw()
+
+    def _apply(self, edit: _Edit) -> _Edit:
+        """Make an edit, and return the one that takes it back."""
+        entries = self.outcome.entries
+        back = {n: None if n in self._deleted or n >= len(entries) else entries[n] for n in edit}
+        for number, entry in edit.items():
+            if entry is None:
+                self._deleted.add(number)
+            else:
+                self._deleted.discard(number)
+                entries[number : number + 1] = [entry]
+        return back
+
+    def _moved(self, matrices: Mapping[int, Array]) -> None:
+        entries = self.outcome.entries
+        try:
+            self.put({number: moved(entries[number].match, matrix) for number, matrix in matrices.items()})
+        except ValueError:  # squashed flat, so it goes back
+            self._edit({number: replace(entries[number]) for number in matrices})
 
     def _remaining(self) -> Iterator[tuple[int, Entry]]:
         return ((n, entry) for n, entry in enumerate(self.outcome.entries) if n not in self._deleted)
@@ -155,45 +228,24 @@ class Result:
         passing = [
             (entry.match.frame or 0, number)
             for number, entry in self._remaining()
-            if entry.match.score >= cut and (entry.accepted or doubtful)
+            if entry.match.by_hand or (entry.match.score >= cut and (entry.accepted or doubtful))
         ]
         return [number for _, number in sorted(passing)]
 
     def _redraw(self) -> None:
         adding = self.layers.waiting  # someone is adding them, one at a time
         self._draw()
-        while self.layers.waiting and not adding:
-            self.layers.add_next(self.viewer)
+        if self.layers.waiting and not adding:
+            for _ in self.appearing():
+                pass
 
     def _draw(self) -> None:
         self.shown = self._passing()
         self.selected = sorted(set(self.selected) & set(self.shown))
-        self.layers.draw(self.viewer, self.entries, self.matches)
-        self._follow(self.layers.outlines)
+        self.layers.draw(dict(zip(self.shown, self.entries, strict=True)), self.matches, self._view)
         self._mark_selection()
         self.changed.emit()
 
     def _mark_selection(self) -> None:
         if self.layers.outlines is not None:
-            self.layers.outlines.mark({self.outcome.entries[number] for number in self.selected})
-
-    def _follow(self, outlines: Outlines | None) -> None:
-        if outlines is self._outlines:
-            return
-        if self._outlines is not None:
-            self._outlines.picked.disconnect(self._picked)
-            self._outlines.deleted.disconnect(self._removed)
-        self._outlines = outlines
-        if outlines is not None:
-            outlines.picked.connect(self._picked)
-            outlines.deleted.connect(self._removed)
-
-    def _numbers(self, entries: Sequence[Entry]) -> list[int]:
-        wanted = set(entries)
-        return [number for number in self.shown if self.outcome.entries[number] in wanted]
-
-    def _picked(self, entries: list[Entry]) -> None:
-        self.select(self._numbers(entries))
-
-    def _removed(self, entries: list[Entry]) -> None:
-        self.delete(self._numbers(entries))
+            self.layers.outlines.mark(set(self.selected))

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Shapes, Tracks
+import pandas as pd
+from napari.layers import Shapes, Tracks
+from psygnal import Signal
 
 from ...model import Array
 from ...results import Matches
-from ..inputs import MADE_HERE
+from ..inputs import MADE_HERE, data_to_world
+from .camera import screen_pixels
+from .canvas import Canvas, new_layer
 from .entry import Entry
+from .export_layers import aligned_template
 from .outcome import Outcome
-from .outlines import Outlines
-from .overlay import Overlay, overlay
+from .outlines import Outlines, is_click
+from .overlay import View
 from .template_layers import contrast_limits
 
+BLINK_KEY = "B"
+
 _ROLES = ("overlay", "track", "outline")  # from the bottom up
-_OPACITY = 0.5  # object and template count equally, so that any misfit shows as a double image
-_COLORS = {"green": (0, 1, 0), "magenta": (1, 0, 1)}
+_TRANSFORMS = ("affine", "translate", "rotate", "scale", "shear")
+_METADATA = {MADE_HERE, "matches"}
 _TRACK = {"colormap": "hsv", "tail_width": 3, "blending": "translucent"}
 
 
@@ -27,20 +37,46 @@ class ResultLayers:
     """Layers are changed in place where they can be, which is quicker and keeps the user's settings.
 
     New layers are made whole, and then wait for ``add_next``, since napari is slow to take each one in.
+
+    Attributes
+    ----------
+    picked, deleted, moved
+        As in ``Outlines``. ``moved`` is also emitted when the user has transformed a whole layer.
+    undone, redone
+        Emitted for their keys.
     """
 
-    def __init__(self, outcome: Outcome) -> None:
-        self._outcome = outcome
+    picked = Signal(list)
+    deleted = Signal(list)
+    moved = Signal(dict)
+    undone = Signal()
+    redone = Signal()
+
+    def __init__(self, viewer: Any, outcome: Outcome) -> None:
+        self._viewer, self._outcome = weakref.ref(viewer), outcome
         self._layers: dict[str, Any] = {}
         self._names: dict[str, str] = {}
+        self._places: dict[str, Array] = {}  # each layer's ``data_to_world``, as it was last set
         self._waiting: list[str] = []
         self._outlines: Outlines | None = None
-        self._fresh = True
+        self._shown: Mapping[int, Entry] = {}
+        self._view = View()
+        self._track_features = pd.DataFrame()
+        self._fresh, self._busy = True, False
+        viewer.scene.camera.events.zoom.connect(self._zoomed)
+
+    @property
+    def viewer(self) -> Any:
+        """The viewer, which these layers do not keep alive."""
+        return self._viewer()
 
     def for_outcome(self, outcome: Outcome) -> ResultLayers:
         """Hand these layers to a new search."""
         self._outcome, self._fresh = outcome, True
         return self
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._layers.values())
 
     def __contains__(self, layer: Any) -> bool:
         return any(layer is own for own in self._layers.values())
@@ -51,9 +87,29 @@ class ResultLayers:
         return self._outlines if "outline" in self._layers else None
 
     @property
-    def renamed(self) -> bool:
-        """Whether the user has given any of the layers another name, and so wants to keep them."""
-        return any(layer.name != self._names[role] for role, layer in self._layers.items())
+    def touched(self) -> bool:
+        """Whether the user has renamed, locked or added to any of the layers, and so wants to keep them."""
+        return any(
+            layer.name != self._names[role]
+            or layer.locked
+            or layer.metadata.keys() - _METADATA
+            or (role == "track" and len(layer.features.columns) > 1)
+            for role, layer in self._layers.items()
+        ) or (self.outlines is not None and self.outlines.touched)
+
+    def take_names(self, other: ResultLayers) -> None:
+        """Remove other layers, and go by their names."""
+        names = dict(other._names)
+        other.remove()
+        for role, layer in self._layers.items():
+            if layer.name == self._names[role]:
+                layer.name = names.get(role, layer.name)
+                self._names[role] = layer.name
+
+    def blink(self) -> None:
+        """Hide the overlay, or show it again."""
+        if (overlay := self._layers.get("overlay")) is not None:
+            overlay.visible = not overlay.visible
 
     def forget(self, layer: Any) -> bool:
         """Note that the user removed a layer. Tell whether it was the last of these."""
@@ -66,114 +122,191 @@ class ResultLayers:
         for layer in self._layers.values():
             layer.visible = False
 
-    def remove(self, viewer: Any, roles: Sequence[str] | None = None) -> None:
+    def remove(self, roles: Sequence[str] | None = None) -> None:
         """Take layers out of the viewer."""
         for role in list(self._layers) if roles is None else roles:
             layer = self._layers.pop(role, None)
             if role in self._waiting:
                 self._waiting.remove(role)
             elif layer is not None:
-                viewer.layers.remove(layer)
+                self.viewer.layers.remove(layer)
 
     @property
     def waiting(self) -> bool:
         """Whether any layer has yet to be added to the viewer."""
         return bool(self._waiting)
 
-    def add_next(self, viewer: Any) -> None:
+    def add_next(self) -> None:
         """Add one of the waiting layers, if there is any, under those that it would hide."""
         if not self._waiting:
             return
-        role = self._waiting.pop()
+        viewer, role = self.viewer, self._waiting.pop()
         above = (self._layers.get(other) for other in _ROLES[_ROLES.index(role) + 1 :])
         places = [viewer.layers.index(layer) for layer in above if layer in viewer.layers]
         viewer.layers.append(self._layers[role])
         if places:  # moved, since inserting it there can make napari's layer list warn
             viewer.layers.move(len(viewer.layers) - 1, min(places))
         self._names[role] = self._layers[role].name
-        if not self._waiting and self.outlines is not None:  # only the active layer takes clicks
-            viewer.layers.selection.active = self.outlines.layer
+        if not self._waiting:
+            self.to_front()
 
-    def draw(self, viewer: Any, shown: Sequence[Entry], matches: Matches) -> None:
-        """Make the layers show these entries. A layer that the user removed stays away until a new search."""
-        if not shown and not (self._layers and self._outcome.entries):
-            return
-        outcome, plane = self._outcome, self._outcome.image
-        picture = overlay(plane, outcome.entries, shown)
-        if self._fresh:
-            self._make(viewer, picture)
-        if image := self._layers.get("overlay"):
-            if image.multiscale != (len(picture.levels) > 1):
-                self.remove(viewer, ["overlay"])
-                self._adopt("overlay", self._new_overlay(viewer, picture))
-                self.add_next(viewer)
-            else:
-                _show_picture(image, picture)
+    def to_front(self) -> None:
+        """Put the layers on top of all others, and make the outlines active, so that they take clicks."""
+        layers = self.viewer.layers
+        own = [self._layers[role] for role in _ROLES if role in self._layers]
+        if own and own != list(layers)[-len(own) :]:
+            for layer in own:
+                layers.move(layers.index(layer), len(layers))
         if self.outlines is not None:
-            self.outlines.show(plane, shown, list(outcome.entries[0].row))
-        if (track := self._layers.get("track")) and shown:
-            track.data = self._track(shown)
+            layers.selection.active = self.outlines.layer
+
+    def draw(self, shown: Mapping[int, Entry], matches: Matches, view: View) -> None:
+        """Make the layers show these entries. A layer that the user removed stays away until a new search."""
+        outcome, self._shown, self._view = self._outcome, shown, view
+        if not shown and not (self._layers and outcome.entries):
+            return
+        with self._changing():
+            if self._fresh or not self._layers:
+                self._make()
+            self.draw_overlay(view)
+            if self.outlines is not None:
+                self._place("outline", outcome.image.to_world)
+                self._zoomed()
+                columns = dict.fromkeys(chain.from_iterable(entry.row for entry in outcome.entries))
+                self.outlines.show(shown, list(columns))
+            if "track" in self._layers and shown:
+                self._draw_track(self._layers["track"])
         for layer in self._layers.values():
             layer.metadata["matches"] = matches
 
-    def _make(self, viewer: Any, picture: Overlay) -> None:
+    def draw_overlay(self, view: View) -> None:
+        """Draw the same entries in another view."""
+        self._view = view
+        if (layer := self._layers.get("overlay")) is None:
+            return
+        canvas = self._canvas()
+        with self._changing():
+            if layer.multiscale != (len(canvas.levels) > 1):
+                self.remove(["overlay"])
+                self._adopt("overlay", self._new_overlay(canvas))
+                self.add_next()
+                return
+            data = canvas.levels if layer.multiscale else canvas.levels[0]
+            if not (isinstance(data, np.ndarray) and np.array_equal(data, layer.data)):
+                layer.data = data
+            self._place("overlay", canvas.placement["affine"])
+
+    def _canvas(self) -> Canvas:
+        return self._outcome.overlay.canvas(self._outcome.entries, list(self._shown.values()), self._view)
+
+    def _make(self) -> None:
         """Make the layers that are missing, and reset those that an earlier search left."""
         outcome, plane = self._outcome, self._outcome.image
         ndim, place = len(plane.index), {"affine": plane.to_world, "units": plane.units}
         tracked = outcome.query is not None and outcome.query.find == "track" and ndim <= 4
-        stale = [role for role, layer in self._layers.items() if layer.ndim != ndim]
-        self.remove(viewer, stale if tracked else [*stale, "track"])
-        for role, layer in self._layers.items():
+        self.remove([role for role, layer in self._layers.items() if layer.ndim != ndim])
+        for layer in self._layers.values():
             layer.visible, layer.units = True, plane.units
-            if role == "overlay":
-                layer.contrast_limits_range = layer.contrast_limits = self._limits()
-            else:
-                layer.affine = plane.to_world
-        new = {}
         if "overlay" not in self._layers:
-            new["overlay"] = self._new_overlay(viewer, picture)
-        if tracked and "track" not in self._layers:
-            new["track"] = Tracks(
-                self._track(outcome.entries), tail_length=2 * plane.frames, **_TRACK, **place
-            )
-        if "outline" not in self._layers:
-            new["outline"] = Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place)
-            self._outlines = Outlines(new["outline"])
-        for role, layer in new.items():
-            self._adopt(role, layer)
+            self._adopt("overlay", self._new_overlay(self._canvas()))
+        if "track" in self._layers:
+            self._place("track", plane.to_world)
+        elif tracked:
+            data = self._track(outcome.entries)
+            self._adopt("track", Tracks(data, tail_length=2 * plane.frames, **_TRACK, **place))
+        if self.outlines is not None:
+            self.outlines.reset(plane)
+        else:
+            self._adopt("outline", Shapes(ndim=ndim, opacity=1.0, face_color="transparent", **place))
+            self._outlines = Outlines(self._layers["outline"], plane)
+            for name in ("picked", "deleted", "moved"):
+                getattr(self._outlines, name).connect(getattr(self, name))
         self._fresh = False
 
     def _adopt(self, role: str, layer: Any) -> None:
         layer.name, layer.metadata[MADE_HERE] = f"{self._outcome.name} {role}", role
         self._waiting.append(role)
-        self._layers[role], self._names[role] = layer, layer.name
+        self._layers[role], self._names[role], self._places[role] = layer, layer.name, data_to_world(layer)
+        keys = {BLINK_KEY: self.blink, "Control-Z": self.undone.emit, "Control-Shift-Z": self.redone.emit}
+        for key, action in keys.items():
+            layer.bind_key(key, lambda _, action=action: action())
+        if role != "track":
+            layer.mouse_drag_callbacks.append(self._dragged)
+            for name in _TRANSFORMS:
+                getattr(layer.events, name).connect(self._transformed)
 
-    def _limits(self) -> tuple[float, float]:
-        return contrast_limits(self._outcome.entries[0].grey.template.mean)
+    def _new_overlay(self, canvas: Canvas) -> Any:
+        # A thick slice would blend each frame's overlay with its neighbors'.
+        layer = new_layer(canvas, rgb=True, contrast_limits=(0, 255), projection_mode="none")
+        layer.saved = self._saved
+        return layer
 
-    def _new_overlay(self, viewer: Any, picture: Overlay) -> Any:
-        under = self._outcome.layer_in(viewer)
-        tint = np.ones(3) if under is None else under.colormap.colors[-1, :3]
-        color = max(_COLORS, key=lambda name: np.abs(tint - _COLORS[name]).sum())
-        return image_layer(picture, colormap=color, contrast_limits=self._limits(), opacity=_OPACITY)
+    def _saved(self) -> tuple[Any, dict[str, Any]]:
+        """Return what the overlay is saved as, whatever the view: the template on the image's grid."""
+        if not self._shown:
+            raise ValueError("The overlay shows no match, so there is nothing to save.")
+        entries = list(self._shown.values())
+        canvas, rgb = aligned_template(self._outcome, entries)
+        limits = None if rgb else contrast_limits(entries[0].match.template.mean)
+        reset = dict.fromkeys(("axis_labels", *_TRANSFORMS))
+        return canvas.levels[0], reset | canvas.placement | {"rgb": rgb, "contrast_limits": limits}
+
+    def _place(self, role: str, matrix: Array) -> None:
+        layer = self._layers[role]
+        if not np.allclose(data_to_world(layer), matrix, rtol=1e-9, atol=0):
+            layer.affine = matrix
+        if not np.allclose(data_to_world(layer), matrix):  # it was moved by one of its other transforms
+            layer.rotate, layer.shear = np.eye(layer.ndim), np.eye(layer.ndim)
+            layer.scale, layer.translate = np.ones(layer.ndim), np.zeros(layer.ndim)
+        self._places[role] = data_to_world(layer)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Keep a change of transform from being taken for a finished move of the user's."""
+        before, self._busy = self._busy, True
+        try:
+            yield
+        finally:
+            self._busy = before
+
+    def _dragged(self, layer: Any, event: Any) -> Iterator[None]:
+        """Take a whole drag of napari's transform tool as one move."""
+        if layer.mode != "transform" or layer not in self:
+            return
+        view = self._view
+        self.draw_overlay(view._replace(dragged=True))
+        self._busy = True
+        try:
+            yield from is_click(event)
+        finally:
+            self._busy, self._view = False, view
+        self._transformed()
+        self.draw_overlay(view)
+
+    def _transformed(self, _event: Any = None) -> None:
+        plane = self._outcome.image
+        for role in () if self._busy else {"overlay", "outline"} & self._layers.keys():
+            change = data_to_world(self._layers[role]) @ np.linalg.inv(self._places[role])
+            in_pixels = np.linalg.solve(plane.to_world, change @ plane.to_world)
+            matrix = in_pixels[np.ix_(*[[*plane.axes, -1]] * 2)]
+            if not np.allclose(matrix, np.eye(3), atol=1e-6):
+                self.moved.emit(dict.fromkeys(self._shown, matrix))
+
+    def _zoomed(self, _event: Any = None) -> None:
+        if self.outlines is not None:
+            self.outlines.fit_to(screen_pixels(self.viewer, self._outcome.image))
+
+    def _draw_track(self, layer: Any) -> None:
+        """Set the points, and keep the columns that the user has added, which napari would drop."""
+        axis = 1 + (self._outcome.image.frame_axis or 0)
+        added = layer.features.drop(columns="track_id").set_index(layer.data[:, axis])
+        layer.data = self._track(list(self._shown.values()))
+        if len(added.columns):
+            self._track_features = added.combine_first(self._track_features)
+            layer.features = self._track_features.reindex(layer.data[:, axis]).reset_index(drop=True)
 
     def _track(self, shown: Sequence[Entry]) -> Array:
         plane = self._outcome.image
         points = plane.lift(np.array([entry.match.pose.center for entry in shown]))
         points[:, plane.frame_axis] = [entry.match.frame for entry in shown]
         return np.column_stack([np.zeros(len(points)), points])
-
-
-def image_layer(picture: Overlay, **style: Any) -> Any:
-    """Return a new Image layer of a picture in one color."""
-    many = len(picture.levels) > 1
-    data = picture.levels if many else picture.levels[0]
-    return Image(data, rgb=False, multiscale=many, **picture.placement, **style)
-
-
-def _show_picture(layer: Any, picture: Overlay) -> None:
-    data = picture.levels if layer.multiscale else picture.levels[0]
-    if layer.data is not data:
-        layer.data = data
-    if not np.array_equal(layer.affine.affine_matrix, picture.placement["affine"]):
-        layer.affine = picture.placement["affine"]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import weakref
+from contextlib import suppress
 from typing import Any
 
 from psygnal import Signal
 
 from .outcome import Outcome
+from .overlay import View
 from .result import Result
+from .result_layers import BLINK_KEY
 
 _STORES: weakref.WeakKeyDictionary[Any, ResultStore] = weakref.WeakKeyDictionary()
 
@@ -21,10 +24,15 @@ def unwrapped(viewer: Any) -> Any:
 class ResultStore:
     """A viewer's results.
 
+    A new result replaces an old one only if it is complete, is of the same template in the same planes, and
+    the user has not touched the old one. Otherwise both stay.
+
     Attributes
     ----------
     current
         The latest result, or the one whose layer was last selected, or None.
+    view
+        How overlays are drawn.
     changed
         Emitted when ``current`` is another result, or shows other matches.
     selection_changed
@@ -41,6 +49,9 @@ class ResultStore:
         self._viewer = weakref.ref(viewer)
         self._results: list[Result] = []
         self.current: Result | None = None
+        self.view = View()
+        with suppress(ValueError):  # the key is someone else's
+            viewer.bind_key(BLINK_KEY, lambda _: self.blink())
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.layers.selection.events.active.connect(self._layer_selected)
 
@@ -52,7 +63,7 @@ class ResultStore:
         return _STORES[viewer]
 
     def show(self, outcome: Outcome) -> Result:
-        """Draw outcome, in place of the last for the same two layers unless that has been renamed."""
+        """Draw an outcome, and make it the current result."""
         result = self.take(outcome)
         for _ in result.appearing():
             pass
@@ -60,14 +71,53 @@ class ResultStore:
 
     def take(self, outcome: Outcome) -> Result:
         """Like ``show``, but leave any new layers to the result's ``appearing``."""
-        same = (each for each in self._results if each.outcome.key == outcome.key and not each.layers.renamed)
-        old = next(same, None)
-        if old is not None:
-            self._results.remove(old)
-        result = Result(self._viewer(), outcome, old)
+        old = self._replaced_by(outcome)
+        self._results = [each for each in self._results if each is not old and list(each.layers)]
+        result = Result(self._viewer(), outcome, self.view, old)
+        self._note_kept(result)
         self._results.append(result)
         self._make_current(result)
         return result
+
+    def complete(self, result: Result) -> None:
+        """Note that a track has stopped growing, so that it may now replace an older one."""
+        result.outcome.complete = True
+        if result in self._results and (old := self._replaced_by(result.outcome)) is not None:
+            self._results.remove(old)
+            result.layers.take_names(old.release())
+        self._note_kept(result)
+        result.changed.emit()
+
+    def set_view(self, view: View) -> None:
+        """Draw the current overlay, and those to come, in another way."""
+        self.view = view
+        if self.current is not None:
+            self.current.set_view(view)
+
+    def blink(self) -> None:
+        """Hide the current overlay, or show it again."""
+        if self.current is not None:
+            self.current.layers.blink()
+
+    def _earlier(self, outcome: Outcome) -> list[Result]:
+        others = (each for each in reversed(self._results) if each.outcome is not outcome)
+        return [each for each in others if list(each.layers) and outcome.repeats(each.outcome)]
+
+    def _replaced_by(self, outcome: Outcome) -> Result | None:
+        for old in self._earlier(outcome) if outcome.complete and outcome.found_any else ():
+            if outcome.failures.keys() <= old.outcome.failures.keys() and not old.touched:
+                return old
+        return None
+
+    def _note_kept(self, result: Result) -> None:
+        """Say that earlier results of the same job stay, and hide those that the new one would lie on."""
+        outcome = result.outcome
+        if outcome.complete and outcome.found_any and (earlier := self._earlier(outcome)):
+            for each in earlier:
+                each.layers.hide()
+            outcome.news.append("The earlier result is kept, in hidden layers.")
+        elif not outcome.found_any and any(each.outcome.key == outcome.key for each in self._results):
+            outcome.news.append("The earlier result is kept.")
 
     def _make_current(self, result: Result | None) -> None:
         if result is self.current:
@@ -77,6 +127,7 @@ class ResultStore:
             self.current.selection_changed.disconnect(self.selection_changed)
         self.current = result
         if result is not None:
+            result.set_view(self.view)
             result.changed.connect(self.changed)
             result.selection_changed.connect(self.selection_changed)
         self.changed.emit()
@@ -84,7 +135,7 @@ class ResultStore:
     def _layer_removed(self, event: Any) -> None:
         for result in list(self._results):
             searched = event.value.unique_id == result.outcome.key[0]
-            if result.layers.forget(event.value) or (searched and not result.shown):
+            if result.layers.forget(event.value) or (searched and not list(result.layers)):
                 result.release()
                 self._results.remove(result)
                 if result is self.current:

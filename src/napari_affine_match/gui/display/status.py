@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...model import Options
 from ...results import Match
 from ..inputs import Drawn, Query
-from .entry import Entry
+from .entry import Entry, is_measured
 from .outcome import Outcome
 
 _IN_FULL_VIEW = 0.9  # a smaller visible fraction is worth a word
@@ -32,7 +32,7 @@ def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -
         if query.template.drawn is not None and query.template.plane.name != query.image.name:
             sentences.append(f"The template was cut from {query.template.plane.name!r}.")
         sentences.append(query.assumption)
-    return " ".join(sentences)
+    return " ".join(filter(None, [outcome.warning, *sentences, *outcome.news]))
 
 
 def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
@@ -46,6 +46,8 @@ def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
         sentences = [f"Found {len(shown)} matches."]
     else:
         return _one(matches[0], accepted=shown[0].accepted)
+    if by_hand := sum(found.by_hand for found in matches):
+        sentences.append(f"{count(by_hand, 'was', 'were')} set by hand.")
     if doubtful := sum(not entry.accepted for entry in shown):
         sentences.append(f"{_are(doubtful)} doubtful, and drawn in red.")
     if ambiguous := sum(found.ambiguous for found in matches):
@@ -62,11 +64,14 @@ def _one(found: Match, *, accepted: bool) -> list[str]:
     scale = " × ".join(dict.fromkeys([f"{down:.2f}", f"{across:.2f}"]))
     traits = [f"turned {found.pose.rotation:z.1f}°", f"scale {scale}"]
     traits += ["mirrored"] * found.pose.mirrored + ["inverted"] * found.inverted
-    if found.visible_fraction < _IN_FULL_VIEW:
+    if is_measured(found) and found.visible_fraction < _IN_FULL_VIEW:
         traits.append(f"{found.visible_fraction:.0%} visible")
-    opening = "Found" if accepted else "Doubtful candidate"
+    opening = "Set by hand" if found.by_hand else "Found" if accepted else "Doubtful candidate"
     place = ", ".join([f"row {row:.1f}", f"col {col:.1f}", *traits])
-    sentences = [f"{opening} at {place} (probability {found.probability:.2f})."]
+    probability = f" (probability {found.probability:.2f})" if is_measured(found) else ""
+    sentences = [f"{opening} at {place}{probability}."]
+    if found.appearance == "structure":
+        sentences.append("It was found by structure: the edges agree, where the intensities do not.")
     if found.ambiguous:
         sentences.append("Ambiguous: another place or pose fits about as well.")
     if found.undetermined:

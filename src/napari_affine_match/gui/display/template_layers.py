@@ -3,29 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from napari.layers import Image
 
 from ...model import Array, Template
-from ..inputs import MADE_HERE, unit_ratio
+from ..inputs import MADE_HERE, grey, unit_ratio
 
 _GAP = 0.05  # between an image and a template that is put beside it, as a share of the image's width
-
-
-def masked(values: Array, mask: Array | None) -> Array:
-    """Return the float32 mean of any channels, with NaN outside a mask."""
-    grey = np.atleast_3d(values).mean(2, dtype=float).astype(np.float32)
-    return grey if mask is None else np.where(mask, grey, np.nan)
-
-
-@lru_cache(maxsize=8)
-def grey_template(template: Template) -> Template:
-    """Return a template as it is shown in one color."""
-    return replace(template, mean=masked(template.mean, template.mask), std=None, modes=None)
 
 
 def contrast_limits(values: Array) -> tuple[float, float]:
@@ -44,13 +30,13 @@ def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, A
 
     Return the mean's layer, which carries the whole template.
     """
-    mean = Image(masked(template.mean, template.mask), name=name, metadata={"template": template}, **pixel)
+    mean = Image(grey(template), name=name, metadata={"template": template}, **pixel)
     layers = [mean]
     if template.std is not None:
-        spread = masked(template.std, template.mask)
+        spread = grey(template, template.std)
         layers.append(Image(spread, name=f"{name} variability", colormap="magma", **pixel))
     if template.modes is not None and len(template.modes):
-        modes = np.vstack([masked(mode, template.mask) for mode in template.modes])
+        modes = np.vstack([grey(template, mode) for mode in template.modes])
         reach = float(np.nanmax(np.abs(modes))) or 1.0
         layers.append(
             Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **pixel)

@@ -1,12 +1,39 @@
 """Layers in: what a search needs of the viewer, read on the main thread for a worker to use."""
 
 from .areas import Drawn, is_area, polygon_of
+from .corrections import clicked, moved, placed, refined
 from .examples import Examples, examples_of_layer, examples_of_matches, examples_of_selection
 from .lazy import crop, on_demand, sliceable
-from .planes import LayerPlane, data_to_screen, pixel_count, slider_axes, transform, translation, unit_ratio
-from .query import Query, in_world, read_query
+from .planes import (
+    LayerPlane,
+    Slider,
+    data_to_screen,
+    data_to_world,
+    displayed_axes,
+    has_unseen_colors,
+    pixel_count,
+    slider_axes,
+    style_of,
+    transform,
+    translation,
+    unit_ratio,
+)
+from .query import Query, read_query
 from .request import Request
-from .templates import MADE_HERE, SAMPLE, channel_layers, is_result, template_pixel, whole_image
+from .saved import in_world, place_saved, readings
+from .templates import (
+    MADE_HERE,
+    SAMPLE,
+    TemplateSource,
+    all_channels,
+    channel_layers,
+    grey,
+    is_result,
+    set_aside,
+    template_pixel,
+    whole_image,
+)
+from .wider import search_wider
 
 __all__ = [
     "MADE_HERE",
@@ -16,21 +43,37 @@ __all__ = [
     "LayerPlane",
     "Query",
     "Request",
+    "Slider",
+    "TemplateSource",
+    "all_channels",
     "channel_layers",
+    "clicked",
     "crop",
     "data_to_screen",
+    "data_to_world",
+    "displayed_axes",
     "examples_of_layer",
     "examples_of_matches",
     "examples_of_selection",
+    "grey",
+    "has_unseen_colors",
     "in_world",
     "is_area",
     "is_result",
+    "moved",
     "on_demand",
     "pixel_count",
+    "place_saved",
+    "placed",
     "polygon_of",
     "read_query",
+    "readings",
+    "refined",
+    "search_wider",
+    "set_aside",
     "sliceable",
     "slider_axes",
+    "style_of",
     "template_pixel",
     "transform",
     "translation",

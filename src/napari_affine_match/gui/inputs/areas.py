@@ -50,6 +50,11 @@ class Drawn:
     to_screen: Array
     point: Array
 
+    @property
+    def key(self) -> Any:
+        """What tells this area from others."""
+        return np.concatenate(self.polygons).tobytes()
+
     def on(self, plane: LayerPlane) -> Patch:
         """Return the pixels whose centers lie in any of the shapes."""
         polygons = self._polygons_on(plane)
@@ -80,6 +85,11 @@ class Painted:
     labels: LayerPlane
     label: int | None
     point: Array
+
+    @property
+    def key(self) -> Any:
+        """What tells this area from others."""
+        return self.labels.ids, self.label
 
     def on(self, plane: LayerPlane) -> Patch:
         """Return the pixels that lie under the paint."""

@@ -33,11 +33,9 @@ def examples_of_matches(plane: LayerPlane, matches: Matches, name: str) -> Examp
 
     def read() -> list[Any]:
         planes = (plane.at(found.frame) for found in matches)
-        crops = (
-            found.rectify(as_input(each, each.pixels())) for found, each in zip(matches, planes, strict=True)
-        )
         return [
-            _example(crop, found.template.mask, plane) for crop, found in zip(crops, matches, strict=True)
+            _example(found.rectify(as_input(each, each.pixels()), channel_axis=-1), found.template.mask)
+            for found, each in zip(matches, planes, strict=True)
         ]
 
     return Examples(read, template_pixel(plane, matches[0]), name, aligned=True)
@@ -91,14 +89,12 @@ def _source(viewer: Any, area: Area) -> TemplateSource:
 
 
 def _read(sources: Sequence[TemplateSource]) -> list[Any]:
-    return [_example(*source.read(), source.plane) for source in sources]
+    return [_example(*source.read()) for source in sources]
 
 
-def _example(pixels: Any, mask: Any, plane: LayerPlane) -> Array:
+def _example(pixels: Any, mask: Any) -> Array:
     """Return a crop with NaN where it does not count."""
     pixels = np.array(pixels, float)
-    if plane.rgb and pixels.shape[-1] == 4:
-        pixels = np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan)
     if mask is not None:
         pixels[~np.asarray(mask, bool)] = np.nan
     return pixels

@@ -37,7 +37,7 @@ def _paint(painter: _Painter, region: tuple[slice, ...], *_: Any, **__: Any) -> 
 
 def sliceable(data: Any, single: Sequence[int] = ()) -> Any:
     """Return a Dask array, so that slicing reads nothing. Chunks are one deep on the ``single`` axes."""
-    if hasattr(data, "dims") and data.chunks:  # xarray round a Dask array
+    if hasattr(data, "coords") and data.chunks:  # xarray round a Dask array
         data = data.data
     if isinstance(data, da.Array):
         return data

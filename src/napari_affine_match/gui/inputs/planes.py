@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -57,7 +58,7 @@ def displayed_axes(viewer: Any, layer: Any) -> tuple[int, int]:
 
 def slider_axes(viewer: Any, layer: Any) -> list[int]:
     """Return the axes along which an Image layer has more planes than the one on screen."""
-    shown = displayed_axes(viewer, layer)
+    shown = range(layer.ndim)[-3:] if has_unseen_colors(viewer, layer) else displayed_axes(viewer, layer)
     return [axis for axis in range(layer.ndim) if axis not in shown and layer.data.shape[axis] > 1]
 
 
@@ -67,14 +68,42 @@ def pixel_count(layer: Any) -> tuple[int, int]:
     return math.prod(sorted(shape)[-2:]), math.prod(shape)
 
 
+def has_unseen_colors(viewer: Any, layer: Any) -> bool:
+    """Tell whether napari took a layer's colors for its columns, as it does when a side is 30 px or less.
+
+    A plane three or four pixels wide cannot be searched, so nothing else can be meant.
+    """
+    narrow = layer.ndim > 2 and layer.data.shape[layer.ndim - 1] in (3, 4)
+    return narrow and not getattr(layer, "rgb", True) and layer.ndim - 1 in displayed_axes(viewer, layer)
+
+
+class Slider(NamedTuple):
+    """An axis of a layer that is not on screen. ``axis`` is counted from the end, as the viewer's are."""
+
+    axis: int
+    size: int
+    step: float = 1.0
+    start: float = 0.0
+    unit: Any = "pixel"
+
+
+class _Projection(NamedTuple):
+    """A thick slice: "mean", "max" or the like, and for each axis its two ends, from the plane's index."""
+
+    mode: str
+    reach: dict[int, Pair]
+
+
 @dataclass(frozen=True, eq=False)
 class LayerPlane:
     """What a worker may know of an Image or Labels layer. Making one reads no pixels.
 
     Attributes
     ----------
-    name, rgb, units
-        The layer's.
+    name, rgb, units, sizes
+        The layer's. ``sizes`` is its shape, without any colors.
+    ids, styles
+        The ``unique_id`` and the display settings of the layer, and of any that are its further channels.
     sources
         The levels of the layer, finest first; then those of any layers that are its further channels.
     axes
@@ -87,11 +116,16 @@ class LayerPlane:
         The axis that frames are counted along, or None for a single plane.
     channel_axis
         An axis whose planes are matched together as channels, or None.
+    projection
+        How a thick slice blends this plane with its neighbors, or None.
     """
 
     name: str
     rgb: bool
     units: tuple[Any, ...]
+    sizes: tuple[int, ...]
+    ids: tuple[Any, ...]
+    styles: tuple[dict[str, Any], ...]
     sources: tuple[tuple[Any, ...], ...]
     axes: tuple[int, int]
     index: tuple[int, ...]
@@ -99,6 +133,7 @@ class LayerPlane:
     to_screen: Array
     frame_axis: int | None = None
     channel_axis: int | None = None
+    projection: _Projection | None = None
 
     @classmethod
     def of(
@@ -116,7 +151,8 @@ class LayerPlane:
             raise ValueError("Matching needs a 2D view: switch the viewer from 3D back to 2D.")
         if any(other.data.shape != layer.data.shape for other in layers):
             raise ValueError(f"The channels of {layer.name!r} differ in shape: choose layers of one size.")
-        axes, sliders = displayed_axes(viewer, layer), slider_axes(viewer, layer)
+        unseen = has_unseen_colors(viewer, layer)
+        ndim, sliders = layer.ndim - unseen, slider_axes(viewer, layer)
         channel_axis = _slider_axis("channel_axis", channel_axis, layer, sliders)
         sliders = [axis for axis in sliders if axis != channel_axis]
         frame_axis = _slider_axis("axis", frame_axis, layer, sliders)
@@ -125,24 +161,33 @@ class LayerPlane:
         place = np.round(transform(np.linalg.inv(to_screen), world[-layer.ndim :]))
         if any(not 0 <= place[axis] < layer.data.shape[axis] for axis in sliders):
             raise ValueError(f"{layer.name!r} has no plane here: move the slider to where it is shown.")
+        kept = np.ix_(*[[*range(ndim), layer.ndim]] * 2)
         return cls(
             name=layer.name,
-            rgb=getattr(layer, "rgb", False),
-            units=tuple(layer.units),
+            rgb=unseen or getattr(layer, "rgb", False),
+            units=tuple(layer.units[:ndim]),
+            sizes=tuple(map(int, layer.data.shape[:ndim])),
+            ids=tuple(each.unique_id for each in layers),
+            styles=tuple(style_of(each) for each in layers),
             sources=tuple(tuple(each.data) if each.multiscale else (each.data,) for each in layers),
-            axes=axes,
-            index=tuple(int(place[axis]) if axis in sliders else 0 for axis in range(layer.ndim)),
-            to_world=data_to_world(layer),
-            to_screen=to_screen,
+            axes=(ndim - 2, ndim - 1) if unseen else displayed_axes(viewer, layer),
+            index=tuple(int(place[axis]) if axis in sliders else 0 for axis in range(ndim)),
+            to_world=data_to_world(layer)[kept],
+            to_screen=to_screen[kept],
             frame_axis=next(iter(sliders), None) if frame_axis is None else frame_axis,
             channel_axis=channel_axis,
+            projection=_thick_slice(viewer, layer, world, sliders),
         )
+
+    @classmethod
+    def first(cls, viewer: Any, layer: Any) -> LayerPlane:
+        """Take a layer's first plane as it is stored, wherever the sliders are."""
+        return replace(cls.of(viewer, [layer], point=data_to_screen(viewer, layer)[:-1, -1]), projection=None)
 
     @property
     def shape(self) -> tuple[int, int]:
         """Rows and columns at full resolution."""
-        full = self.sources[0][0].shape
-        return int(full[self.axes[0]]), int(full[self.axes[1]])
+        return self.sizes[self.axes[0]], self.sizes[self.axes[1]]
 
     @property
     def frame(self) -> int | None:
@@ -152,15 +197,72 @@ class LayerPlane:
     @property
     def frames(self) -> int:
         """How many frames there are."""
-        return 1 if self.frame_axis is None else int(self.sources[0][0].shape[self.frame_axis])
+        return 1 if self.frame_axis is None else self.sizes[self.frame_axis]
 
     def at(self, frame: int | None) -> LayerPlane:
         """Return the plane of another frame."""
         if frame is None or self.frame_axis is None:
             return self
+        return self.moved({self.frame_axis: frame})
+
+    def pixel_at(self, world: Sequence[float]) -> Array:
+        """Return a point of the viewer in the layer's own coordinates."""
+        return transform(np.linalg.inv(self.to_screen), np.array(world[-len(self.index) :]))
+
+    def on_screen(self, viewer: Any) -> LayerPlane:
+        """Return the frame that the viewer shows now, or the nearest."""
+        frame = round(self.pixel_at(viewer.dims.point)[self.frame_axis or 0])
+        return self.at(min(max(frame, 0), self.frames - 1))
+
+    def moved(self, places: Mapping[int, int]) -> LayerPlane:
+        """Return the plane at other places on some axes, which may be counted from the end."""
         index = list(self.index)
-        index[self.frame_axis] = frame
+        for axis, place in places.items():
+            index[axis] = place
         return replace(self, index=tuple(index))
+
+    def alone(self, number: int = 0) -> LayerPlane:
+        """Return one of the joined layers, with no axis taken as channels."""
+        one = slice(number, number + 1)
+        parts = {name: getattr(self, name)[one] for name in ("ids", "styles", "sources")}
+        return replace(self, name=self.styles[number]["name"], channel_axis=None, **parts)
+
+    def sliders(self, but: int | None = None) -> list[Slider]:
+        """Return the axes with further planes, other than ``but``."""
+        ndim = len(self.index)
+        return [
+            Slider(axis - ndim, size, self.to_world[axis, axis], self.to_world[axis, -1], self.units[axis])
+            for axis, size in enumerate(self.sizes)
+            if size > 1 and axis not in (*self.axes, but)
+        ]
+
+    def with_sliders(self, sliders: Sequence[Slider], *, all_frames: bool) -> tuple[LayerPlane, list[int]]:
+        """Return this plane as a place for a picture with another layer's sliders, and their axes in it.
+
+        A slider keeps its own axis of the viewer, unless this plane needs that: then it gets a new one.
+        """
+        ndim = len(self.index)
+        taken = {axis - ndim for axis in (*self.axes, *([self.frame_axis or 0] if all_frames else []))}
+        spare = itertools.count(min([-ndim, *(slider.axis for slider in sliders)]) - 1, -1)
+        axes = [next(spare) if slider.axis in taken else slider.axis for slider in sliders]
+        new = max([0, *(-axis - ndim for axis in axes)])
+        axes = [axis + ndim + new for axis in axes]
+        to_world, units = np.eye(ndim + new + 1), ["pixel"] * new + list(self.units)
+        to_world[new:, new:] = self.to_world
+        for axis, slider in zip(axes, sliders, strict=True):
+            to_world[axis] = 0
+            to_world[axis, axis], to_world[axis, -1], units[axis] = slider.step, slider.start, slider.unit
+        wider = replace(
+            self,
+            units=tuple(units),
+            sizes=(1,) * new + self.sizes,
+            axes=(self.axes[0] + new, self.axes[1] + new),
+            index=(0,) * new + self.index,
+            to_world=to_world,
+            frame_axis=None if self.frame_axis is None else self.frame_axis + new,
+        )
+        at = wider.moved(dict.fromkeys(axes, 0))
+        return (replace(at, frame_axis=None) if at.frame_axis in axes else at), axes
 
     @property
     def levels(self) -> list[int]:
@@ -171,26 +273,37 @@ class LayerPlane:
 
     def pixels(self, level: int = 0, *, all_frames: bool = False) -> Any:
         """Return the ([frames,] rows, cols[, channels]) array. Lazy data stays unread."""
+        if all_frames and self.projection is not None and self.frame_axis in self.projection.reach:
+            lazy = replace(self, sources=tuple(tuple(map(self._unread, levels)) for levels in self.sources))
+            return da.stack([lazy.at(frame).pixels(level) for frame in range(self.frames)])
         kept = [*([self.frame_axis] if all_frames else []), *self.axes]
         channel = len(self.index) if self.rgb else self.channel_axis
         parts = [self._cut(levels[level], kept, channel) for levels in self.sources]
         if len(parts) == 1:
             return parts[0]
-        lazy = [sliceable(part) for part in parts]
-        return da.concatenate([part[..., None] if channel is None else part for part in lazy], -1)
+        parts = [sliceable(part) for part in parts]
+        return da.concatenate([part[..., None] if channel is None else part for part in parts], -1)
 
     @property
     def has_channels(self) -> bool:
         """Whether ``pixels`` ends in a channel axis."""
         return self.rgb or self.channel_axis is not None or len(self.sources) > 1
 
+    def _unread(self, data: Any) -> Any:
+        return sliceable(data, single=[axis for axis in range(len(self.index)) if axis not in self.axes])
+
     def _cut(self, data: Any, kept: list[Any], channel: int | None) -> Any:
         kept = kept if channel is None else [*kept, channel]
         if kept == list(range(len(data.shape))):
             return data
-        if not isinstance(data, np.ndarray):
-            data = sliceable(data, single=[axis for axis in range(len(self.index)) if axis not in self.axes])
-        region = tuple(slice(None) if axis in kept else self.index[axis] for axis in range(data.ndim))
+        mode, reach = self.projection or ("", {})
+        if not isinstance(data, np.ndarray) or (reach and self.frame_axis in kept):
+            data = self._unread(data)
+        for axis, ends in reach.items():
+            planes = _planes_between(*np.add(self.index[axis], ends))
+            data = getattr(data[(slice(None),) * axis + (planes,)], mode)(axis, keepdims=True)
+        index = self.moved(dict.fromkeys(reach, 0)).index
+        region = tuple(slice(None) if axis in kept else index[axis] for axis in range(data.ndim))
         return data[region].transpose([sorted(kept).index(axis) for axis in kept])
 
     @cached_property
@@ -239,10 +352,10 @@ class LayerPlane:
         matrix[:2, :2] = (np.array(ends) - origin).T
         return matrix
 
-    def embed(self, picture: Any, *, all_frames: bool = False) -> Any:
-        """Give a ([frames,] rows, cols[, colors]) picture the axes of the layer, with size 1 on the rest."""
+    def embed(self, picture: Any, *, all_frames: bool = False, sliders: Sequence[int] = ()) -> Any:
+        """Give a (*sliders, [frames,] rows, cols[, colors]) picture all the axes of the layer."""
         ndim = len(self.index)
-        have = [*([self.frame_axis] if all_frames else []), *self.axes]
+        have = [*sliders, *([self.frame_axis] if all_frames else []), *self.axes]
         colors = list(range(ndim, ndim + picture.ndim - len(have)))
         rest = [axis for axis in range(ndim) if axis not in have]
         order = [*rest, *have, *colors]
@@ -263,3 +376,26 @@ def _slider_axis(name: str, axis: int | None, layer: Any, sliders: list[int]) ->
         choices = f"choose from {sliders}" if sliders else "leave it out"
         raise ValueError(f"{name} is {axis}, but {layer.name!r} has no slider free on that axis: {choices}.")
     return axis % layer.ndim
+
+
+def style_of(layer: Any) -> dict[str, Any]:
+    """Return the keywords that make a new Image or Labels layer look like this one."""
+    shared = ("name", "colormap", "contrast_limits", "gamma", "blending")
+    return {key: getattr(layer, key) for key in shared if hasattr(layer, key)}
+
+
+def _thick_slice(viewer: Any, layer: Any, world: Array, sliders: list[int]) -> _Projection | None:
+    """Return what the layer shows between the sliders' margins, if that is more than one plane."""
+    back, dims = np.linalg.inv(data_to_screen(viewer, layer)), viewer.dims
+    here = transform(back, world[-layer.ndim :])
+    margins = np.array([np.negative(dims.margin_left), dims.margin_right])[:, -layer.ndim :]
+    ends = np.sort(here - here.round() + margins * np.diagonal(back)[:-1], 0)
+    reach = {axis: (ends[0, axis], ends[1, axis]) for axis in sliders if margins[:, axis].any()}
+    mode = str(layer.projection_mode)
+    return _Projection(mode, reach) if reach and mode != "none" else None
+
+
+def _planes_between(low: float, high: float) -> slice:
+    """Return the planes that napari blends: the last counts only if the margin ends exactly on it."""
+    first, last = max(round(low), 0), max(round(high), 0)
+    return slice(first, max(last + math.isclose(last, high, rel_tol=1e-5, abs_tol=1e-8), first + 1))

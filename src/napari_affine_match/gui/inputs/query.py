@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
 
-from ...api import follow, match, match_all, match_each
-from ...model import Options, Pair, Template
+from ...api import follow, match, match_all, match_each, place
+from ...model import Options, Pair, Progress, Template
 from ...results import Match, Matches
 from .areas import Area, is_area, read_area
+from .flips import flip, flipped_axes, unflipped
 from .lazy import crop
-from .planes import LayerPlane, slider_axes, transform, unit_ratio
+from .planes import LayerPlane, slider_axes, unit_ratio
 from .request import Request
-from .templates import TemplateSource, as_input, shown_under, whole_image
+from .saved import describe, in_world
+from .templates import TemplateSource, as_input, grey, shown_under, whole_image
 
 # Candidates down to this probability are kept for the score slider: lower finds more, and takes longer.
 _FAINTEST = 0.01
@@ -35,7 +38,7 @@ class Query:
     assumption
         What was assumed about the pixel sizes, as a sentence.
     key
-        What tells the two layers from any others.
+        What tells this job from others: the two layers, and the plane or the stack that is searched.
     python
         The console line that repeats the search.
     """
@@ -51,6 +54,11 @@ class Query:
     key: tuple[Any, ...]
     python: str
 
+    @property
+    def many_planes(self) -> bool:
+        """Whether the whole stack is searched."""
+        return self.all_planes or self.find == "track"
+
     def accepts(self, found: Match) -> bool:
         """Tell whether a candidate counts as a match."""
         return found.probability >= self.options.min_probability
@@ -62,52 +70,59 @@ class Query:
     ) -> Matches:
         """Search. The result holds doubtful candidates too: see ``accepts``.
 
-        Tracking also hands each match to ``on_frame`` as soon as it is known.
+        Tracking also hands each match to ``on_frame`` as soon as it is known. If one layer is shown
+        mirrored, the template is sought as it is shown and, failing that, as it is stored.
         """
+        flips = flipped_axes(self.template.plane, self.image)
+        matches = self._search(flips, progress, on_frame)
+        return (
+            self._search((), progress, on_frame) if flips and not any(map(self.accepts, matches)) else matches
+        )
+
+    def blank(self) -> Match:
+        """Return a match with this search's template and options, and no particular pose."""
         template, mask = self.template.read()
+        keywords = self.options.to_dict() | self.spacings
+        found = place(template, self.image.shape, np.eye(3), mask=mask, channel_axis=-1, **keywords)
+        return replace(found, searched=describe(self.image))
+
+    def _search(
+        self, flips: tuple[int, ...], progress: Progress | None, on_frame: Callable[[Match], None]
+    ) -> Matches:
+        template, mask = (flip(each, flips) for each in self.template.read())
         box, image_mask = self.region.on(self.image) if isinstance(self.region, Area) else (None, self.region)
-        many = self.all_planes or self.find == "track"
-        floor = _FAINTEST if self.find == "all" else 1.0 if many else 0.0
+        floor = _FAINTEST if self.find == "all" else 1.0 if self.many_planes else 0.0
         options = replace(self.options, min_probability=min(self.options.min_probability, floor))
-        arguments = {part.name: getattr(options, part.name) for part in fields(options)}
-        arguments |= {"mask": mask, "image_mask": image_mask, "progress": progress, **self.spacings}
-        if self.image.has_channels or self.template.plane.has_channels:
-            arguments["channel_axis"] = -1
+        arguments: dict[str, Any] = options.to_dict() | self.spacings
+        arguments |= {"mask": mask, "image_mask": image_mask, "channel_axis": -1, "progress": progress}
+        described = cache(lambda frame: describe(self.image.at(frame)))
 
         def placed(found: Match) -> Match:
             if box is not None:
                 found = found.shifted((box[0].start, box[1].start), self.image.shape)
-            return replace(in_world(found, self.image), options=self.options)
+            found = in_world(unflipped(found, flips), self.image)
+            return replace(found, options=self.options, searched=described(found.frame))
 
+        if not self.many_planes and box is None:
+            image = whole_image(self.image)
+        else:
+            image = self.image.pixels(all_frames=self.many_planes)
+            region = (slice(None),) * self.many_planes + (box or ())
+            image = as_input(self.image, image if box is None else crop(image, region))
         if self.find == "track":
             followed, failures = [], dict[int, str]()
             arguments |= {"start": self.image.frame, "on_failure": failures.__setitem__}
-            for found in map(placed, follow(self._stack(box), template, **arguments)):
+            for found in map(placed, follow(image, template, **arguments)):
                 followed.append(found)
                 on_frame(found)
             return Matches(sorted(followed, key=lambda found: found.frame or 0), failures)
         if self.all_planes:
-            matches = match_each(self._stack(box), template, self.find, **arguments)
+            matches = match_each(image, template, self.find, **arguments)
             return Matches(map(placed, matches), matches.failures)
-        image = (
-            whole_image(self.image) if box is None else as_input(self.image, crop(self.image.pixels(), box))
-        )
         if self.find == "all":
             return Matches(map(placed, match_all(image, template, **arguments)))
         best = match(image, template, **arguments)
         return Matches([] if best is None else [placed(best)])
-
-    def _stack(self, box: tuple[slice, slice] | None) -> Any:
-        stack = self.image.pixels(all_frames=True)
-        return as_input(self.image, stack if box is None else crop(stack, (slice(None), *box)))
-
-
-def in_world(found: Match, image: LayerPlane) -> Match:
-    """Return a match that knows its frame and its place in the world."""
-    plane = image.at(found.frame)
-    row, col = transform(plane.to_world, plane.lift(np.array([found.pose.center]))[0])[list(plane.axes)]
-    frame = found.frame if plane.frame is None else plane.frame
-    return replace(found, frame=frame, world=(float(row), float(col)), world_units=plane.unit_names)
 
 
 def read_query(viewer: Any, request: Request) -> Query:
@@ -115,13 +130,14 @@ def read_query(viewer: Any, request: Request) -> Query:
     images = _images("image_layer", _layers(viewer, "image_layer", request.image_layer))
     templates = _layers(viewer, "template_layer", request.template_layer)
     image = LayerPlane.of(viewer, images, frame_axis=request.axis, channel_axis=request.channel_axis)
-    if request.many_planes and image.frame_axis is None:
+    many_planes = request.all_planes or request.find == "track"
+    if many_planes and image.frame_axis is None:
         raise ValueError(f"{image.name!r} is a single plane: choose a stack, such as a time-lapse.")
 
     drawn = read_area(viewer, templates[0], selected=True) if is_area(templates[0]) else None
     if drawn is None:
         sources = _images("template_layer", templates)
-        if sources == images and request.mask is None and not request.many_planes:
+        if sources == images and request.mask is None and not many_planes:
             raise ValueError("The template is the image itself: choose another layer, or draw a shape on it.")
     elif request.drawn_on is None:
         sources = shown_under(viewer, drawn, images)
@@ -141,6 +157,7 @@ def read_query(viewer: Any, request: Request) -> Query:
     )
     spacings, assumption = _calibration(image, template.plane, request)
     drawn_on = None if drawn is None or sources == images else sources
+    planes = (image.frame_axis, image.at(0).index) if many_planes else image.index
     return Query(
         image=image,
         template=template,
@@ -150,7 +167,7 @@ def read_query(viewer: Any, request: Request) -> Query:
         options=request.options,
         spacings=spacings,
         assumption=assumption,
-        key=(images[0].unique_id, templates[0].unique_id),
+        key=(image.ids[0], templates[0].unique_id, request.find == "track", planes),
         python=replace(request, image_layer=images, template_layer=templates, drawn_on=drawn_on).python(),
     )
 
@@ -183,11 +200,8 @@ def _mask(viewer: Any, name: str, given: Any) -> Area | Any:
 def _learned(layer: Any) -> Template | None:
     """Return the learned template that a layer shows, unless its pixels have been replaced since."""
     template = layer.metadata.get("template")
-    return (
-        template
-        if isinstance(template, Template) and template.mean.shape[:2] == layer.data.shape[:2]
-        else None
-    )
+    shown = isinstance(template, Template) and np.array_equal(grey(template), layer.data, equal_nan=True)
+    return template if shown else None
 
 
 def _template_channels(viewer: Any, plane: LayerPlane, image: Any, template: Any) -> int | None:

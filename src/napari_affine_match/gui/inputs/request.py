@@ -38,11 +38,6 @@ class Request:
         own = {part.name: keywords.pop(part.name) for part in fields(cls)[4:] if part.name in keywords}
         return cls(image_layer, template_layer, find, Options.from_dict(keywords), **own)
 
-    @property
-    def many_planes(self) -> bool:
-        """Whether the whole stack is searched."""
-        return self.all_planes or self.find == "track"
-
     def python(self) -> str:
         """Return the console line that makes this request."""
         keywords = {"find": self.find}

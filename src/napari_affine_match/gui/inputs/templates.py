@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from napari.layers import Image
 
-from ...image import Multiscale
-from ...model import Template
+from ...image import Multiscale, without_alpha
+from ...model import Array, Template
 from ...results import Match
 from .areas import Area
 from .lazy import crop
@@ -19,6 +21,9 @@ MADE_HERE = "affine_match"
 """The metadata key of layers that only show a result, and so are never offered as input."""
 SAMPLE = "affine_match_sample"
 """The metadata key that says whether a sample's layer is its "image" or its "template"."""
+
+# The template layers that were hidden to uncover a result, each with the ``key`` of any area cut from it.
+_SET_ASIDE: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 def is_result(layer: Any) -> bool:
@@ -71,11 +76,8 @@ class TemplateSource:
 
 
 def as_input(plane: LayerPlane, pixels: Any) -> Any:
-    """Return pixels whose fourth channel the search takes as alpha exactly when the layer does."""
-    if not plane.has_channels or pixels.shape[-1] != 4 or plane.rgb == (pixels.dtype == np.uint8):
-        return pixels
-    pixels = crop(pixels, (...,))
-    return np.where(pixels[..., 3:] > 0, pixels[..., :3], np.nan) if plane.rgb else pixels.astype(np.uint16)
+    """Return a plane's pixels for a search with ``channel_axis=-1``. Only an RGB layer has alpha."""
+    return without_alpha(pixels) if plane.rgb and pixels.shape[-1] == 4 else pixels
 
 
 def whole_image(plane: LayerPlane) -> Any:
@@ -84,10 +86,25 @@ def whole_image(plane: LayerPlane) -> Any:
     return levels[0] if len(levels) == 1 else Multiscale(levels)
 
 
+def set_aside(layer: Any, area: Area | None) -> None:
+    """Hide a template's layer. The same search still reads it as if it were on screen."""
+    layer.visible = False
+    _SET_ASIDE[layer] = area and area.key
+    layer.events.visible.connect(_shown_again)
+
+
+def _shown_again(event: Any) -> None:
+    _SET_ASIDE.pop(event.source, None)
+
+
+def _is_shown(layer: Any, area: Area) -> bool:
+    return layer.visible or _SET_ASIDE.get(layer) == area.key
+
+
 def shown_under(viewer: Any, area: Area, searched: list[Any]) -> list[Any]:
     """Return the image that was on screen under an area: the searched one, unless another hides it."""
     for layer in reversed(viewer.layers):
-        if not (isinstance(layer, Image) and layer.visible) or is_result(layer):
+        if not (isinstance(layer, Image) and _is_shown(layer, area)) or is_result(layer):
             continue
         try:
             under = area.touches(LayerPlane.of(viewer, [layer], point=area.point))
@@ -108,7 +125,7 @@ def channel_layers(viewer: Any, layer: Any, but: Any = None) -> list[Any]:
         for other in viewer.layers
         if isinstance(other, Image)
         and other not in (layer, but)
-        and other.visible
+        and (other.visible or (not layer.visible and other in _SET_ASIDE))
         and not (is_result(other) or other.rgb or layer.rgb)
         and other.data.shape == layer.data.shape
         and np.allclose(data_to_screen(viewer, other), place)
@@ -122,3 +139,16 @@ def template_pixel(image: LayerPlane, found: Match | None = None) -> dict[str, A
     if found is not None:
         scale = scale * found.geometry.template_spacing / found.geometry.image_spacing
     return {"scale": scale, "units": (image.unit,) * 2}
+
+
+def grey(template: Template, values: Array | None = None) -> Array:
+    """Return a template's mean, or other ``values`` on its grid, in one channel and NaN outside its mask."""
+    mean = np.atleast_3d(template.mean if values is None else values).mean(2, dtype=float).astype(np.float32)
+    return mean if template.mask is None else np.where(template.mask, mean, np.nan)
+
+
+@lru_cache(maxsize=8)
+def all_channels(template: Template) -> Array:
+    """Return (rows, cols, channels), also those that the search left out, with NaN outside the mask."""
+    values = np.atleast_3d(template.mean if template.original is None else template.original)
+    return values if template.mask is None else np.where(template.mask[..., None], values, np.nan)

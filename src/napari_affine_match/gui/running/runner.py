@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import ExitStack, nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 from napari.qt.threading import create_worker
 from napari.utils.notifications import notification_manager
@@ -94,6 +94,12 @@ def explain(error: Exception) -> str:
     return f"Unexpected error: {type(error).__name__}: {error}"
 
 
+class _Handlers(NamedTuple):
+    done: Callable[[Any], Any]
+    on_parts: Callable[[list[Any]], None] | None
+    on_refusal: Callable[[ValueError], None] | None
+
+
 class Runner(QWidget):
     """Runs one job at a time. A cancelled job frees the widget at once, and its result is dropped."""
 
@@ -102,7 +108,7 @@ class Runner(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._job: Job | None = None
-        self._handlers: tuple[Callable[[Any], Any], Callable[[list[Any]], None] | None] | None = None
+        self._handlers: _Handlers | None = None
         self.bar = QProgressBar()
         self.bar.setToolTip("How much of the work is done.")
         self.cancel_button = QPushButton("Cancel")
@@ -150,11 +156,12 @@ class Runner(QWidget):
         done: Callable[[Any], Any],
         message: str,
         on_parts: Callable[[list[Any]], None] | None = None,
+        on_refusal: Callable[[ValueError], None] | None = None,
     ) -> None:
         """Run ``work`` in a worker, in place of any running job. The handlers run on the main thread."""
         self.stop()
         job = Job()
-        self._handlers = done, on_parts
+        self._handlers = _Handlers(done, on_parts, on_refusal)
         self._set_job(job)
         self.say(message)
         create_worker(_attempt, work, job, _connect={"returned": self._finish})
@@ -207,11 +214,11 @@ class Runner(QWidget):
             return
         self.bar.setMaximum(100 if job.fraction else 0)
         self.bar.setValue(round(100 * job.fraction))
-        if job.parts and handlers[1] is not None:
+        if job.parts and handlers.on_parts is not None:
             began = time.perf_counter()
             with job.drawing:
                 parts, job.parts = job.parts, []
-                handlers[1](parts)
+                handlers.on_parts(parts)
             self._timer.setInterval(max(_POLL, round(1000 * (time.perf_counter() - began) / _DRAWING_SHARE)))
 
     @responsive
@@ -219,13 +226,16 @@ class Runner(QWidget):
         job, value, error = returned
         if job is not self._job or self._handlers is None:
             return
-        done = self._handlers[0]
+        done, _, on_refusal = self._handlers
         try:
             self._poll()
             self._set_job(None)
-            if error is not None:
+            if error is None:
+                done(value)
+            elif on_refusal is not None and isinstance(error, ValueError):
+                on_refusal(error)
+            else:
                 raise error
-            done(value)
         except Exception as failure:
             self._set_job(None)
             self.say(explain(failure))

@@ -8,8 +8,8 @@ from magicgui.widgets import CheckBox, ComboBox
 
 from ...results import Matches
 from ..display import Outcome
-from ..inputs import LayerPlane, in_world
-from ..running import explain
+from ..inputs import place_saved, readings
+from ..running import Job, explain
 from .controls import ask_to_open, button, fill_scrolling
 from .search_panel import SearchPanel
 
@@ -28,9 +28,6 @@ class MatchWidget(SearchPanel):
         self.all_planes = CheckBox(
             name="all_planes", text="All planes", tooltip="Search every plane of the stack, each on its own."
         )
-        self.candidate_button = button(
-            "Show best candidate", "Draw the best candidate, although it is improbable.", self.show_candidate
-        )
         self.open_button = button(
             "Open results…", "Show saved results on the chosen image.", self.open_results
         )
@@ -40,14 +37,11 @@ class MatchWidget(SearchPanel):
             self.form,
             self.run_button,
             self.runner,
-            self.candidate_button,
+            self.no_match,
             *self.sections,
             self.open_button,
         ]
         fill_scrolling(self, parts)
-        self.store.changed.connect(self._offer_candidate)
-        self.runner.busy_changed.connect(self._offer_candidate)
-        self._offer_candidate()
         self.refresh()
 
     def arguments(self) -> dict[str, Any]:
@@ -64,46 +58,23 @@ class MatchWidget(SearchPanel):
         self.form.show_row(self.axis, len(self.axis.choices) > 1)
         self.open_button.setEnabled(self.image.value is not None)
 
-    def show_candidate(self) -> None:
-        """Lower the cut until the best candidate shows."""
-        result = self.store.current
-        if result is not None and (best := result.best_doubtful) is not None:
-            result.filter(min(best.match.score, result.default_score - 1e-9))
-
     def open_results(self) -> None:
         """Ask for a results file, and show it on the chosen image."""
         if (path := ask_to_open(self, "Open results")) is None:
             return
         layer = self.image.value
         try:
-            image = LayerPlane.of(self.viewer, [layer], frame_axis=self.axis.value)
+            planes = readings(self.viewer, layer, self.axis.value)
         except ValueError as error:
             self.runner.say(explain(error))
             return
+        self.no_match.forget()
         self._in_use = [layer]
-        outcome = Outcome(image, path.stem, (layer.unique_id, path))
-        self.runner.start(
-            lambda _: outcome.filled(_placed(Matches.load(path), image)), self.show_outcome, "Opening…"
-        )
 
-    def _offer_candidate(self) -> None:
-        result = self.store.current
-        self.candidate_button.setVisible(
-            not (self.runner.busy or result is None or result.best_doubtful is None)
-        )
-
-
-def _placed(matches: Matches, image: LayerPlane) -> Matches:
-    """Return saved matches on a layer, if they can be of that layer."""
-    frames = {found.frame or 0 for found in matches}
-    for found in matches:
-        if tuple(found.image_shape) != image.shape:
-            theirs, ours = (f"{rows} x {cols}" for rows, cols in (found.image_shape, image.shape))
-            raise ValueError(
-                f"These results are of a {theirs} image, but {image.name!r} is {ours}: choose theirs first."
+        def load(_: Job) -> Outcome:
+            image, matches, warning = place_saved(Matches.load(path), planes)
+            return Outcome(image, path.stem, (layer.unique_id, path), warning=warning).filled(
+                matches, self.store.view
             )
-    if (len(frames) > 1 or image.frames > 1) and max(frames, default=0) >= image.frames:
-        raise ValueError(
-            f"These results reach frame {max(frames)}, which {image.name!r} lacks: choose their stack first."
-        )
-    return Matches((in_world(found, image) for found in matches), matches.failures)
+
+        self.runner.start(load, self.show_outcome, "Opening…")

@@ -8,7 +8,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
 from qtpy.QtWidgets import QWidget
 
-from ...model import DEFORMATIONS, METHODS, MODELS, Options, Prior
+from ...model import APPEARANCES, DEFORMATIONS, METHODS, MODELS, Options, Prior
 from .controls import Form, folded
 
 _TEXT = {
@@ -23,6 +23,14 @@ _TEXT = {
         "Deformation",
         "Local bending on top of the model. Elastic: any smooth warp, as of tissue. Wave: one radial ripple.",
     ),
+    "appearance": (
+        "Compare",
+        (
+            "Intensity: the same picture, at any brightness. Structure: where edges lie, as between two "
+            "stains or modalities. Auto: structure, where intensity finds nothing."
+        ),
+    ),
+    "channel": ("Only channel", "Use just this one of the colors or joined channels, counted from 0."),
     "rotation_range": (
         "Rotation (°)",
         "Angles to search, counter-clockwise. To cross the half turn, go past it: 170 to 190.",
@@ -62,9 +70,9 @@ _TEXT = {
         "How much an elastic deformation resists bending. Empty lets the image decide.",
     ),
 }
-_CHOICES = {"model": MODELS, "deformation": DEFORMATIONS, "method": METHODS}
+_CHOICES = {"model": MODELS, "deformation": DEFORMATIONS, "appearance": APPEARANCES, "method": METHODS}
 _ITEM_NAMES = {None: "none", "simplex": "simplex (reference)"}
-_WHEN_EMPTY = {"min_score": "no cut", "max_matches": "no limit"}
+_WHEN_EMPTY = {"min_score": "no cut", "max_matches": "no limit", "channel": "all"}
 _PRIOR = [part.name for part in fields(Prior)]
 
 _RANGES = ["rotation_range", "scale_range", "max_stretch", "allow_mirror", "allow_inverted"]
@@ -72,7 +80,7 @@ _THRESHOLDS = ["min_probability", "min_score", "max_matches", "max_overlap"]
 
 
 class OptionsForm:
-    """The controls, by option name. ``sections`` holds all but the model and the deformation, folded away."""
+    """The controls, by option name. ``sections`` holds those that are folded away."""
 
     def __init__(self) -> None:
         options = Options()
@@ -81,7 +89,11 @@ class OptionsForm:
         groups = [
             ("Search ranges", "Which poses to search.", _RANGES),
             ("Thresholds", "Which candidates count as matches.", _THRESHOLDS),
-            ("Priors and method", "The constants of the model.", [*_PRIOR, "huber_threshold", "method"]),
+            (
+                "Priors and method",
+                "The constants of the model.",
+                [*_PRIOR, "huber_threshold", "appearance", "method"],
+            ),
         ]
         self.sections: list[QWidget] = [
             folded(title, tooltip, Form(self.controls[name] for name in names))
@@ -98,6 +110,17 @@ class OptionsForm:
             name, _, rest = str(error).partition(" ")
             raise ValueError(f"{_TEXT.get(name.removeprefix('Prior.'), (name,))[0]} {rest}") from None
         return values
+
+    def change(self, old: Options, new: Options) -> list[str]:
+        """Set the controls of the options that differ. Return their labels."""
+        names = [name for name in self.controls if getattr(old, name, None) != getattr(new, name, None)]
+        for name in names:
+            control, value = self.controls[name], getattr(new, name)
+            if isinstance(control, Container):
+                control[0].value, control[1].value = (f"{end:g}" for end in value)
+            else:
+                control.value = value
+        return [_TEXT[name][0] for name in names]
 
     def _value(self, name: str) -> Any:
         control, default = self.controls[name], self._defaults[name]
@@ -137,7 +160,7 @@ def _number_box(default: float | None, when_empty: str, **shared: Any) -> LineEd
 def _number(name: str, text: str, default: float | None) -> float | None:
     if not text.strip():
         return default
-    whole = name == "max_matches"
+    whole = name in ("max_matches", "channel")
     try:
         return int(text) if whole else float(text)
     except ValueError:

@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any
 
 from napari.layers import Image, Labels, Points, Shapes
-from qtpy.QtCore import QItemSelection, QItemSelectionModel, QSize, Qt, QTimer
+from qtpy.QtCore import QEvent, QItemSelection, QItemSelectionModel, QSize, Qt, QTimer
 from qtpy.QtGui import QKeyEvent, QKeySequence
 from qtpy.QtWidgets import (
     QAbstractItemView,
     QApplication,
+    QComboBox,
     QLabel,
     QMenu,
     QSlider,
@@ -20,33 +21,37 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
 )
 
-from ..display import Plan, ResultStore, count, rectified, resampled, warped
+from ..display import BLINK_KEY, VIEWS, Plan, ResultStore, View, count, rectified, resampled, warped
 from ..inputs import is_result
 from ..running import Job, explain
 from .controls import ask_to_save, button, keeping_view, open_widget, row
+from .hand_tools import HandTools
 from .panel import Panel
 from .table import MatchTable
 
 DOCK_NAME = "Matches"
 
 _STEPS = 1000  # of the score slider
-_HEIGHT = 150  # pixels: room for four rows
+_HEIGHT = 180  # pixels: room for four rows
 _NEWS_TIME = 4000  # milliseconds for which good news is shown
 
 
-def show_table(viewer: Any) -> None:
-    """Dock the table under the canvas, unless it is there or there is nothing to put in it."""
-    result = ResultStore.of(viewer).current
-    panel = viewer.window.dock_widgets.get(DOCK_NAME)
-    if panel is None and result is not None and result.outcome.entries:
+def show_table(viewer: Any, *, even_empty: bool = False) -> ResultsPanel | None:
+    """Dock the table under the canvas, unless there is no window or nothing to put in it. Return it."""
+    if not hasattr(viewer, "window"):
+        return None
+    result, panel = ResultStore.of(viewer).current, viewer.window.dock_widgets.get(DOCK_NAME)
+    if panel is None and result is not None and (even_empty or result.outcome.entries):
         with keeping_view(viewer):
-            viewer.window.add_dock_widget(ResultsPanel(viewer), name=DOCK_NAME, area="bottom", tabify=True)
+            panel = ResultsPanel(viewer)
+            viewer.window.add_dock_widget(panel, name=DOCK_NAME, area="bottom", tabify=True)
     elif panel is not None:
         panel.parent().show()
+    return panel
 
 
 class _View(QTableView):
-    """A table view that leaves Delete and Copy to its panel, and keeps them from napari's layer list."""
+    """A table view that leaves its keys to its panel, and keeps them from napari's layer list."""
 
     def __init__(self, panel: ResultsPanel) -> None:
         super().__init__(panel)
@@ -64,6 +69,12 @@ class _View(QTableView):
             self.parent().delete()
         elif event.matches(QKeySequence.StandardKey.Copy):
             self.parent().copy_table()
+        elif event.matches(QKeySequence.StandardKey.Undo):
+            self.parent().hand.undo()
+        elif event.matches(QKeySequence.StandardKey.Redo):
+            self.parent().hand.redo()
+        elif event.text().upper() == BLINK_KEY:
+            self.parent().store.blink()
         else:
             super().keyPressEvent(event)
 
@@ -87,6 +98,19 @@ class ResultsPanel(Panel):
             "Show the matches with at least this score. Further left, doubtful ones appear in red."
         )
         self._score, self._count = QLabel(), QLabel()
+        self.views = QComboBox()
+        self.views.addItems(list(VIEWS))
+        self.views.setCurrentText(self.store.view.kind)
+        self.views.setToolTip("How the overlay is drawn.")
+        self.swipe = QSlider(Qt.Orientation.Horizontal)
+        self.swipe.setRange(0, 100)
+        self.swipe.setValue(round(100 * self.store.view.swipe))
+        self.swipe.setFixedWidth(90)
+        self.swipe.setToolTip("How much of each object the template covers.")
+        self._legend = QLabel()
+        self._legend.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._legend.setMinimumWidth(1)
+        self.hand = HandTools(viewer, self._run, self._tell)
         self._warp_menu = QMenu(self)
         self._warp_menu.aboutToShow.connect(self._list_layers)
         actions = [
@@ -110,7 +134,10 @@ class ResultsPanel(Panel):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)
         layout.setSpacing(3)
-        layout.addWidget(row(self._score, self.slider, self._count, *self.buttons.values(), stretch=1))
+        delete, *others = self.buttons.values()
+        judge = [self._score, self.slider, self._count, self.views, self.swipe, self.hand, delete]
+        layout.addWidget(row(*judge, stretch=1))
+        layout.addWidget(row(*others, self._legend, stretch=len(others)))
         layout.addWidget(self.view, 1)
         layout.addWidget(self.runner)
         self.runner.hide()
@@ -121,6 +148,9 @@ class ResultsPanel(Panel):
         self._filtering = QTimer(self)  # gathers the slider's steps, so that drawing never falls behind
         self._filtering.setSingleShot(True)
         self._filtering.timeout.connect(self._filter)
+        self.views.currentTextChanged.connect(self._view_chosen)
+        self.swipe.valueChanged.connect(self._view_chosen)
+        self._view_chosen()
         self.slider.valueChanged.connect(self._slider_moved)
         self.view.selectionModel().selectionChanged.connect(self._rows_selected)
         self.view.clicked.connect(self._look)
@@ -154,16 +184,19 @@ class ResultsPanel(Panel):
 
     def resample(self) -> None:
         """Add the overlay on the image's grid."""
-        self._add(resampled)
+        self._add(lambda: resampled(self.result.outcome, self.result.entries))
 
     def rectify(self) -> None:
         """Add the objects as a stack."""
-        self._add(rectified)
+        self._add(lambda: rectified(self.viewer, self.result.outcome, self.result.entries), beside=True)
 
     def copy_table(self) -> None:
         """Copy rows as tab-separated text."""
         if self.result is not None:
-            self._copy(self.model.text(self.result.selected or self.result.shown), "the table")
+            self._copy(
+                self.model.text(self.result.selected or self.result.shown, self.result.annotations),
+                "the table",
+            )
 
     def copy_python(self) -> None:
         """Copy the line that repeats the search."""
@@ -178,14 +211,25 @@ class ResultsPanel(Panel):
         if path is not None:
             self._run(lambda _: matches.save(path), lambda _: self._tell(f"Saved {path}."), "Saving…")
 
+    def hideEvent(self, event: QEvent) -> None:
+        """Leave no tool taking clicks when its button cannot be seen."""
+        if not event.spontaneous():
+            self.hand.add_button.setChecked(False)
+        super().hideEvent(event)
+
+    def _view_chosen(self) -> None:
+        self.swipe.setVisible(self.views.currentText() == "swipe")
+        self._legend.setText(f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks the overlay.")
+        self.store.set_view(View(self.views.currentText(), self.swipe.value() / 100))
+
     def _copy(self, text: str, what: str) -> None:
         QApplication.clipboard().setText(text)
         self._tell(f"Copied {what}.")
 
-    def _tell(self, news: str) -> None:
+    def _tell(self, news: str, *, stay: bool = False) -> None:
         self._show_runner()
         self.runner.say(news)
-        if not self.runner.busy:
+        if not (stay or self.runner.busy):
             self._news.start(_NEWS_TIME)
 
     def _show_runner(self) -> None:
@@ -196,19 +240,27 @@ class ResultsPanel(Panel):
         self._show_runner()
         self.runner.start(work, done, message)
 
-    def _add(self, plan: Callable[..., Plan], *layer: Any) -> None:
-        def add(make: Callable[[], Any]) -> None:
-            self._tell(f"Added {self.viewer.add_layer(make()).name!r}.")
-            if plan is rectified:  # it lies beside the image
+    def _warp(self, plan: Callable[..., Plan], layer: Any) -> None:
+        result = self.result
+        self._add(lambda: plan(self.viewer, result.outcome, result.chosen, layer), beside=plan is rectified)
+
+    def _add(self, make_plan: Callable[[], Plan], *, beside: bool = False) -> None:
+        def add(makers: list[Callable[[], Any]]) -> None:
+            layers = [self.viewer.add_layer(make()) for make in makers]
+            news = f"Added {', '.join(repr(layer.name) for layer in layers)}."
+            if left_out := layers[0].metadata.get("left_out"):
+                news += f" Left out: {count(left_out, 'mark')} on no match."
+            self._tell(news)
+            if beside:
                 self.viewer.reset_view()
 
         try:
-            work = plan(self.result, *layer)
+            plan = make_plan()
         except ValueError as error:
             self._show_runner()
             self.runner.say(explain(error))
         else:
-            self._run(lambda job: work(job.progress), add, "Resampling…")
+            self._run(lambda job: plan(job.progress), add, "Resampling…")
 
     def _list_layers(self) -> None:
         self._warp_menu.clear()
@@ -220,7 +272,7 @@ class ResultsPanel(Panel):
         ):
             menu = self._warp_menu.addMenu(f"{title}   ")  # napari's style leaves no room for the arrow
             for layer in reversed(layers):
-                menu.addAction(layer.name.replace("&", "&&"), partial(self._add, plan, layer))
+                menu.addAction(layer.name.replace("&", "&&"), partial(self._warp, plan, layer))
 
     def _show_result(self) -> None:
         result, columns = self.result, self.model.columns

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from napari.layers import Image
 from qtpy.QtCore import QTimer
 
+from ...results import Match, Matches
 from ..display import Outcome, ResultStore, unwrapped
 from ..inputs import (
     SAMPLE,
@@ -23,6 +26,7 @@ from ..inputs import (
 )
 from ..running import PREPARING, Job, collect_once, explain, preparation
 from .controls import Choice, Form, button, folded
+from .no_match import NoMatch
 from .options_form import OptionsForm
 from .panel import Panel
 from .results_panel import show_table
@@ -58,6 +62,8 @@ class SearchPanel(Panel):
             "Channels", "Match several channels together. The colors of an RGB layer always are."
         )
         self.options = OptionsForm()
+        self.no_match = NoMatch(self.viewer, self.runner, self.options)
+        self.no_match.taken.connect(self._offer_taken)
         self.run_button = button(verb, tooltip, self.run)
         self.run_button.setStyleSheet("font-weight: bold")
         self.form = Form([self.image])
@@ -67,7 +73,7 @@ class SearchPanel(Panel):
         self.form.add(self.template, self.draw_button)
         for control in (self.drawn_on, self.options.controls["model"], self.options.controls["deformation"]):
             self.form.add(control)
-        marks = Form([self.template_mask, self.region, self.channels])
+        marks = Form([self.template_mask, self.region, self.channels, self.options.controls["channel"]])
         self.sections = [
             folded("Mask, region and channels", "Which pixels count.", marks),
             *self.options.sections,
@@ -169,6 +175,7 @@ class SearchPanel(Panel):
 
     def run(self) -> None:
         """Start the search that the controls describe."""
+        self.no_match.forget()
         try:
             query = self.query()
         except ValueError as error:
@@ -183,26 +190,46 @@ class SearchPanel(Panel):
 
         def search(job: Job) -> Outcome:
             job.wait_for_kernels()
-            return Outcome.of(query).filled(query.run(job.progress))
+            return Outcome.of(query).filled(query.run(job.progress), self.store.view)
 
-        self.runner.start(search, self.show_outcome, message)
+        self.runner.start(search, self.show_outcome, message, on_refusal=partial(self.refused, query))
+
+    def refused(self, query: Query, error: ValueError) -> None:
+        """Say why a search could not run. At another scale it may: the template may then fit the image."""
+        self.no_match.look_wider(query, explain(error))
 
     def show_outcome(self, outcome: Outcome) -> None:
-        """Draw a result, dock its table, and describe it."""
+        """Draw a result, dock its table, and describe it. If it is empty, look further."""
         self.runner.spread(self._presenting(outcome))
+        if outcome.query is not None and not outcome.found_any:
+            self.no_match.look_wider(outcome.query, self.runner.status.text())
+
+    def _offer_taken(self, found: Match, news: str) -> None:
+        try:
+            query = self.query()
+        except ValueError as error:
+            self.runner.say(explain(error))
+            return
+        if query.find != "best" or query.all_planes:
+            self.start(query, "Searching…")
+            return
+        outcome = replace(Outcome.of(query), news=[news])
+        self.runner.start(
+            lambda _: outcome.filled(Matches([found]), self.store.view), self.show_outcome, "Drawing…"
+        )
 
     def _presenting(self, outcome: Outcome) -> Iterator[None]:
         result = self.store.take(outcome)
-        if hasattr(self.viewer, "window"):
-            show_table(self.viewer)
+        show_table(self.viewer)
         yield from result.appearing()
         self.runner.say(result.summary)
 
     def _chosen(self) -> None:
+        self.no_match.forget()
         self.refresh()
 
     def _enable(self) -> None:
-        self.run_button.setEnabled(not (self.runner.busy or self.missing()))
+        self.run_button.setEnabled(not self.missing() and (self.no_match.looking or not self.runner.busy))
         self.draw_button.setEnabled(self.image.value is not None)
 
     def _say_idle(self) -> None:
@@ -232,6 +259,7 @@ class SearchPanel(Panel):
         if event.value in self._in_use:
             self._in_use = []
             self.runner.cancel(f"Stopped, because {event.value.name!r} was removed.")
+            self.no_match.forget()
 
     def _use_template(self, layer: Any) -> None:
         self.template.value = layer

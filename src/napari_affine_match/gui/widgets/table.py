@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtGui import QColor
 
 from ...model import PARAMETERS
-from ..display import Entry
+from ..display import Entry, is_measured
 
 # For each column, or each family of columns: its unit, its decimals and its meaning.
 _COLUMNS = {
@@ -28,6 +30,9 @@ _COLUMNS = {
     "ambiguous": ("", 0, "Whether another place or pose explains the image about as well."),
     "mirrored": ("", 0, "Whether the object is the template's mirror image."),
     "inverted": ("", 0, "Whether the object's contrast is the reverse of the template's."),
+    "by_hand": ("", 0, "Whether the pose was set by hand, or refined from one that was."),
+    "appearance": ("", 0, "What found it: the intensities, or the structure of the edges."),
+    "scale": ("×", 4, "The object's size over the template's."),
     "world": ("", 3, "The template's center in the image layer's world coordinates."),
     "perspective": ("1/px", 6, "How fast the distance from the camera changes across the template."),
     "wave_amplitude": ("px", 3, "How far the wave moves a point, at most."),
@@ -35,6 +40,9 @@ _COLUMNS = {
     "wave_center": ("px", 2, "Where the wave starts, from the template's center."),
     "mode": ("σ", 2, "How much of this mode of the learned template the object has."),
 }
+_REPEATS = {"world_row": "row", "world_col": "col", "scale_col": "scale_row"}  # often the same as these
+_NEUTRAL = {"rotation": 0, "scale_row": 1, "scale_col": 1, "shear": 0}  # where a model fixes them
+_MEASURES = ("probability", "score", "visible_fraction")
 _UNKNOWN = QColor(230, 130, 20)  # legible in both themes
 _ROOT = QModelIndex()
 
@@ -54,8 +62,30 @@ def heading(column: str, entry: Entry | None = None) -> str:
 def _ordered(entries: Sequence[Entry]) -> list[str]:
     """Return the columns, with the frame first and each standard deviation beside its value."""
     present = dict.fromkeys(chain.from_iterable(entry.row for entry in entries))
-    first = ["frame", *(name + ending for name in PARAMETERS for ending in ("", "_std"))]
+    first = ["frame", "label", *(name + ending for name in PARAMETERS for ending in ("", "_std"))]
     return [column for column in dict.fromkeys([*first, *present]) if column in present]
+
+
+def _informative(entries: Sequence[Entry]) -> list[str]:
+    """Return the columns to show: no standard deviations, and none that is constant or repeats another."""
+
+    def says_nothing(column: str, entry: Entry) -> bool:
+        row, value = entry.row, entry.row.get(column)
+        if (
+            column in _REPEATS
+            and value is not None
+            and math.isclose(value, row[_REPEATS[column]], rel_tol=1e-6)
+        ):
+            return True
+        if column == "visible_fraction":
+            return row[column] > 0.995 or not is_measured(entry.match)
+        fixed = (
+            column in _NEUTRAL and row[f"{column}_std"] < 1e-9 and abs(row[column] - _NEUTRAL[column]) < 1e-9
+        )
+        return fixed or value is None or value is False or (column.startswith("wave_") and not value)
+
+    columns = (column for column in _ordered(entries) if not column.endswith("_std"))
+    return [column for column in columns if not all(says_nothing(column, entry) for entry in entries)]
 
 
 class MatchTable(QAbstractTableModel):
@@ -67,33 +97,37 @@ class MatchTable(QAbstractTableModel):
         self.columns: list[str] = []
         self._entries: dict[int, Entry] = {}
         self._places: dict[int, int] = {}
-        self._sorting = (-1, Qt.SortOrder.AscendingOrder)
+        self._sorting = ("", Qt.SortOrder.AscendingOrder)
 
     def show(self, entries: dict[int, Entry]) -> None:
         """Replace the rows, keeping the order that the user chose."""
         self.beginResetModel()
         self._entries = entries
         self._places = {number: place for place, number in enumerate(entries, 1)}
-        self.columns = _ordered(list(entries.values())) or self.columns
+        self.columns = _informative(list(entries.values())) or self.columns
         self.numbers = list(entries)
-        column, order = self._sorting
-        if 0 <= column < len(self.columns):
-            name, descending = self.columns[column], order == Qt.SortOrder.DescendingOrder
-            self.numbers.sort(key=lambda number: entries[number].row.get(name, 0), reverse=descending)
+        name, order = self._sorting
+        if name in self.columns:
+            values = {number: (name in entry.row, entry.row.get(name)) for number, entry in entries.items()}
+            self.numbers.sort(key=values.__getitem__, reverse=order == Qt.SortOrder.DescendingOrder)
         self.endResetModel()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         """Sort by a column's values."""
-        self._sorting = (column, order)
+        self._sorting = (self.columns[column] if 0 <= column < len(self.columns) else "", order)
         self.show(self._entries)
 
-    def text(self, numbers: Sequence[int]) -> str:
-        """Return rows in full precision, under their headings, with tabs between cells."""
+    def text(self, numbers: Sequence[int], added: Mapping[int, Mapping[Any, Any]]) -> str:
+        """Return whole rows in full precision, and the cells that the user ``added``, for a spreadsheet."""
         wanted = set(numbers)
-        rows = [self._entries[number] for number in self.numbers if number in wanted]
-        lines = [[heading(column, rows[0] if rows else None) for column in self.columns]]
-        lines += [[str(entry.row.get(column, "")) for column in self.columns] for entry in rows]
-        return "".join("\t".join(line) + "\n" for line in lines)
+        entries = {number: self._entries[number] for number in self.numbers if number in wanted}
+        rows = [{**entry.row, **added.get(number, {})} for number, entry in entries.items()]
+        columns = list(dict.fromkeys(chain(_ordered(list(entries.values())), *rows)))
+        text = io.StringIO()
+        writer = csv.writer(text, "excel-tab", lineterminator="\n")
+        writer.writerow(heading(str(column), next(iter(entries.values()))) for column in columns)
+        writer.writerows([row.get(column, "") for column in columns] for row in rows)
+        return text.getvalue()
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         """Return the number of matches."""
@@ -113,11 +147,12 @@ class MatchTable(QAbstractTableModel):
         if section >= len(self.columns):
             return None
         column = self.columns[section]
-        spread = column.endswith("_std")
+        if column == "scale_row" and "scale_col" not in self.columns:
+            column = "scale"
         if role == Qt.ItemDataRole.DisplayRole:
-            return "±" if spread else heading(column, next(iter(self._entries.values()), None))
+            return heading(column, next(iter(self._entries.values()), None))
         if role == Qt.ItemDataRole.ToolTipRole:
-            return f"{heading(column)}: one standard deviation." if spread else _about(column)[2]
+            return _about(column)[2] + " ± is one standard deviation." * (self.columns[section] in PARAMETERS)
         return None
 
     def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
@@ -132,21 +167,20 @@ class MatchTable(QAbstractTableModel):
             return None
         entry, column = self._entries[self.numbers[index.row()]], self.columns[index.column()]
         value = entry.row.get(column)
-        unknown = column.removesuffix("_std") in entry.undetermined
+        unknown = column in entry.undetermined
         if role == Qt.ItemDataRole.ForegroundRole:
             doubtful = (column == "ambiguous" and value) or (column == "probability" and not entry.accepted)
             return _UNKNOWN if unknown or doubtful else None
         if role == Qt.ItemDataRole.ToolTipRole:
             return "The image does not determine this." if unknown else None
-        if value is None or isinstance(value, bool):
-            return {None: "", True: "yes", False: "no"}[value]
-        if column.endswith("_std"):
-            return "undetermined" if unknown else _two_digits(value)
-        decimals = _about(column)[1]
+        if value is None or (column in _MEASURES and not is_measured(entry.match)):
+            return ""
+        if isinstance(value, bool | str):
+            return value if isinstance(value, str) else "yes" * value
         if column.startswith("world_") and abs(value) < 1:  # as in meters or millimeters
             return f"{value:.6g}"
-        return f"{value:z.{decimals}f}"
-
-
-def _two_digits(value: float) -> str:
-    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
+        decimals, spread = _about(column)[1], entry.row.get(f"{column}_std", 0.0)
+        if unknown or spread < 1e-9:
+            return f"{value:z.{decimals}f}" + " ± ?" * unknown
+        decimals = min(max(1 - math.floor(math.log10(spread)), 0), decimals + 1)  # two digits of the error
+        return f"{value:z.{decimals}f} ± {max(spread, 10**-decimals):.{decimals}f}"

@@ -41,7 +41,16 @@ class TrackWidget(SearchPanel):
         self._plotted = Form([])
         self._plotted.add(self.column, self.stabilize_button)
         fill_scrolling(
-            self, [self.form, self.run_button, self.runner, self._plotted, self.plot, *self.sections]
+            self,
+            [
+                self.form,
+                self.run_button,
+                self.runner,
+                self.no_match,
+                self._plotted,
+                self.plot,
+                *self.sections,
+            ],
         )
         self._plotting = QTimer(self)
         self._plotting.setSingleShot(True)
@@ -92,19 +101,22 @@ class TrackWidget(SearchPanel):
             outcome.failures = failures
             if self._growing is None or failures:
                 take([])
+            if self._growing is not None and outcome.found_any:
+                self.store.complete(self._growing)
 
-        self.runner.start(track, finish, message, take)
+        self.runner.start(track, finish, message, take, partial(self.refused, query))
 
     def stabilize(self) -> None:
         """Add the stabilized stack."""
         if (result := self._series()) is None:
             return
         try:
-            layer = self.viewer.add_layer(stabilized(result))
+            layers = stabilized(self.viewer, result.outcome, result.matches)
         except ValueError as error:
             self.runner.say(explain(error))
         else:
-            self.runner.say(f"Added {layer.name!r}. Its frames are computed as they are shown.")
+            names = ", ".join(repr(self.viewer.add_layer(layer).name) for layer in layers)
+            self.runner.say(f"Added {names}. Frames are computed as they are shown.")
 
     def _series(self) -> Result | None:
         """Return the current result, if it has one match in each of several frames."""

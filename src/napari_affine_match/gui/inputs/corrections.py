@@ -1,0 +1,76 @@
+"""Matches that the user sets by hand, and the fit that finishes them. A worker may run any of these."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...api import match, place, refine
+from ...model import Array, Elastic, Progress
+from ...results import Match
+from .lazy import crop
+from .planes import LayerPlane, translation
+from .saved import describe
+from .templates import as_input, whole_image
+
+_NEAR = 0.35  # how far from a click an object's center may lie, as a share of its size
+_WINDOW = 0.8  # how far round a click the image is searched: room for the object, and not for a neighbor
+_SIZES = 1.5  # how many times larger or smaller than the others a missed object may be
+
+
+def placed(like: Match, start: Any) -> Match:
+    """Return a match with the pose of a 3 x 3 matrix, or of (template points, image points)."""
+    given = place(like.template, like.image_shape, start, **_keywords(like))
+    measures = ("pose", "covariance", "probability", "score", "visible_fraction", "ambiguous", "by_hand")
+    return replace(like, **{name: getattr(given, name) for name in measures})
+
+
+def moved(found: Match, matrix: Array) -> Match:
+    """Return a match moved by a 3 x 3 map of the image's pixels, with any deformation."""
+    new, bend = placed(found, matrix @ found.homography), found.pose.deformation
+    if isinstance(bend, Elastic):
+        bend = replace(bend, coefficients=np.einsum("ab,bij->aij", matrix[:2, :2], bend.coefficients))
+    return replace(new, pose=replace(new.pose, deformation=bend))
+
+
+def refined(image: LayerPlane, found: Match, progress: Progress | None = None) -> Match:
+    """Snap a match to the nearest good fit. Where there is none, the result has the very same ``pose``."""
+    plane = image.at(found.frame)
+    fitted = refine(whole_image(plane), found.template, found, channel_axis=-1, progress=progress)
+    if fitted.pose is found.pose and not found.by_hand:
+        return found
+    return replace(fitted, template=found.template, searched=found.searched, by_hand=found.by_hand)
+
+
+def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | None = None) -> Match:
+    """Return the object at a point of a plane: fitted if it can be, or else in the pose of ``like``."""
+    size = float(np.ptp(like.outline(), axis=0).max())
+    like = replace(like, frame=image.frame, searched=describe(image))
+    guess = moved(like, translation(point - like.pose.center))
+    low, high = np.clip([point - _WINDOW * size, point + _WINDOW * size + 1], 0, image.shape).astype(int)
+    pixels = as_input(image, crop(image.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
+    sizes = min(like.pose.scale) / _SIZES, max(like.pose.scale) * _SIZES
+    keywords: dict[str, Any] = _keywords(like) | {
+        "scale_range": sizes,
+        "min_score": None,
+        "channel_axis": -1,
+    }
+    try:
+        found = match(pixels, like.template, progress=progress, **keywords)
+    except ValueError:  # the window is blank, or cut short by the border
+        found = None
+    if found is not None and math.dist(low + found.pose.center, point) < _NEAR * size:
+        kept = {
+            name: getattr(guess, name) for name in ("template", "options", "frame", "searched", "by_hand")
+        }
+        return replace(found.shifted(low, image.shape), **kept)
+    found = refined(image, guess, progress)
+    return found if math.dist(found.pose.center, point) < _NEAR * size else guess
+
+
+def _keywords(like: Match) -> dict[str, Any]:
+    spacings = {name: getattr(like.geometry, name) for name in ("image_spacing", "template_spacing")}
+    return like.options.to_dict() | spacings

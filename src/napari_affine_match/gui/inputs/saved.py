@@ -1,0 +1,76 @@
+"""Matches and the layer that they are of: their place in it, and whether saved ones came from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...files import ImageInfo
+from ...results import Match, Matches
+from .planes import LayerPlane, slider_axes, transform
+from .templates import channel_layers
+
+
+def in_world(found: Match, image: LayerPlane) -> Match:
+    """Return a match that knows its frame and its place in the world."""
+    plane = image.at(found.frame)
+    row, col = transform(plane.to_world, plane.lift(np.array([found.pose.center]))[0])[list(plane.axes)]
+    frame = found.frame if plane.frame is None else plane.frame
+    return replace(found, frame=frame, world=(float(row), float(col)), world_units=plane.unit_names)
+
+
+def describe(plane: LayerPlane) -> ImageInfo:
+    """Return a plane's name, pixel size and fingerprint, which a slice's thickness does not change."""
+    pixels = replace(plane, projection=None).pixels()
+    known = {"pixel_size": plane.spacing, "unit": plane.unit_names[0] if plane.has_unit else None}
+    return ImageInfo.of(pixels, -1 if plane.has_channels else None, name=plane.name, rgb=plane.rgb, **known)
+
+
+def readings(viewer: Any, layer: Any, frame_axis: int | None) -> list[LayerPlane]:
+    """Return the ways in which a layer can have been searched, the plainest first."""
+    sliders = slider_axes(viewer, layer)
+    planes = [
+        LayerPlane.of(viewer, [layer], frame_axis=frames, channel_axis=channels)
+        for channels in (None, *sliders)
+        for frames in (frame_axis, *sliders, None)
+        if channels is None or frames != channels
+    ]
+    return [*planes, LayerPlane.of(viewer, channel_layers(viewer, layer), frame_axis=frame_axis)]
+
+
+def place_saved(matches: Matches, planes: Sequence[LayerPlane]) -> tuple[LayerPlane, Matches, str]:
+    """Put saved matches on the one of a layer's ``readings`` that they were found in, or else on the first.
+
+    Also return a warning, if these are not the pixels that were searched.
+    """
+    searched = [found for found in matches if found.searched is not None and found.searched.fingerprint]
+    checked = searched[:: max(len(searched) - 1, 1)]  # the first and the last: movies can share a first frame
+    same = next((plane for plane in planes if all(_is_of(found, plane) for found in checked)), None)
+    image, frames = same or planes[0], {found.frame or 0 for found in matches}
+    for found in matches:
+        if tuple(found.image_shape) != image.shape:
+            theirs, ours = (f"{rows} x {cols}" for rows, cols in (found.image_shape, image.shape))
+            raise ValueError(
+                f"These results are of a {theirs} image, but {image.name!r} is {ours}: choose theirs first."
+            )
+    if (len(frames) > 1 or image.frames > 1) and max(frames, default=0) >= image.frames:
+        raise ValueError(
+            f"These results reach frame {max(frames)}, which {image.name!r} lacks: choose their stack first."
+        )
+    warning = ""
+    if same is None:
+        name = checked[0].searched and checked[0].searched.name
+        theirs = f"{name!r}, whose pixels differ from" if name else "an image whose pixels differ from"
+        warning = f"Warning: these results are of {theirs} those of {image.name!r}."
+    elif matches and not searched:
+        warning = f"The file does not say which image was searched: check that it was {image.name!r}."
+    return image, Matches((in_world(found, image) for found in matches), matches.failures), warning
+
+
+def _is_of(found: Match, plane: LayerPlane) -> bool:
+    if found.searched is None or (plane.frame_axis is not None and (found.frame or 0) >= plane.frames):
+        return False
+    return describe(plane.at(found.frame)).fingerprint == found.searched.fingerprint
