@@ -59,6 +59,8 @@ class Match:
     channel_gains
         How strongly each of the image's channels shows the template, the strongest being 1. Empty unless
         a grey template was found in one channel, or a template's channels had to be rebalanced.
+    label
+        Its template's key, when a mapping of templates was sought.
     frame
         The image's index, when several were searched.
     world, world_units
@@ -84,6 +86,7 @@ class Match:
     appearance: str = "intensity"
     modes: tuple[float, ...] = ()
     channel_gains: tuple[float, ...] = ()
+    label: str | None = None
     frame: int | None = None
     world: Pair | None = None
     world_units: tuple[str, str] | None = None
@@ -251,6 +254,8 @@ class Match:
         ]
         row: dict[str, Any] = dict(zip(MEASURES, map(float, numbers), strict=True))
         row["ambiguous"] = bool(self.ambiguous)
+        if self.label is not None:
+            row["label"] = self.label
         if self.searched is not None and self.searched.path is not None:
             row["file"] = self.searched.name
         if self.frame is not None:
