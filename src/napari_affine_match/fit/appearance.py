@@ -19,6 +19,7 @@ from .rendering import Rendering, blurred
 
 _MOST_POINTS = 200 * 200  # a larger template is fitted at a coarser step: time grows faster than precision
 _FEWEST_POINTS = 32 * 32
+_FEWEST_ACROSS = 12  # points on a coarse grid's shorter side
 _LOCAL = 4.0  # variance of the local mean's window, in grid pixels: wider sees further, and more shading
 
 
@@ -29,7 +30,15 @@ class Appearance:
     ----------
     colors
         How many of a grid's planes are fitted. The verdict checks the rest too.
+    blurs
+        The least and the most variance, in grid pixels, by which the image may be blurrier than the template.
+    bending
+        The stages of an elastic fit: grid points a side, cosines a side, and steps. Coarse grids see far;
+        more cosines see finer bends.
     """
+
+    blurs = (-math.inf, math.inf)
+    bending = ((24, 8, 6), (48, 14, 7), (10**6, 18, 4))
 
     def __init__(self, template: TemplatePlanes) -> None:
         self.template, self.colors = template, template.colors
@@ -54,6 +63,13 @@ class Appearance:
             too_fine = largest * step < 0.45 and points > 4 * _FEWEST_POINTS * step**2
             if not (too_many or too_fine):
                 break
+            step *= 2
+        return step
+
+    def step_near(self, points: int, finest: float) -> float:
+        """Return the step of a grid with at least this many points a side, in octaves from the finest."""
+        shape, step = self.template.geometry.template_shape, finest
+        while math.sqrt(math.prod(shape)) >= 2 * step * points and min(shape) >= 2 * step * _FEWEST_ACROSS:
             step *= 2
         return step
 

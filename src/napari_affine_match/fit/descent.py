@@ -186,7 +186,7 @@ def fit(
         pose, moved = _advance(posterior, grid, pose, pace * change, longest)
         if step == steps - 1:
             break
-        refreshed, amounts = _refresh(unknowns, grid, rendering, amounts)
+        refreshed, amounts = _refresh(unknowns, compared, amounts)
         if refreshed is not rendering:
             compared, last = replace(compared, rendering=refreshed), None
         elif size < _SETTLED**2 * count or moved < _NEGLIGIBLE:
@@ -242,8 +242,9 @@ def _advance(
     return pose, 0.0
 
 
-def _refresh(unknowns: Unknowns, grid: Grid, rendering: Rendering, amounts: Array) -> tuple[Rendering, Array]:
+def _refresh(unknowns: Unknowns, compared: Comparison, amounts: Array) -> tuple[Rendering, Array]:
     """Redraw the template once its blur or its modes have changed by more than their linear terms hold."""
+    rendering = compared.rendering
     rows, cols, cross = amounts[unknowns.blur].tolist()
     change, modes = np.array([[rows, cross], [cross, cols]]), amounts[unknowns.modes]
     room = 0.3 + 0.12 * abs(np.trace(rendering.spread))
@@ -251,9 +252,7 @@ def _refresh(unknowns: Unknowns, grid: Grid, rendering: Rendering, amounts: Arra
         return rendering, amounts
     # A linear term finds only part of a large blur.
     eager = 1 + min(np.abs(change).max() / (1.5 + 0.5 * abs(np.trace(rendering.spread))), 1.0)
-    refreshed = Rendering.of(
-        grid, unknowns.colors, rendering.spread + eager * change, rendering.coefficients + modes
-    )
+    refreshed = Rendering.of(compared.grid, unknowns.colors, rendering.spread + eager * change, rendering.coefficients + modes, compared.appearance.blurs)
     if np.abs(refreshed.spread - rendering.spread).max() < 0.5 * room and np.abs(modes).max(initial=0) < 0.5:
         return rendering, amounts
     amounts = amounts.copy()

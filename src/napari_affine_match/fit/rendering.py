@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Grid, blur, gradient
-from ..model import Array
+from ..model import Array, Pair
 
 _SLIGHT_SHARPNESS = 0.25  # grid pixels squared. Up to here a sharper image is modeled, not blurred
 _WIDEST_BLUR = 0.12  # standard deviation, as a share of the template's size; more would match anything
@@ -49,11 +49,11 @@ class Rendering:
     trust: Array
 
     @classmethod
-    def of(cls, grid: Grid, colors: int, spread: Array, coefficients: Array) -> Rendering:
+    def of(cls, grid: Grid, colors: int, spread: Array, coefficients: Array, limits: Pair = (-math.inf, math.inf)) -> Rendering:
         """Blur the template, with these amounts of its modes, to match an image."""
         variances, axes = np.linalg.eigh(spread)
         widest = (_WIDEST_BLUR * math.sqrt(grid.support.sum())) ** 2
-        variances = np.clip(variances, -widest, widest)
+        variances = np.clip(variances, max(-widest, limits[0]), min(widest, limits[1]))
         widening = axes * np.maximum(variances, 0) @ axes.T
         softening = axes * np.where(variances < -_SLIGHT_SHARPNESS, -variances, 0) @ axes.T
         reference, modes = blurred(grid.pixels[:colors], widening), blurred(grid.modes[:, :colors], widening)

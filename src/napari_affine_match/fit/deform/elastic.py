@@ -12,10 +12,8 @@ from ...model import Elastic, Pose, Tick
 from ..appearance import Comparison
 from ..descent import Fit, fit
 from ..rendering import Rendering
-from .stages import improvement, regridded
+from .stages import improvement, regridded, unexplained
 
-# Grid points a side, cosines a side, and steps. Coarse grids see far; more cosines see finer bends.
-_STAGES = ((24, 8, 6), (48, 14, 7), (10**6, 18, 4))
 _TERMS_A_LENGTH = 4.0  # the prior leaves next to nothing for shorter cosines
 _RETRY_STIFFNESS = 50.0  # each stage starts no stiffer, since it may see bends that the last could not
 _FIRST_STIFFNESS, _FIRST_LENGTH = 15.0, 0.25  # until the evidence has chosen; the length in templates
@@ -34,7 +32,7 @@ def fit_elastic(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
     def descend(start: Pose, compared: Comparison, steps: int) -> Fit:
         return fit(posterior, compared, start, steps, tick)
 
-    for number, (points, terms, steps) in enumerate(_STAGES):
+    for number, (points, terms, steps) in enumerate(appearance.bending):
         stage = regridded(source, plain, points, appearance.for_bending)
         if number == 1 and improvement(descend(affine, stage, 0), descend(pose, stage, 0)) < 0:
             pose = replace(affine, deformation=elastic)  # the coarsest detail was not the object's own
@@ -44,7 +42,10 @@ def fit_elastic(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
         )
         best = descend(replace(pose, deformation=_resolved(loosened, terms)), stage, steps)
         pose = best.pose
-    gained = improvement(descend(affine, best.compared, 0), best)
+    straight = descend(affine, best.compared, 0)
+    gained = improvement(straight, best)
+    if given is None and _evidence(straight, best) < 0:
+        return plain, 0.0
     best = _with_mean_pose(best)
     assert isinstance(best.pose.deformation, Elastic)
     largest = np.abs(best.pose.deformation.on_grid(*best.grid.axes)).max()
@@ -53,6 +54,17 @@ def fit_elastic(source: Source, plain: Fit, tick: Tick) -> tuple[Fit, float]:
     rendering = Rendering.of(plain.grid, appearance.colors, best.compared.rendering.spread, best.modes)
     whole = replace(plain.compared, rendering=rendering)
     return replace(descend(best.pose, whole, 0), covariance=best.covariance), gained
+
+
+def _evidence(straight: Fit, bent: Fit) -> float:
+    """Return the log odds for a field against none: what it explains, less its Occam factor."""
+    field = bent.field
+    assert field is not None
+    prior = field.elastic.prior_std
+    occam = np.square(field.elastic.parameters / prior).sum() / 2 - np.log(field.root.diagonal() / prior).sum()
+    weight = np.minimum(straight.residuals.seen, bent.residuals.weight)
+    gained = math.log(unexplained(straight, weight) / unexplained(bent, weight))
+    return gained * bent.normal.count / 2 - float(occam)
 
 
 def _resolved(elastic: Elastic, most: int) -> Elastic:

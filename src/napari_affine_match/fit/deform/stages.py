@@ -12,18 +12,15 @@ from ..appearance import Appearance, Comparison
 from ..descent import Fit
 from ..rendering import locally
 
-_FEWEST_ACROSS = 12  # points on a coarse grid's shorter side
-
 
 def regridded(source: Source, plain: Fit, points: int, appearance: Appearance | None = None) -> Comparison:
     """Return a fit's comparison on a grid with at least this many points a side, or under another appearance.
 
     Blur is forgotten, because a fit without the deformation mistakes its misalignment for blur.
     """
-    compared, shape, step = plain.compared, plain.posterior.geometry.template_shape, plain.grid.step
-    while np.sqrt(np.prod(shape)) >= 2 * step * points and min(shape) >= 2 * step * _FEWEST_ACROSS:
-        step *= 2
+    compared = plain.compared
     appearance = appearance or compared.appearance
+    step = appearance.step_near(points, plain.grid.step)
     if step != plain.grid.step:
         return appearance.compare(source, plain.pose, compared.sign, step)
     grid, rendering = appearance.grid(step)
@@ -31,7 +28,7 @@ def regridded(source: Source, plain: Fit, points: int, appearance: Appearance | 
 
 
 def _energy(fit: Fit) -> Array:
-    """Return the local squared residual, with the appearance fitted, as it is not after a single step."""
+    """Return the squared residual, with the appearance fitted, as it is not after a single step."""
     energy = np.zeros(fit.grid.shape, np.float32)
     for images, weight in zip(
         fit.normal.rows[:, fit.normal.unknowns.geometric :], fit.normal.robust, strict=True
@@ -39,12 +36,17 @@ def _energy(fit: Fit) -> Array:
         gram = ((images[:-1] * weight) @ images.T).astype(float)
         amounts = np.linalg.solve(gram[:, :-1] + np.diag(1e-5 * gram.diagonal() + 1e-12), gram[:, -1])
         energy += np.square(images[-1] - amounts.astype(np.float32) @ images[:-1]).reshape(energy.shape)
-    return locally(fit.grid, energy * fit.residuals.seen)
+    return energy * fit.residuals.seen
+
+
+def unexplained(fit: Fit, weight: Array) -> float:
+    """Return the share of a patch's weighted energy that a fit leaves. The patch must be free of shading."""
+    return float(np.vdot(weight, _energy(fit)) / (np.vdot(weight, np.square(fit.residuals.patch).sum(0)) + 1e-12)) + 1e-12
 
 
 def improvement(before: Fit, after: Fit) -> float:
     """Return the mean log ratio of two fits' local squared residuals, to which a cover adds nothing."""
     seen = np.minimum(before.residuals.seen, after.residuals.seen)
     floor = 0.1 * after.normal.variance
-    ratio = (_energy(before) + floor) / (_energy(after) + floor)
+    ratio = (locally(before.grid, _energy(before)) + floor) / (locally(after.grid, _energy(after)) + floor)
     return float(np.vdot(seen, np.log(ratio)) / (seen.sum() + 1e-9))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,10 +12,12 @@ from ...model import Array, Geometry, Pose
 from ..appearance import Appearance
 from ..crop import Crop
 from ..descent import Fit
-from .band import DETAIL_WEIGHT, ENERGY_WEIGHT
 from .colors import OwnColors
 from .edges import DETAIL, ENERGY, ORIENTATION, features
 from .template import TemplateStructure
+
+_MOST_POINTS = 256  # a side
+_SCALAR = 0.7  # the deviation of each of the orientation's two planes, which share one unit of variance
 
 
 class Structure(Appearance):
@@ -28,6 +29,9 @@ class Structure(Appearance):
         The step, in template pixels, of the finest grid on which the two pictures agree.
     """
 
+    blurs = (0.0, 2.0)  # what two modalities share is smoother than either. More would hide a misalignment
+    bending = ((64, 12, 8), (128, 18, 8), (256, 30, 8))
+
     def __init__(self, template: TemplateStructure, finest: float) -> None:
         super().__init__(template.planes)
         self._own, self.finest = template, finest
@@ -36,6 +40,10 @@ class Structure(Appearance):
     def step_for(self, pose: Pose) -> float:
         """Return the step at which the pictures were found to agree."""
         return self.finest
+
+    def step_near(self, points: int, finest: float) -> float:
+        """Return the step for about this many points a side: once bent, the pictures may agree on finer detail."""
+        return self._own.even_step(min(points, _MOST_POINTS))
 
     def template_features(self, step: float) -> Grid:
         """Return the template's features at every ``step``-th pixel."""
@@ -86,9 +94,7 @@ def _features(crop: Crop, grid: Grid, points: Array) -> tuple[Array, Array]:
     picture = crop.at(fine.reshape(2, -1) + points[:, :1]).reshape(-1, 1, 2 * rows, 2 * cols)
     seen = grid.support * crop.plane.coverage(crop.plane.to_local(points)).reshape(rows, cols)
     planes = features(picture, seen[None])[:, 0]
-    # The orientation's two planes share one unit of variance.
-    planes[ENERGY] *= math.sqrt(ENERGY_WEIGHT / 2)
-    planes[DETAIL] *= math.sqrt(DETAIL_WEIGHT / 2)
+    planes[ENERGY:] *= _SCALAR
     return planes, seen
 
 

@@ -43,6 +43,10 @@ class TemplateStructure:
         """Return the step of a grid with this many points a side, or fewer if it would outdo the pixels."""
         return self.planes.step(max(self.side / points, min(self.geometry.template_spacing)))
 
+    def even_step(self, points: float) -> float:
+        """Return the one step for both axes, in template pixels, that gives as many points."""
+        return max(math.sqrt(math.prod(self.step(points))), 1.0)
+
     def band(self, points: float) -> Band:
         """Return the features on the grid of that step. They are kept."""
         step = self.step(points)

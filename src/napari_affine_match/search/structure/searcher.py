@@ -36,7 +36,7 @@ _STRETCHY = 1.25  # the plain views find stretches up to about this
 _TWIN = 0.8  # of the best score: a pose that reaches it makes the best ambiguous
 _JUDGED = 52  # points a side of the grid on which a partial copy is told
 _FIT_POINTS = (32, 52, 80, 128, 200)  # the grids on which a pose may be fitted
-_SHARPER = 0.75  # a finer grid is fitted if it keeps this share of the evidence, which then fixes more
+_SHARPER = 0.6  # a finer grid is fitted if it keeps this share of the evidence, which then fixes more
 _STEPS = 8
 _MARGIN = 8  # pixels that are read round an object
 _NEAR = Look(32, 5, 50)
@@ -138,14 +138,14 @@ class StructureSearcher:
     def fit(self, source: Source, start: Pose, steps: int = _STEPS, tick: Tick = lambda: None) -> Fit:
         """Descend from a pose, on the finest grid on which the two pictures still agree."""
         image, candidate = self._round(source, start), self.template.candidate(start)
-        best, chosen = 0.0, self.template.step(_FIT_POINTS[0])
+        best, chosen = 0.0, _FIT_POINTS[0]
         for points in _FIT_POINTS:
             band = self.template.band(points)
             evidence = band.agreement(band.under(image, candidate)).evidence[0]
             if evidence < _SHARPER * best:
                 break
-            best, chosen = max(best, evidence), band.step
-        appearance = Structure(self.template, max(math.sqrt(math.prod(chosen)), 1))
+            best, chosen = max(best, evidence), points
+        appearance = Structure(self.template, self.template.even_step(chosen))
         return fit(self._posterior, appearance.compare(source, start), start, steps, tick)
 
     def examine(self, source: Source, start: Pose, tick: Tick) -> Finding:
