@@ -3,10 +3,9 @@
 import zlib
 
 import numpy as np
+from benchmarks.scenes import Scene, place, sources
 from scipy import ndimage as ndi
 from scipy.interpolate import CubicSpline
-
-from .scenes import Scene, place, sources
 
 
 def ranks(picture):
@@ -30,7 +29,9 @@ def edge_filter(rng, picture):
     kind = rng.integers(4)
     if kind < 2:
         return np.hypot(down, across) ** rng.uniform(0.5, 1)
-    return ndi.gaussian_laplace(picture, sigma) if kind == 2 else np.cos(angle) * down + np.sin(angle) * across
+    return (
+        ndi.gaussian_laplace(picture, sigma) if kind == 2 else np.cos(angle) * down + np.sin(angle) * across
+    )
 
 
 def either(rng, picture):

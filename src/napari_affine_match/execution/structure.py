@@ -16,7 +16,7 @@ from .tiles import Tile, each_tile, tiled
 from .tiling import Tiling
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
-_SETTLED = 15.0  # log odds by structure that end the search. An early look understates the background
+_SETTLED = 4.0  # log odds by structure that end the search. An early look understates the background
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]

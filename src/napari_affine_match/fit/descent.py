@@ -252,7 +252,13 @@ def _refresh(unknowns: Unknowns, compared: Comparison, amounts: Array) -> tuple[
         return rendering, amounts
     # A linear term finds only part of a large blur.
     eager = 1 + min(np.abs(change).max() / (1.5 + 0.5 * abs(np.trace(rendering.spread))), 1.0)
-    refreshed = Rendering.of(compared.grid, unknowns.colors, rendering.spread + eager * change, rendering.coefficients + modes, compared.appearance.blurs)
+    refreshed = Rendering.of(
+        compared.grid,
+        unknowns.colors,
+        rendering.spread + eager * change,
+        rendering.coefficients + modes,
+        compared.appearance.blurs,
+    )
     if np.abs(refreshed.spread - rendering.spread).max() < 0.5 * room and np.abs(modes).max(initial=0) < 0.5:
         return rendering, amounts
     amounts = amounts.copy()

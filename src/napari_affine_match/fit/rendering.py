@@ -49,7 +49,9 @@ class Rendering:
     trust: Array
 
     @classmethod
-    def of(cls, grid: Grid, colors: int, spread: Array, coefficients: Array, limits: Pair = (-math.inf, math.inf)) -> Rendering:
+    def of(
+        cls, grid: Grid, colors: int, spread: Array, coefficients: Array, limits: Pair = (-math.inf, math.inf)
+    ) -> Rendering:
         """Blur the template, with these amounts of its modes, to match an image."""
         variances, axes = np.linalg.eigh(spread)
         widest = (_WIDEST_BLUR * math.sqrt(grid.support.sum())) ** 2

@@ -16,7 +16,7 @@ _OFFSET = 5.0  # added to scores before their log, so that those near zero are a
 _WINDOW = 2.5  # grid points: the standard deviation of a local comparison
 _IDENTICAL = 0.9  # two modalities seldom correlate this well, even locally
 
-WEIGHTS = {"constant": -16.5, "score": 22.0, "runner_up": -6.0, "background": -13.5, "partial_copy": -40.0}
+WEIGHTS = {"constant": -6.0, "score": 7.2, "runner_up": -4.3, "background": -2.3, "partial_copy": -11.0}
 
 
 class StructureFeatures(NamedTuple):

@@ -61,7 +61,9 @@ def _evidence(straight: Fit, bent: Fit) -> float:
     field = bent.field
     assert field is not None
     prior = field.elastic.prior_std
-    occam = np.square(field.elastic.parameters / prior).sum() / 2 - np.log(field.root.diagonal() / prior).sum()
+    occam = (
+        np.square(field.elastic.parameters / prior).sum() / 2 - np.log(field.root.diagonal() / prior).sum()
+    )
     weight = np.minimum(straight.residuals.seen, bent.residuals.weight)
     gained = math.log(unexplained(straight, weight) / unexplained(bent, weight))
     return gained * bent.normal.count / 2 - float(occam)

@@ -41,7 +41,12 @@ def _energy(fit: Fit) -> Array:
 
 def unexplained(fit: Fit, weight: Array) -> float:
     """Return the share of a patch's weighted energy that a fit leaves. The patch must be free of shading."""
-    return float(np.vdot(weight, _energy(fit)) / (np.vdot(weight, np.square(fit.residuals.patch).sum(0)) + 1e-12)) + 1e-12
+    return (
+        float(
+            np.vdot(weight, _energy(fit)) / (np.vdot(weight, np.square(fit.residuals.patch).sum(0)) + 1e-12)
+        )
+        + 1e-12
+    )
 
 
 def improvement(before: Fit, after: Fit) -> float:

@@ -3,7 +3,7 @@
 from .appearance import Structure, orientation_score
 from .band import MOVES, Band, patches
 from .colors import OwnColors
-from .edges import DETAIL, ORIENTATION, features, smoothed
+from .edges import DETAIL, ORIENTATION, features, smoothed, spread
 from .stretch import StiffPosterior, stretch_of, stretch_penalty
 from .template import TemplateStructure
 
@@ -20,6 +20,7 @@ __all__ = [
     "orientation_score",
     "patches",
     "smoothed",
+    "spread",
     "stretch_of",
     "stretch_penalty",
 ]

@@ -42,7 +42,7 @@ class Structure(Appearance):
         return self.finest
 
     def step_near(self, points: int, finest: float) -> float:
-        """Return the step for about this many points a side: once bent, the pictures may agree on finer detail."""
+        """Return the step for about this many points a side: once bent, finer detail may agree."""
         return self._own.even_step(min(points, _MOST_POINTS))
 
     def template_features(self, step: float) -> Grid:

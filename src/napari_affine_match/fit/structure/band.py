@@ -11,7 +11,7 @@ from numpy import float32, uintp
 
 from ...image import Pyramid, gradient, kernel
 from ...model import Array, Pair
-from .edges import DETAIL, ENERGY, ORIENTATION, features
+from .edges import DETAIL, ENERGY, ORIENTATION, features, independence
 
 MOVES = np.array(
     [
@@ -115,7 +115,7 @@ class Band:
     step
         Of the grid, in template pixels.
     planes
-        (features, rows, cols).
+        (features, rows, cols), weighted by their ``independence``.
     support
         (rows, cols): the mask.
     """
@@ -131,7 +131,8 @@ class Band:
             max(math.floor(size / length + 0.01), 4) for size, length in zip(shape, step, strict=True)
         )
         picture, seen = patches(template, np.diag(step)[None], middle[None], (rows, cols))
-        return cls(step, features(picture, seen)[:, 0], seen[0])
+        planes = features(picture, seen)[:, 0]
+        return cls(step, planes * independence(planes), seen[0])
 
     @cached_property
     def _design(self) -> Array:

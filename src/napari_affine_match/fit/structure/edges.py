@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from numpy import float32
 
-from ...image import kernel
+from ...image import gradient, kernel
 from ...model import Array
 
 ORIENTATION, ENERGY, DETAIL = slice(2), 2, slice(3, None)
@@ -25,6 +25,7 @@ _CONTRAST_REACH = 3.0  # and of the window in which contrast is made even
 # A gradient is compared with these shares of the energy near it and of the picture's. Less amplifies noise.
 _NEAR_FLOOR, _WHOLE_FLOOR = 0.1, 0.005
 _EVEN_FLOOR = 0.25  # the same for a feature's contrast
+_PLACES = 16  # a side, in which agreement is judged apart
 _FLAT = 1e-10  # squared gradients of pixels of unit range: less is rounding error
 
 
@@ -152,3 +153,22 @@ def features(pictures: Array, seen: Array | None = None, only_orientation: bool 
         detail -= _mean(detail) if seen is None else _mean(detail * seen) / (_mean(seen) + _FLAT)
         _stand_out(detail[None], _DETAIL_REACH, seen)
     return out
+
+
+def independence(planes: Array) -> Array:
+    """Return how many independent points each point of (features, rows, cols) is worth, about 1 on average.
+
+    Along one long edge the orientation hardly varies, and any other edge can be lined up with it.
+    """
+    down, across = gradient(planes[ORIENTATION])
+    pairs = (down, down), (across, across), (down, across), (planes[ORIENTATION],) * 2
+    first, second, cross, contrast = smoothed(np.array([(a * b).sum(0) for a, b in pairs]), _CONTRAST_REACH)
+    points = np.sqrt(np.maximum(first * second - cross**2, 0)) / (np.abs(contrast) + _EVEN_FLOOR**2)
+    return points / (points.mean() + float32(_FLAT))
+
+
+def spread(ours: Array, theirs: Array) -> Array:
+    """Return the share of the template over which the orientations of each of some patches agree with it."""
+    products = (ours[ORIENTATION, None] * theirs[ORIENTATION]).sum(0)
+    local = smoothed(products, math.sqrt(ours[0].size) / _PLACES)
+    return (np.maximum(_mean(local), 0) ** 2 / (_mean(local**2) + _FLAT)).ravel()

@@ -7,7 +7,7 @@ import numpy as np
 from ...model import Array, Penalty, Pose
 from ..posterior import Posterior
 
-_USUAL = 0.06  # of ``stretch_of``: a ratio of 1.13 between the principal scales
+_USUAL = 0.04  # of ``stretch_of``: a ratio of 1.08 between the principal scales
 _NUDGE = 1e-6  # for finite differences
 _TAIL = 2.5  # the density's power. Lower lets a large stretch go cheaply
 

@@ -115,6 +115,8 @@ class _Views:
     """The template's orientation field under several linear maps, on a grid whose step is ``length``.
 
     If ``turned``, each also stands for itself after a half turn, which only mirrors the field.
+    ``fields`` is (views, 2, 2, rows, cols): for both planes, the sums and the differences of the rows
+    below and above the middle, which halves the work of a transform.
     """
 
     linear: Array
@@ -142,7 +144,10 @@ class _Views:
         middles = np.tile(template.middle, (len(linear), 1))
         fields = features(*patches(template.pyramid, strides, middles, (size, size)), only_orientation=True)
         fields /= np.sqrt(np.square(fields).sum((0, 2, 3), keepdims=True)) + 1e-6
-        return cls(linear, np.ascontiguousarray(fields.swapaxes(0, 1)), length, turned)
+        below, above = fields[:, :, size // 2 :], fields[:, :, size // 2 :: -1]
+        folded = np.array([below + above, below - above]).transpose(2, 1, 0, 3, 4).copy()
+        folded[..., 0, :] /= 2
+        return cls(linear, folded, length, turned)
 
     def correlate(self, field: Array, margin: int) -> tuple[Array, Array, float]:
         """Return the best score at each point of a (2, rows, cols) field, its view, and the sum of squares.
@@ -155,12 +160,13 @@ class _Views:
         shape = [fft.next_fast_len(size + margin, True) for size in field.shape[1:]]
         area, size = math.prod(shape), self.fields.shape[-1]
         spectra = fft.fft2(field, shape).view(float32).reshape(2, -1)
-        down, (cos, sin) = np.hstack(_waves(shape[0], size)), _waves(shape[1], size)
+        down = np.hstack([wave[:, size // 2 :] for wave in _waves(shape[0], size)])
+        cos, sin = _waves(shape[1], size)
         across = np.array([(cos - sin).T, -(cos + sin).T])
         best, which, total = np.zeros(area, float32), np.ones(area, float32), 0.0
         batch = max(_AT_ONCE // area, 1)
         for first in range(0, len(self.fields), batch):
-            rows = (self.fields[first : first + batch, :, None] @ across).reshape(-1, 2, 2 * size, shape[1])
+            rows = (self.fields[first : first + batch] @ across).reshape(-1, 2, size + 1, shape[1])
             products = np.empty((len(rows), 2 * area), float32)
             _multiply(spectra, (down @ rows).reshape(-1, 2, area), products)
             scores = fft.ifft2(products.view(np.complex64).reshape(-1, *shape), overwrite_x=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...fit.structure import MOVES, Band, TemplateStructure, stretch_of, stretch_penalty
+from ...fit.structure import MOVES, Band, TemplateStructure, spread, stretch_of, stretch_penalty
 from ...image import CORES, Pyramid, parallel_map
 from ...model import Array, Motion, Tick, best_first, distinct
 
@@ -16,6 +16,7 @@ BANDS = (20, 32, 52, 80)
 _STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, steps, and the share that goes on
 _FEWEST = 6  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
+_USUAL_SPREAD = 0.5  # of a true pose, whose evidence then stands as it is
 _PACE = 1.3  # what the pictures share is smoother than the template, so a Newton step falls short
 _LONGEST_STEP = 2.0  # grid points, beyond which the linearization means nothing
 _AT_ONCE = 24_000  # grid points in one batch: its planes then stay in the second-level cache
@@ -45,8 +46,14 @@ class Screener:
             return candidates
 
         def evidence(band: Band) -> Array:
-            batches = _batches(candidates, band, 1)
-            return np.concatenate([band.agreement(band.under(image, each)).evidence for each in batches])
+            # Chance agreement comes from a few places, and the true pose's from all over the template.
+            patches = (band.under(image, each) for each in _batches(candidates, band, 1))
+            return np.concatenate(
+                [
+                    band.agreement(each).evidence * np.sqrt(spread(band.planes, each) / _USUAL_SPREAD)
+                    for each in patches
+                ]
+            )
 
         candidates = candidates.copy()
         bands = [self._template.band(points) for points in BANDS[::-1]]

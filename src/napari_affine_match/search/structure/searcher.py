@@ -21,6 +21,7 @@ from ...model import (
     Pose,
     Template,
     Tick,
+    as_points,
     best_first,
     distinct,
 )
@@ -33,6 +34,7 @@ LOOKS = (Look(20, 3.5, 30), Look(32, 4, 150), Look(16, 3, 45, stretched=True))
 
 _ORDINARY_IMAGE = 16  # times the template's area. A larger image has more look-alikes, so more are screened
 _STRETCHY = 1.25  # the plain views find stretches up to about this
+_SLID = 0.25  # of the object's size
 _TWIN = 0.8  # of the best score: a pose that reaches it makes the best ambiguous
 _JUDGED = 52  # points a side of the grid on which a partial copy is told
 _FIT_POINTS = (32, 52, 80, 128, 200)  # the grids on which a pose may be fitted
@@ -105,6 +107,9 @@ class StructureSearcher:
         pool = distinct(best_first(candidates), self.template.shape, OTHER_POSE)
         if self._every:
             pool = self._apart(pool)
+        elif len(pool):  # the best pose slid along its edges agrees too, and shows nothing of the background
+            places, sizes = as_points(pool, self.template.shape)
+            pool = pool[np.r_[True, np.linalg.norm(places[1:] - places[0], axis=1) > _SLID * sizes[0]]]
         scores, count = pool["screening"], min(len(pool), 1)
         if self._every:  # all that lie above the last clear drop
             clear = [
