@@ -16,7 +16,7 @@ from .tiles import Tile, each_tile, tiled
 from .tiling import Tiling
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
-_SETTLED = 4.0  # log odds by structure that end the search. An early look understates the background
+_SETTLED = 4.0  # log odds by structure that end the search. An early round understates the background
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
@@ -54,20 +54,20 @@ def weighed_candidates(
 ) -> tuple[Array, list[StructureFeatures]]:
     """Return an image's candidates, best first, and what the verdict weighs of those that could match."""
     structure, found = searcher.structure, [np.zeros(0, CANDIDATE)]
-    for number in range(len(structure.looks)):
+    for number in range(len(structure.rounds)):
 
         def report(done: float, number: int = number) -> None:
-            progress((number + done) / len(structure.looks))
+            progress((number + done) / len(structure.rounds))
 
-        found += each_tile(tiling, searcher, partial(_look, number), report)
+        found += each_tile(tiling, searcher, partial(_search_tile, number), report)
         pool, weighed = structure.weigh(tiling.source, np.concatenate(found))
         if searcher.find == "best" and weighed and weighed[0].odds > _SETTLED:
             break
     return pool, weighed
 
 
-def _look(number: int, searcher: Searcher, tile: Tile, progress: Progress) -> Array:
+def _search_tile(number: int, searcher: Searcher, tile: Tile, progress: Progress) -> Array:
     structure = searcher.structure
-    found = structure.candidates(tile.source, tile.box, structure.looks[number], partial(progress, 0.0))
+    found = structure.candidates(tile.source, tile.box, structure.rounds[number], partial(progress, 0.0))
     found["center"] += tile.origin
     return found

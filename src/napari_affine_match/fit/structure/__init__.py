@@ -3,12 +3,13 @@
 from .appearance import Structure, orientation_score
 from .band import MOVES, Band, patches
 from .colors import OwnColors
-from .edges import DETAIL, ORIENTATION, features, smoothed, spread
+from .edges import DETAIL, ENERGY, ORIENTATION, features, smoothed, spread
 from .stretch import StiffPosterior, stretch_of, stretch_penalty
 from .template import TemplateStructure
 
 __all__ = [
     "DETAIL",
+    "ENERGY",
     "MOVES",
     "ORIENTATION",
     "Band",

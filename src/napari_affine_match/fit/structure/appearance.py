@@ -71,11 +71,16 @@ class Structure(Appearance):
         return super().read(OwnColors.of(source), halved, pose, room)
 
     def image_features(self, crop: Crop, grid: Grid, points: Array, colors: slice) -> tuple[Array, Array]:
-        """Return the image's features, with its colors' detail mixed to imitate each of the template's."""
+        """Return the image's features, with its energy and detail mixed to imitate each of the template's.
+
+        So a stain may change its color or its sign, and an edge in one picture may be a line in the other.
+        """
         planes, seen = _features(crop, grid, points)
-        mixing = np.tensordot(grid.pixels[DETAIL], planes[DETAIL], ([1, 2], [1, 2]))
-        mixing /= np.linalg.norm(mixing, axis=1, keepdims=True) + 1e-12
-        return np.concatenate([planes[: DETAIL.start], np.tensordot(mixing, planes[DETAIL], 1)])[colors], seen
+        ours, theirs = (each[ENERGY:].reshape(-1, seen.size) for each in (grid.pixels, planes))
+        products = theirs @ theirs.T
+        mixing = np.linalg.solve(products + (0.05 * products.max() + 1e-6) * np.eye(len(theirs)), theirs @ ours.T)
+        mixed = (mixing / (np.linalg.norm(mixing, axis=0) + 1e-12)).T.astype(np.float32) @ theirs
+        return np.concatenate([planes[ORIENTATION], mixed.reshape(-1, *seen.shape)])[colors], seen
 
     @cached_property
     def for_bending(self) -> Appearance:

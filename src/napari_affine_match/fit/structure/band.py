@@ -11,7 +11,7 @@ from numpy import float32, uintp
 
 from ...image import Pyramid, gradient, kernel
 from ...model import Array, Pair
-from .edges import DETAIL, ENERGY, ORIENTATION, features, independence
+from .edges import ENERGY, ORIENTATION, features, independence
 
 MOVES = np.array(
     [
@@ -26,8 +26,8 @@ MOVES = np.array(
 )
 """The displacements that screening fits, as 2 x 3 maps of a grid: two shifts, turn, size, two stretches."""
 
-ENERGY_WEIGHT, DETAIL_WEIGHT = 0.7, 0.2
-"""What their squared z scores count beside the orientation's, which they partly repeat."""
+ENERGY_WEIGHT, OTHER_WEIGHT = 0.7, 0.2
+"""What the squared z scores of the edge energy and of other pairings count beside the orientation's."""
 
 _LAGS = [(y, x) for y in range(4) for x in range(-3, 4) if (y, x) >= (0, 0) and y * y + x * x <= 10]
 _TAPER = 0.8  # of the lags' products, which keeps their sum positive
@@ -176,9 +176,12 @@ class Band:
         count, design = theirs.shape[1], self._design
         flat = theirs.reshape(len(theirs), count, -1)
         variances = _autocovariance(theirs) @ self._chance
-        ours, others = range(len(design))[DETAIL], range(len(theirs))[DETAIL]
-        # Any of the image's colors may show any of the template's, with either sign.
-        terms = [(ENERGY, ENERGY, ENERGY_WEIGHT)] + [(i, j, DETAIL_WEIGHT) for i in others for j in ours]
+        # Besides edges on edges, any plain feature of the image may show any of the template's, with
+        # either sign: a stain in another color, or a bright nucleus where the other picture is smooth.
+        terms = [(ENERGY, ENERGY, ENERGY_WEIGHT - OTHER_WEIGHT)]
+        terms += [
+            (i, j, OTHER_WEIGHT) for i in range(ENERGY, len(theirs)) for j in range(ENERGY, len(design))
+        ]
         sums = np.array(
             [flat[0] @ design[0].T + flat[1] @ design[1].T, *(flat[i] @ design[j].T for i, j, _ in terms)]
         )

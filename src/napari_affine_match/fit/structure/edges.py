@@ -23,7 +23,8 @@ ORIENTATION, ENERGY, DETAIL = slice(2), 2, slice(3, None)
 _ORIENTATION_REACH, _ENERGY_REACH, _DETAIL_REACH = 6.0, 2.5, 1.5
 _CONTRAST_REACH = 3.0  # and of the window in which contrast is made even
 # A gradient is compared with these shares of the energy near it and of the picture's. Less amplifies noise.
-_NEAR_FLOOR, _WHOLE_FLOOR = 0.1, 0.005
+_NEAR_FLOOR, _WHOLE_FLOOR = 0.05, 0.001
+_LOG_FLOOR = 0.02  # the same for the energy, before its log
 _EVEN_FLOOR = 0.25  # the same for a feature's contrast
 _PLACES = 16  # a side, in which agreement is judged apart
 _FLAT = 1e-10  # squared gradients of pixels of unit range: less is rounding error
@@ -146,7 +147,7 @@ def features(pictures: Array, seen: Array | None = None, only_orientation: bool 
     _stand_out(out[ORIENTATION], _ORIENTATION_REACH, seen)
     if only_orientation:
         return out[ORIENTATION]
-    np.log(energy / whole + 10 * _WHOLE_FLOOR, out=energy)
+    np.log(energy / whole + _LOG_FLOOR, out=energy)
     _stand_out(energy[None], _ENERGY_REACH, seen)
     for color in range(colors):
         detail = _pooled(pictures[color, :, None], 0, out[DETAIL][color])

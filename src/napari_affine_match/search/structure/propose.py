@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from numpy import float32
 
-from ...fit.structure import TemplateStructure, features, patches
+from ...fit.structure import DETAIL, ENERGY, TemplateStructure, features, patches
 from ...image import Plane, Pyramid, kernel, parallel_map
 from ...model import CANDIDATE, Array, Motion, Tick, best_first, rotation_matrix, stretch_matrix
 
@@ -21,6 +21,7 @@ _FINEST = 1.3  # image pixels in a grid step. A finer grid would show only inter
 _FEWEST_POINTS = 10  # a side, however small the object
 _INSET = 0.25  # of the object's width: how near to the image's edge its center may lie
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
+_ENERGY_SHARE = 0.4  # beside the detail, in a look by detail
 _STRETCH, _DIRECTIONS = 1.45, 6  # of the stretched views
 
 Mirrors = tuple[bool, ...]
@@ -41,12 +42,16 @@ class Look:
         Proposals that go on to be screened, in an image of ordinary size.
     stretched
         Whether the views are stretched ones.
+    by_detail
+        Whether blobs of either sign and edge energy are correlated, and not orientations. Nuclei lie
+        within their cells, though their edges do not meet.
     """
 
     points: int
     levels: float
     keep: int
     stretched: bool = False
+    by_detail: bool = False
 
 
 @kernel
@@ -103,6 +108,14 @@ def _peaks(best: Array, inset: int, rows: int, cols: int, out: Array) -> int:
     return count
 
 
+def _field(pictures: Array, seen: Array | None, look: Look) -> Array:
+    """Return the two planes that a look correlates, as (2, count, rows, cols)."""
+    if not look.by_detail:
+        return features(pictures, seen, only_orientation=True)
+    planes = features(pictures, seen)
+    return np.array([_ENERGY_SHARE * planes[ENERGY], planes[DETAIL][0]])
+
+
 @lru_cache(256)
 def _waves(length: int, size: int) -> tuple[Array, Array]:
     """Return the (length, size) cosines and sines of a transform, about the middle of ``size`` samples."""
@@ -112,7 +125,7 @@ def _waves(length: int, size: int) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class _Views:
-    """The template's orientation field under several linear maps, on a grid whose step is ``length``.
+    """The template's two planes under several linear maps, on a grid whose step is ``length``.
 
     If ``turned``, each also stands for itself after a half turn, which only mirrors the field.
     ``fields`` is (views, 2, 2, rows, cols): for both planes, the sums and the differences of the rows
@@ -123,31 +136,33 @@ class _Views:
     fields: Array
     length: float
     turned: bool
+    look: Look
 
     @classmethod
-    def of(
-        cls, template: TemplateStructure, motion: Motion, mirrors: Mirrors, points: int, stretched: bool
-    ) -> _Views:
-        (low, high), turns = motion.rotation_range, round(_TURNS * points)
+    def of(cls, template: TemplateStructure, motion: Motion, mirrors: Mirrors, look: Look) -> _Views:
+        (low, high), turns = motion.rotation_range, round(_TURNS * look.points)
         turned = high - low > 180
         count = turns if turned else max(math.ceil((high - low) / 180 * turns), 1)
         angles = low + min(high - low, 180) * (np.arange(count) + 0.5) / count
         shapes = [np.eye(2)]
-        if stretched:
+        if look.stretched:
             ratio = min(_STRETCH, motion.max_stretch)
             shapes = [stretch_matrix(ratio, 180 * k / _DIRECTIONS) for k in range(_DIRECTIONS)]
         flips = [np.diag([1, -1 if mirrored else 1]) for mirrored in mirrors]
         linear = np.array([rotation_matrix(a) @ s @ m for m, s, a in product(flips, shapes, angles)])
-        length = template.side / points
+        length = template.side / look.points
         size = math.ceil(0.65 * max(template.planes.extent) / length) * 2 + 1
         strides = np.linalg.inv(linear) * np.array(template.planes.step(length))[:, None]
         middles = np.tile(template.middle, (len(linear), 1))
-        fields = features(*patches(template.pyramid, strides, middles, (size, size)), only_orientation=True)
+        fields = _field(*patches(template.pyramid, strides, middles, (size, size)), look)
+        if look.by_detail:
+            reversed_detail = fields * np.array([1, -1], float32)[:, None, None, None]
+            linear, fields = np.concatenate([linear, linear]), np.concatenate([fields, reversed_detail], 1)
         fields /= np.sqrt(np.square(fields).sum((0, 2, 3), keepdims=True)) + 1e-6
         below, above = fields[:, :, size // 2 :], fields[:, :, size // 2 :: -1]
         folded = np.array([below + above, below - above]).transpose(2, 1, 0, 3, 4).copy()
         folded[..., 0, :] /= 2
-        return cls(linear, folded, length, turned)
+        return cls(linear, folded, length, turned, look)
 
     def correlate(self, field: Array, margin: int) -> tuple[Array, Array, float]:
         """Return the best score at each point of a (2, rows, cols) field, its view, and the sum of squares.
@@ -180,7 +195,7 @@ class Proposer:
 
     def __init__(self, template: TemplateStructure, motion: Motion, mirrors: Mirrors) -> None:
         self._template, self._motion, self._mirrors = template, motion, mirrors
-        self._views: dict[tuple[int, bool], _Views] = {}
+        self._views: dict[Look, _Views] = {}
 
     def propose(self, image: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick) -> Array:
         """Return the best candidates in a region of this shape. Their ``screening`` is a log posterior."""
@@ -214,9 +229,9 @@ class Proposer:
         template = self._template
         pixels = template.side * scale / max(template.geometry.image_spacing)
         most = min(pixels / _FINEST, template.side / min(template.geometry.template_spacing))
-        key = min(look.points, max(int(most), _FEWEST_POINTS)), look.stretched
+        key = replace(look, points=min(look.points, max(int(most), _FEWEST_POINTS)))
         if key not in self._views:
-            self._views[key] = _Views.of(template, self._motion, self._mirrors, *key)
+            self._views[key] = _Views.of(template, self._motion, self._mirrors, key)
         return self._views[key]
 
     def _scales(self, shape: tuple[int, int], per_octave: float) -> list[float]:
@@ -237,7 +252,7 @@ class Proposer:
         picture = np.ascontiguousarray(fine.pixels[:, None, : 2 * rows, : 2 * cols])
         inset = max(min(int(_INSET * min(extent) / views.length), (min(rows, cols) - 1) // 2), 1)
         margin = max(round(max(extent) / views.length / 2) - inset, 1)
-        best, which, squares = views.correlate(features(picture, seen, only_orientation=True)[:, 0], margin)
+        best, which, squares = views.correlate(_field(picture, seen, views.look)[:, 0], margin)
         peaks = np.empty((rows * cols // 2 + 1, 3))
         peaks = peaks[: _peaks(best, inset, rows, cols, peaks)]
         peaks = peaks[np.argsort(-peaks[:, 0])[:keep]]

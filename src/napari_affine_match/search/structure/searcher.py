@@ -29,8 +29,10 @@ from ...verdict import Finding, Likeness, StructureFeatures, partial_copy
 from .propose import Look, Proposer
 from .screen import OTHER_POSE, Screener
 
-LOOKS = (Look(20, 3.5, 30), Look(32, 4, 150), Look(16, 3, 45, stretched=True))
-"""The passes over an image, of which a search makes as few as settle it."""
+_ROUNDS = (
+    (Look(20, 3.5, 24),),
+    (Look(32, 4, 110), Look(15, 3, 35, by_detail=True), Look(15, 3, 25, stretched=True)),
+)
 
 _ORDINARY_IMAGE = 16  # times the template's area. A larger image has more look-alikes, so more are screened
 _STRETCHY = 1.25  # the plain views find stretches up to about this
@@ -59,19 +61,23 @@ class StructureSearcher:
             Screener(self.template, options.motion),
         )
         self._posterior = StiffPosterior(planes.geometry, options.motion, options.prior)
-        looks = [look for look in LOOKS if options.motion.max_stretch > _STRETCHY or not look.stretched]
-        self.looks = looks[1:] if self._every else looks
+        stretchy = options.motion.max_stretch > _STRETCHY
+        rounds = [[look for look in looks if stretchy or not look.stretched] for looks in _ROUNDS]
+        self.rounds = rounds[-1:] if self._every else rounds
+        """The looks of each pass over an image. A search makes as few passes as settle it."""
 
-    def candidates(self, source: Source, box: Box, look: Look, tick: Tick) -> Array:
-        """Return the best few screened poses of one look at a region."""
+    def candidates(self, source: Source, box: Box, looks: Sequence[Look], tick: Tick) -> Array:
+        """Return the best few screened poses of one pass over a region."""
         shape, planes = (box.bottom - box.top, box.right - box.left), self.template.planes
-        room = max(
-            math.prod(shape) * math.prod(planes.geometry.image_spacing) / planes.area / _ORDINARY_IMAGE, 1
-        )
-        keep = round(look.keep * (4 * room if self._every else math.sqrt(room)))
+        area = math.prod(shape) * math.prod(planes.geometry.image_spacing)
+        room = max(area / planes.area / _ORDINARY_IMAGE, 1)
+        more = 4 * room if self._every else math.sqrt(room)
         with single_threaded_blas():
             image = OwnColors.of(source).region(box)
-            return self._screener.screen(image, self._proposer.propose(image, shape, look, keep, tick), tick)
+            proposals = [
+                self._proposer.propose(image, shape, look, round(more * look.keep), tick) for look in looks
+            ]
+            return self._screener.screen(image, np.concatenate(proposals), tick)
 
     def near(self, source: Source, poses: Sequence[Pose], tick: Tick) -> Finding | None:
         """Fit the best pose near the first of ``poses``, also trying the others. None if nothing is in view.
