@@ -18,6 +18,9 @@ contributions:
     - id: napari-affine-match.sample_tissue
       title: Open a tissue section and a field of view to find in it
       python_name: napari_affine_match.gui.samples:tissue
+    - id: napari-affine-match.sample_two_modalities
+      title: Open a stained section and a fluorescent field of it
+      python_name: napari_affine_match.gui.samples:two_modalities
     - id: napari-affine-match.sample_coins
       title: Open coins and a crop of one
       python_name: napari_affine_match.gui.samples:coins
@@ -45,6 +48,9 @@ contributions:
     - command: napari-affine-match.sample_tissue
       key: tissue
       display_name: Tissue (find a field of view)
+    - command: napari-affine-match.sample_two_modalities
+      key: two_modalities
+      display_name: Two modalities (find by structure)
     - command: napari-affine-match.sample_coins
       key: coins
       display_name: Coins (find all)

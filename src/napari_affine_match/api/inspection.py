@@ -12,6 +12,7 @@ import numpy as np
 
 from ..execution import with_gains
 from ..fit import Crop, Fit
+from ..fit.structure import edge_pictures
 from ..image import Source, parallel_map, single_threaded_blas
 from ..model import PARAMETERS, Array, Pose, Progress, affine_penalty, data_term
 from ..results import Match
@@ -61,6 +62,9 @@ class Inspection:
     visible
         The probability that each pixel shows the object. Like ``residual``, it is on the grid of the
         fit, which for a large template is coarser than the template's.
+    compared
+        For a match by structure, the template's edges and the object's, as RGB in which hue is direction.
+        ``residual`` is then the length of their difference, and ``visible`` only what is in view. Else None.
     """
 
     match: Match
@@ -68,6 +72,7 @@ class Inspection:
     rectified: Array
     residual: Array
     visible: Array
+    compared: tuple[Array, Array] | None
     _source: Source = field(repr=False)
     _fit: Fit = field(repr=False)
 
@@ -157,8 +162,8 @@ class Inspection:
             side = round(_WIDE_ROOM * max(geometry.template_shape))
             room = replace(geometry, template_shape=(side, side))
             crop = fitted.compared.appearance.read(self._source, fitted.grid, fitted.pose, room)
-            # Each crop has its own zero and unit.
-            unit = crop.plane.unit / fitted.compared.crop.plane.unit
+            # Each crop has its own zero and unit, which structure does not see.
+            unit = 1.0 if self.compared else crop.plane.unit / fitted.compared.crop.plane.unit
             shift = unit * patch(crop, fitted.pose) - patch(fitted.compared.crop, fitted.pose)
             model = model + np.median(shift, (1, 2), keepdims=True)
         nats = fitted.residuals.threshold**2 / (fitted.normal.variance * fitted.normal.area)
@@ -186,17 +191,29 @@ def inspect_match(
         found.template, stored, found.options, found.geometry.image_spacing, found.geometry.template_spacing
     )
     source, searcher = with_gains(pair(stored, searcher), searcher, found.channel_gains)
-    sign = -1.0 if found.inverted else 1.0
-    with single_threaded_blas():
-        # The pose is at its minimum already, so the steps only find the appearance again.
-        fitted = searcher.stages.examiner.fit(
-            source, found.pose, sign, 0 if found.options.method == "simplex" else 6
-        )
     rectified = found.rectify(stored.levels[0])
     if stored.channel_axis is not None:
         rectified = np.moveaxis(rectified, stored.channel_axis, 2)[..., : -1 if stored.alpha else None]
-    residual = np.where(
-        fitted.residuals.seen > 0, sign * fitted.compared.crop.plane.unit * fitted.residuals.values[0], np.nan
+    # The pose is at its minimum already, so the steps only find the appearance again.
+    steps = 0 if found.options.method == "simplex" else 6
+    with single_threaded_blas():
+        if found.appearance == "structure":
+            fitted = searcher.structure.compared_at(source, found.pose)
+            residual, visible = np.hypot(*fitted.residuals.values[:2]), fitted.residuals.seen
+        else:
+            sign = -1.0 if found.inverted else 1.0
+            fitted = searcher.stages.examiner.fit(source, found.pose, sign, steps)
+            residual, visible = (
+                sign * fitted.compared.crop.plane.unit * fitted.residuals.values[0],
+                uncovered(fitted),
+            )
+    return Inspection(
+        found,
+        found.template.mean,
+        rectified,
+        np.where(fitted.residuals.seen > 0, residual, np.nan),
+        np.where(fitted.grid.support > 0, visible, np.nan),
+        edge_pictures(fitted) if found.appearance == "structure" else None,
+        source,
+        fitted,
     )
-    visible = np.where(fitted.grid.support > 0, uncovered(fitted), np.nan)
-    return Inspection(found, found.template.mean, rectified, residual, visible, source, fitted)

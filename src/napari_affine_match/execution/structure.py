@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ..image import Source
-from ..model import CANDIDATE, Array, Progress
+from ..model import CANDIDATE, Array, Progress, Tick
 from ..search import Searcher
 from ..verdict import Finding, StructureFeatures
 from .tiles import Tile, each_tile, tiled
@@ -17,6 +18,7 @@ from .tiling import Tiling
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
 _SETTLED = 4.0  # log odds by structure that end the search. An early round understates the background
+_ALIKE = 0.4  # where texture correlates better, intensities fit the more exactly
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
@@ -37,9 +39,17 @@ def by_any_appearance(
 
     plain = by_intensity(source, searcher, part(0, _INTENSITY_SHARE))
     if plain and plain[0].odds > _SURE:
-        return plain
+        return [_refitted(source, searcher, plain[0], partial(progress or (lambda _: None), 1.0))]
     other = by_structure(source, searcher, part(_INTENSITY_SHARE, 1 - _INTENSITY_SHARE))
     return max(plain, other, key=lambda found: found[0].odds if found else -math.inf)
+
+
+def _refitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
+    """Fit by structure a match that intensity found in another stain, where it pulls a pose aside."""
+    if not searcher.options.deformation or found.likeness.closeness > _ALIKE:
+        return found
+    refitted = searcher.structure.examine(source, replace(found.pose, deformation=None), tick)
+    return replace(refitted, odds=found.odds, ambiguous=found.ambiguous)
 
 
 def by_structure(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:

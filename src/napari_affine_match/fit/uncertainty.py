@@ -20,12 +20,16 @@ _NO_INFORMATION = 4e-3  # of an even spread of the same gradients; pixelation al
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
 
 
-def pose_covariance(fit: Fit) -> Array:
-    """Return the 6 x 6 covariance of ``PARAMETERS``."""
+def pose_covariance(fit: Fit, slip: float | None = None) -> Array:
+    """Return the 6 x 6 covariance of ``PARAMETERS``.
+
+    ``slip`` is given for two modalities: by how many image pixels they may place the same edges apart.
+    Most of their gradients are not shared, which then does not mean that a parameter is undetermined.
+    """
     motion, reach = fit.posterior.motion, fit.posterior.leverage(fit.pose)
-    floor = max(_FINEST, fit.compared.crop.placement_std)
+    floor = max(_FINEST, fit.compared.crop.placement_std, slip or 0)
     covariance = _sandwich(fit, motion.freedom) + np.diag((floor / reach) ** 2)
-    free = np.sqrt((_free_movements(fit, reach) ** 2).sum(1)) > _INVOLVED
+    free = np.sqrt((_free_movements(fit, reach, slip is None) ** 2).sum(1)) > _INVOLVED
     covariance[free], covariance[:, free] = 0, 0
     covariance[free, free] = UNDETERMINED**2
     basis = motion.basis[:6].copy()
@@ -56,7 +60,7 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
     ).curvature @ geometric.T
 
 
-def _free_movements(fit: Fit, reach: Array) -> Array:
+def _free_movements(fit: Fit, reach: Array, alike: bool) -> Array:
     """Return, as columns, the movements that change nothing which the template and the image share.
 
     Noise and pixelation give the template gradients in every direction, but the image does not have
@@ -96,4 +100,4 @@ def _free_movements(fit: Fit, reach: Array) -> Array:
     claimed = (movements * (own @ movements)).sum(0)
     nothing = np.minimum(claimed, information + 3 * chance) <= _NO_INFORMATION * (own[0, 0] + own[1, 1]) / 2
     noise = (information < 4 * chance) & (information < claimed - 3 * chance)
-    return movements[:, nothing | noise]
+    return movements[:, nothing | (noise & alike)]

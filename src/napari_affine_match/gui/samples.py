@@ -17,6 +17,8 @@ LayerData = tuple[Array, dict[str, Any], str]
 
 TISSUE_POSE = Pose((215.0, 290.0), 35.0, (1.25, 1.1), 8.0)
 """Where the field of view lies in the tissue."""
+NUCLEI_POSE = Pose((300.0, 200.0), -50.0, (1.15, 1.15))
+"""Where the fluorescent field lies in the brightfield image."""
 FACE_POSE = Pose((118.0, 225.0), -20.0, (1.3, 1.15), 12.0, deformation=Wave((2.0, 2.0), (0.033, 0.033)))
 """Where the face's template lies in the photograph."""
 
@@ -30,6 +32,18 @@ def tissue() -> list[LayerData]:
     field = _view(image, TISSUE_POSE, (128, 160))
     field = 0.85 * field + 20 + np.random.default_rng(0).normal(0, 4, field.shape)
     return _pair("tissue", image, "field of view", field.clip(0, 255).astype(np.uint8))
+
+
+def two_modalities() -> list[LayerData]:
+    """A stained section, and a field of it as a fluorescent nuclear stain might show it.
+
+    The field is the section's hematoxylin alone: bright on dark, a little blurred, with photon noise.
+    """
+    image = data.immunohistochemistry()
+    nuclei = ndimage.gaussian_filter(color.rgb2hed(image)[..., 0], 1)
+    field = _view(np.square(nuclei / np.percentile(nuclei, 99)), NUCLEI_POSE, (150, 150))
+    photons = np.random.default_rng(0).poisson(150 * field.clip(0) + 5)
+    return _pair("brightfield", image, "fluorescence", photons.astype(np.uint16))
 
 
 def coins() -> list[LayerData]:

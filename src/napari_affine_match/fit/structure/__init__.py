@@ -1,9 +1,10 @@
 """The structure appearance: a template and an image that share their edges, and not their intensities."""
 
-from .appearance import Structure, orientation_score
+from .appearance import Structure
 from .band import MOVES, Band, patches
 from .colors import OwnColors
 from .edges import DETAIL, ENERGY, ORIENTATION, features, smoothed, spread
+from .measures import edge_pictures, orientation_score, structure_covariance
 from .stretch import StiffPosterior, stretch_of, stretch_penalty
 from .template import TemplateStructure
 
@@ -17,6 +18,7 @@ __all__ = [
     "StiffPosterior",
     "Structure",
     "TemplateStructure",
+    "edge_pictures",
     "features",
     "orientation_score",
     "patches",
@@ -24,4 +26,5 @@ __all__ = [
     "spread",
     "stretch_of",
     "stretch_penalty",
+    "structure_covariance",
 ]

@@ -11,7 +11,6 @@ from ...image import Grid, Plane, Source, gradient
 from ...model import Array, Geometry, Pose
 from ..appearance import Appearance
 from ..crop import Crop
-from ..descent import Fit
 from .colors import OwnColors
 from .edges import DETAIL, ENERGY, ORIENTATION, features
 from .template import TemplateStructure
@@ -78,7 +77,9 @@ class Structure(Appearance):
         planes, seen = _features(crop, grid, points)
         ours, theirs = (each[ENERGY:].reshape(-1, seen.size) for each in (grid.pixels, planes))
         products = theirs @ theirs.T
-        mixing = np.linalg.solve(products + (0.05 * products.max() + 1e-6) * np.eye(len(theirs)), theirs @ ours.T)
+        mixing = np.linalg.solve(
+            products + (0.05 * products.max() + 1e-6) * np.eye(len(theirs)), theirs @ ours.T
+        )
         mixed = (mixing / (np.linalg.norm(mixing, axis=0) + 1e-12)).T.astype(np.float32) @ theirs
         return np.concatenate([planes[ORIENTATION], mixed.reshape(-1, *seen.shape)])[colors], seen
 
@@ -101,10 +102,3 @@ def _features(crop: Crop, grid: Grid, points: Array) -> tuple[Array, Array]:
     planes = features(picture, seen[None])[:, 0]
     planes[ENERGY:] *= _SCALAR
     return planes, seen
-
-
-def orientation_score(fitted: Fit) -> float:
-    """Return the correlation of the two pictures' edge directions where both are seen, from 0 to 1."""
-    ours = fitted.compared.rendering.reference[ORIENTATION] * (fitted.residuals.seen > 0)
-    theirs = fitted.residuals.patch[ORIENTATION]
-    return max(float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12)), 0.0)

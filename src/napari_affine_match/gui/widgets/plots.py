@@ -69,6 +69,11 @@ def draw_inspection(inspection: Inspection, surfaces: Surfaces, figure: Figure) 
             {"cmap": "cividis", "vmin": 0, "vmax": 1},
         ),
     ]
+    if inspection.compared is not None:
+        pictures[2:] = [
+            (title, edges, {})
+            for title, edges in zip(("Template edges", "Object edges"), inspection.compared, strict=True)
+        ]
     bent = found.pose.deformation is not None
     left = figure.add_gridspec(
         1, len(pictures) + bent, left=0.005, right=0.52, bottom=0.04, top=0.87, wspace=0.05

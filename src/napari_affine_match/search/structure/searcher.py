@@ -8,9 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...fit import Fit, fit, pose_covariance
+from ...fit import Fit, fit
 from ...fit.deform import deform
-from ...fit.structure import OwnColors, StiffPosterior, Structure, TemplateStructure, orientation_score
+from ...fit.structure import (
+    OwnColors,
+    StiffPosterior,
+    Structure,
+    TemplateStructure,
+    orientation_score,
+    structure_covariance,
+)
 from ...image import Box, Pyramid, Source, TemplatePlanes, single_threaded_blas
 from ...model import (
     CANDIDATE,
@@ -38,7 +45,7 @@ _ORDINARY_IMAGE = 16  # times the template's area. A larger image has more look-
 _STRETCHY = 1.25  # the plain views find stretches up to about this
 _SLID = 0.25  # of the object's size
 _TWIN = 0.8  # of the best score: a pose that reaches it makes the best ambiguous
-_JUDGED = 52  # points a side of the grid on which a partial copy is told
+_JUDGED = 52  # points a side of the grid on which a pose is scored, and a partial copy is told
 _FIT_POINTS = (32, 52, 80, 128, 200)  # the grids on which a pose may be fitted
 _SHARPER = 0.6  # a finer grid is fitted if it keeps this share of the evidence, which then fixes more
 _STEPS = 8
@@ -146,7 +153,7 @@ class StructureSearcher:
                 found.append(replace(examined, odds=features.odds, ambiguous=bool(twins)))
         return found
 
-    def fit(self, source: Source, start: Pose, steps: int = _STEPS, tick: Tick = lambda: None) -> Fit:
+    def _fit(self, source: Source, start: Pose, tick: Tick) -> Fit:
         """Descend from a pose, on the finest grid on which the two pictures still agree."""
         image, candidate = self._round(source, start), self.template.candidate(start)
         best, chosen = 0.0, _FIT_POINTS[0]
@@ -157,20 +164,35 @@ class StructureSearcher:
                 break
             best, chosen = max(best, evidence), points
         appearance = Structure(self.template, self.template.even_step(chosen))
-        return fit(self._posterior, appearance.compare(source, start), start, steps, tick)
+        return fit(self._posterior, appearance.compare(source, start), start, _STEPS, tick)
 
     def examine(self, source: Source, start: Pose, tick: Tick) -> Finding:
         """Fit the object near a pose, with any deformation that the options ask for. It has no odds yet."""
         with single_threaded_blas():
-            plain = self.fit(source, self._options.motion.nearest(start), tick=tick)
+            plain = self._fit(source, self._options.motion.nearest(start), tick)
             fitted = deform(source, plain, self._options.deformation, tick)[0]
             seen = min(float(fitted.residuals.seen.sum() / fitted.grid.support.sum()), 1.0)
             likeness = Likeness(
-                orientation_score(fitted), 0, 0, 0, 0, 0, 0, 0, seen, seen, np.zeros((16, 16))
+                orientation_score(self.compared_at(source, fitted.pose)),
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                0,
+                seen,
+                seen,
+                np.zeros((16, 16)),
             )
             return Finding(
-                fitted.pose, False, (), pose_covariance(fitted), likeness, 0.0, appearance="structure"
+                fitted.pose, False, (), structure_covariance(fitted), likeness, 0.0, appearance="structure"
             )
+
+    def compared_at(self, source: Source, pose: Pose) -> Fit:
+        """Compare the pictures at a pose without moving it, on the one grid on which scores are given."""
+        compared = Structure(self.template, self.template.even_step(_JUDGED)).compare(source, pose)
+        return fit(self._posterior, compared, pose, 0)
 
     def _box(self, source: Source, pose: Pose, margin: float) -> Box:
         """Return the box round an object, with a margin in shares of its size."""
