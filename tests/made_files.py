@@ -48,3 +48,13 @@ def microscope_pair(folder):
     """The overview has pixels of 0.8 µm, and the field of 200 nm."""
     overview = write_ome(folder / "overview.ome.tif", OVERVIEW, 0.8, position=STAGE)
     return overview, write_imagej(folder / "field.tif", FIELD, 200, unit="nm", Labels=NAMES)
+
+
+def write_plate(folder, count=4):
+    """Return the paths of overviews in which the field lies 5 px further right each time, and the field's."""
+    (folder / "plate").mkdir()
+    wells = [np.roll(OVERVIEW, 5 * number, 2) for number in range(count)]
+    paths = [
+        write_ome(folder / "plate" / f"{number}.ome.tif", well, 0.8) for number, well in enumerate(wells)
+    ]
+    return paths, microscope_pair(folder)[1]

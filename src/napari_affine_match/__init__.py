@@ -3,6 +3,7 @@
 from typing import Any
 
 from .api import (
+    Recipe,
     find_drift,
     follow,
     inspect_match,
@@ -28,6 +29,7 @@ __all__ = [
     "Options",
     "Pose",
     "Prior",
+    "Recipe",
     "Template",
     "Wave",
     "find_drift",

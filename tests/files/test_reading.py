@@ -10,7 +10,7 @@ from made_files import NAMES, OVERVIEW, STAGE, write_imagej, write_ome
 from PIL import Image
 
 from napari_affine_match import open_image
-from napari_affine_match.files import images_in, reading
+from napari_affine_match.files import list_images, reading
 
 RANDOM = np.random.default_rng(0)
 GREY = RANDOM.integers(0, 256, (40, 50), np.uint8)
@@ -202,4 +202,4 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
             open_image(tmp_path / name)
     with pytest.raises(FileNotFoundError, match=r"missing\.tif"):
         open_image(tmp_path / "missing.tif")
-    assert [path.name for path in images_in(tmp_path)] == ["a.czi", "cut.tif", "empty.png"]
+    assert [path.name for path in list_images(tmp_path)] == ["a.czi", "cut.tif", "empty.png"]

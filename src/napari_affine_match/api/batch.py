@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +29,7 @@ def match_each(
     image_spacing: Any = None,
     template_spacing: Any = None,
     progress: Progress | None = None,
+    on_image: Callable[[int, Matches], None] = lambda *_: None,
     **options: Any,
 ) -> Matches:
     """Search each of many images for one template, on Dask's threads or on an open ``Client``'s cluster.
@@ -43,6 +44,8 @@ def match_each(
         An array like one image, or a `Template`.
     find
         "best" for what `match` gives in each image, or "all" for what `match_all` gives.
+    on_image
+        Called with each image's index and result as soon as that is known, perhaps from another thread.
 
     The other parameters are those of `match`. ``image_mask`` and ``channel_axis`` describe one image.
 
@@ -65,6 +68,9 @@ def match_each(
             failures[frame] = series.reason(frame, result)
         else:
             found[frame] = job.received(result, frame)
+        on_image(
+            frame, job.results(found.get(frame, []), {frame: failures[frame]} if frame in failures else {})
+        )
 
     def results() -> Matches:
         return job.results([each for rows in found.values() for each in rows], failures)

@@ -83,7 +83,7 @@ def read_image(
         )
     if mask is None:
         return source
-    mask = _mask("image_mask", mask, source.shape)
+    mask = read_mask("image_mask", mask, source.shape)
     if isinstance(mask, np.ndarray) and not mask.any():
         raise ValueError("image_mask leaves no pixel to search. It must be true where pixels count.")
     return replace(source, mask=mask)
@@ -126,7 +126,7 @@ def read_template(
         )
     for extra in (given.mask, mask):
         if extra is not None:
-            counts &= np.asarray(_mask("mask", extra, shape)).astype(bool)
+            counts &= np.asarray(read_mask("mask", extra, shape)).astype(bool)
     if (count := np.count_nonzero(counts)) < _FEWEST_PIXELS:
         raise ValueError(
             f"template is too small: only {count} pixels count. Use a mask of at least {_FEWEST_PIXELS}."
@@ -159,7 +159,7 @@ def _opened(
         alpha = has_alpha(levels[0], channel_axis)
         rgb = axis == 2 and levels[0].dtype == np.uint8 and levels[0].shape[2] - alpha == 3
         info = ImageInfo(rgb=rgb, channel_names=RGB if rgb else ())
-    size = info.pixel_size if spacing is None else _spacing(f"{name}_spacing", spacing)
+    size = info.pixel_size if spacing is None else read_spacing(f"{name}_spacing", spacing)
     return levels, alpha, replace(info, channel_axis=axis, dtype=levels[0].dtype.name, pixel_size=size)
 
 
@@ -178,7 +178,7 @@ def read_geometry(template: Template, image_spacing: Any, template_spacing: Any)
     if template_spacing is None and template.info is not None:
         template_spacing = template.info.pixel_size
     spacings = [
-        None if value is None else _spacing(name, value)
+        None if value is None else read_spacing(name, value)
         for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
     ]
     shape = template.mean.shape[0], template.mean.shape[1]
@@ -353,24 +353,24 @@ def _to_grey(channels: int) -> Array | None:
     return np.array([_LUMINANCE if channels == 3 else [1 / channels] * channels], np.float32)
 
 
-def _mask(name: str, mask: Any, shape: tuple[int, ...]) -> Any:
+def read_mask(name: str, mask: Any, shape: tuple[int, ...] | None = None) -> Any:
+    """Check a mask, which is an array or a path, against its picture's shape if that is known."""
     mask = open_image(mask) if is_path(mask) else mask
-    if isinstance(mask, ImageFile):  # a paint program saves black and white as color, perhaps with alpha
-        mask, alpha = mask.one_image().levels[0], mask.alpha
-        mask = (
-            mask
-            if mask.ndim == 2
-            else mask[..., : -1 if alpha else None].any(2) & (mask[..., -1] > 0 if alpha else True)
-        )
+    if isinstance(mask, ImageFile):
+        pixels = mask.one_image().levels[0]
+        if pixels.ndim == 3:  # a paint program saves black and white as color, perhaps with alpha
+            pixels = pixels[..., :-1].any(2) & (pixels[..., -1] > 0) if mask.alpha else pixels.any(2)
+        mask = pixels
     mask = _array_like(name, mask)
-    if tuple(mask.shape) != shape:
+    if shape is not None and tuple(mask.shape) != shape:
         raise ValueError(f"{name} has shape {tuple(mask.shape)}, but must have its picture's shape, {shape}.")
     if isinstance(mask, np.ndarray) and mask.dtype.kind == "f":
         return np.abs(np.asarray(mask)) > 0  # NaN does not count, though it is true
     return mask
 
 
-def _spacing(name: str, value: Any) -> Pair:
+def read_spacing(name: str, value: Any) -> Pair:
+    """Check a pixel size, which is one number or (row, col)."""
     try:
         down, across = np.broadcast_to(np.asarray(value, float), 2).tolist()
     except (TypeError, ValueError):

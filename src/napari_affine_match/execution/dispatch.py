@@ -76,8 +76,9 @@ def run(
 def _on_threads(local: _Local, indices: Sequence[int], threads: int | None) -> None:
     import dask
 
-    name, job = f"affine-match-{uuid4().hex}", dask.delayed(local.do, name="affine-match")
-    tasks = [job(index, dask_key_name=(name, index)) for index in indices]
+    name, waiting = f"affine-match-{uuid4().hex}", iter(indices)
+    job = dask.delayed(lambda: local.do(next(waiting)), name="affine-match")  # in order, unlike Dask's tasks
+    tasks = [job(dask_key_name=(name, index)) for index in indices]
     # Threads, whatever Dask's default is set to: the jobs share memory and release the GIL.
     scheduler = dask.config.get("scheduler", None)
     scheduler = "threads" if scheduler in ("processes", "multiprocessing") else scheduler

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..files import ImageFile, Location, absolute, images_in, is_path, open_image
+from ..files import ImageFile, Location, absolute, is_path, list_images, open_image
 from ..image import Piece, chunk_shape, is_multiscale, sliceable, stored_levels
 
 _LARGEST_READ = 2**28  # bytes. A larger frame stays lazy, and a larger chunk of frames is not kept
@@ -105,7 +105,7 @@ def _opened(name: str, path: Location) -> ImageFile | list[Path]:
             f"{name} is {str(path)!r}, but there is no such file. Pass a stack's file, a folder, or a "
             "list of arrays or of paths."
         )
-    return images_in(file) if file.is_dir() and file.suffix.lower() != ".zarr" else open_image(file)
+    return open_image(file) if (files := list_images(file)) == [file] else files
 
 
 def _check_is_stack(file: ImageFile) -> None:

@@ -5,8 +5,8 @@ from .image_file import ImageFile
 from .info import RGB, ImageInfo
 from .ome_tiff import write_ome_tiff
 from .outlines import Outline, write_geojson, write_roi_set
-from .reading import LARGEST_READ, PICTURES, absolute, images_in, is_path, open_image
-from .saving import Location, check_suffix
+from .reading import LARGEST_READ, PICTURES, SUFFIXES, absolute, is_path, list_images, open_image
+from .saving import Location, check_suffix, check_writable, replacing
 from .schema import checked, number, parts_of, plain, record
 from .tables import write_csv
 
@@ -14,21 +14,24 @@ __all__ = [
     "LARGEST_READ",
     "PICTURES",
     "RGB",
+    "SUFFIXES",
     "ImageFile",
     "ImageInfo",
     "Location",
     "Outline",
     "absolute",
     "check_suffix",
+    "check_writable",
     "checked",
-    "images_in",
     "is_path",
+    "list_images",
     "number",
     "open_image",
     "parts_of",
     "plain",
     "read_document",
     "record",
+    "replacing",
     "write_csv",
     "write_document",
     "write_geojson",

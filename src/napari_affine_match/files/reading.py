@@ -36,10 +36,20 @@ def absolute(path: Location) -> Path:
     return Path(os.path.normpath(Path(path).expanduser().absolute()))
 
 
-def images_in(folder: Location) -> list[Path]:
-    """Return a folder's image files by name, without the hidden ones."""
-    paths = Path(folder).expanduser().iterdir()
-    return sorted(path for path in paths if path.suffix.lower() in SUFFIXES and not path.name.startswith("."))
+def list_images(given: Any) -> list[Any]:
+    """Return one image or several as a list, with each folder replaced by its image files, by name."""
+
+    def expanded(image: Any) -> list[Any]:
+        if not is_path(image):
+            return [image]
+        path = Path(image).expanduser()
+        if not path.is_dir() or path.suffix.lower() in _PLUGINS:
+            return [path]
+        return sorted(
+            each for each in path.iterdir() if each.suffix.lower() in SUFFIXES and each.name[0] != "."
+        )
+
+    return [image for each in ([given] if is_path(given) else given) for image in expanded(each)]
 
 
 def open_image(path: Location, *, scene: int | None = None, lazy: bool = False) -> ImageFile:

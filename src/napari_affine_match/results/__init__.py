@@ -2,8 +2,9 @@
 
 from .aligning import Steadied
 from .exports import export
+from .journal import Journal
 from .match import Match
 from .matches import Matches
 from .resampling import Interpolator
 
-__all__ = ["Interpolator", "Match", "Matches", "Steadied", "export"]
+__all__ = ["Interpolator", "Journal", "Match", "Matches", "Steadied", "export"]

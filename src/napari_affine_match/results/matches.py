@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -32,6 +32,8 @@ class Matches(Sequence[Match]):
     ----------
     failures
         ``{frame: reason}`` for the images that could not be searched.
+    like
+        A match such as the search gives, or None. An empty table takes its columns from it.
     """
 
     def __init__(
@@ -41,10 +43,9 @@ class Matches(Sequence[Match]):
         *,
         like: Match | None = None,
     ) -> None:
-        """``like`` is a match such as the search would give. An empty table takes its columns from it."""
         self._found = tuple(found)
         self.failures = dict(failures or {})
-        self._like = self._found[0] if self._found else like
+        self.like = self._found[0] if self._found else like
 
     def __len__(self) -> int:
         return len(self._found)
@@ -60,18 +61,31 @@ class Matches(Sequence[Match]):
         if isinstance(index, int | np.integer):
             return self._found[index]
         numbers = np.arange(len(self))[list(index) if isinstance(index, tuple) else index]
-        return Matches([self._found[number] for number in numbers], self.failures, like=self._like)
+        return Matches([self._found[number] for number in numbers], self.failures, like=self.like)
+
+    @classmethod
+    def joined(cls, parts: Iterable[Matches]) -> Matches:
+        """Return several results as one."""
+        parts = list(parts)
+        failures = {frame: reason for part in parts for frame, reason in part.failures.items()}
+        like = next((part.like for part in parts if part.like is not None), None)
+        return cls((found for part in parts for found in part), failures, like=like)
+
+    def mapped(self, change: Callable[[Match], Match], failures: Mapping[int, str] | None = None) -> Matches:
+        """Return this result with each match changed, and with other ``failures`` if they are given."""
+        failures = self.failures if failures is None else failures
+        return Matches(map(change, self), failures, like=self.like and change(self.like))
 
     @property
     def table(self) -> pd.DataFrame:
         """A new DataFrame with one row for each match."""
         import pandas as pd
 
-        if self._like is None:
+        if self.like is None:
             return pd.DataFrame(columns=[*MEASURES, "ambiguous"], dtype=float).astype({"ambiguous": bool})
-        table = pd.DataFrame([found.to_dict() for found in self or [self._like]])
+        table = pd.DataFrame([found.to_dict() for found in self or [self.like]])
         if "appearance" in table:
-            table["appearance"] = [found.appearance for found in self or [self._like]]
+            table["appearance"] = [found.appearance for found in self or [self.like]]
         for flag in table.columns.intersection(_FLAGS):
             table[flag] = table[flag].eq(True)
         if "channel" in table:
@@ -117,7 +131,7 @@ class Matches(Sequence[Match]):
         """
         suffix = check_suffix(path, ".json", ".csv", ".geojson", ".zip")
         if suffix == ".json":
-            write_results(path, self, self.failures, self._like)
+            write_results(path, self, self.failures, self.like)
         else:
             export(path, self, self.table)
 

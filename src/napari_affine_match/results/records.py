@@ -38,21 +38,40 @@ _MAGNIFICATION = 1e4  # of template pixels in image pixels, either way
 _MOST_TERMS = 128  # of an elastic field, along each axis
 
 
+class Records:
+    """Turns matches into records. Each call gives only the shared values that no earlier call has."""
+
+    def __init__(self) -> None:
+        self._lists = {name: _Distinct() for name in _SHARED}
+
+    def of(self, matches: Sequence[Match], like: Match | None) -> dict[str, Any]:
+        """Return part of a results file. With no match, ``like`` keeps what was sought and how."""
+        before = {name: len(each.values) for name, each in self._lists.items()}
+        records = [
+            _record(found) | {name: each.index(getattr(found, name)) for name, each in self._lists.items()}
+            for found in (matches if matches or like is None else [like])
+        ]
+        shared = {_SHARED[name]: each.values[before[name] :] for name, each in self._lists.items()}
+        return {
+            "matches": records if matches else [],
+            "like": records[0] if records and not matches else None,
+        } | shared
+
+
+def read_records(parts: list[dict[str, Any]]) -> list[tuple[list[Match], Match | None]]:
+    """Undo a series of calls of ``Records.of``."""
+    document = {key: [value for part in parts for value in part[key]] for key in _SHARED.values()}
+    records = [each for part in parts for each in part["matches"] or filter(None, [part["like"]])]
+    found = iter(checked(_file_schema(), document | {"matches": records, "like": None, "failures": []})[0])
+    return [([next(found) for _ in part["matches"]], part["like"] and next(found)) for part in parts]
+
+
 def write_results(
     path: Location, matches: Sequence[Match], failures: Mapping[int, str], like: Match | None
 ) -> None:
-    """Write matches. With no match, ``like`` keeps what was sought and how."""
-    lists = {name: _Distinct() for name in _SHARED}
-    records = [
-        _record(found) | {name: each.index(getattr(found, name)) for name, each in lists.items()}
-        for found in (matches if matches or like is None else [like])
-    ]
-    content = {
-        "matches": records if matches else [],
-        "like": records[0] if records and not matches else None,
-        "failures": [{"frame": frame, "reason": str(reason)} for frame, reason in failures.items()],
-    }
-    write_document(path, "results", content | {_SHARED[name]: each.values for name, each in lists.items()})
+    """Write matches, and why some frames could not be searched."""
+    reasons = [{"frame": frame, "reason": str(reason)} for frame, reason in failures.items()]
+    write_document(path, "results", {"failures": reasons} | Records().of(matches, like))
 
 
 def read_results(path: Location) -> _Results:

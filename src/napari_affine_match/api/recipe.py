@@ -1,0 +1,271 @@
+"""The one description of a job, which the widgets, the console and the command all run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..execution import Series, run, shown
+from ..files import (
+    Location,
+    absolute,
+    checked,
+    is_path,
+    list_images,
+    parts_of,
+    plain,
+    read_document,
+    record,
+    write_document,
+)
+from ..model import Array, Options, Pair, Progress, Template
+from ..results import Match, Matches
+from .batch import match_each
+from .inputs import read_mask, read_spacing, read_template
+from .job import keeping
+from .matching import match, match_all
+from .tracking import follow
+
+FINDS = ("best", "all", "track")
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Recipe:
+    """Templates, options and what to do with them, which can be saved and run on any files.
+
+    Parameters
+    ----------
+    template
+        A template, as `match` takes it, or a mapping from labels to templates. The recipe holds their pixels.
+    find
+        "best" or "all", as in `match_each`, or "track" to follow the object through each file's stack.
+    all_planes
+        Take each file for a stack, and search every plane of it.
+    start
+        The frame at which tracking begins.
+
+    The other parameters and the options are those of `match`.
+    """
+
+    template: Template | dict[str, Template]
+    find: str = "best"
+    all_planes: bool = False
+    start: int = 0
+    channel_axis: int | None = None
+    image_spacing: Pair | None = None
+    options: Options = Options()  # noqa: RUF009 (it is frozen)
+    image_mask: Array | None = None
+
+    def __init__(
+        self,
+        template: Any,
+        find: str = "best",
+        *,
+        all_planes: bool = False,
+        start: int = 0,
+        mask: Any = None,
+        image_mask: Any = None,
+        channel_axis: int | None = None,
+        image_spacing: Any = None,
+        template_spacing: Any = None,
+        options: Options | None = None,
+        **keywords: Any,
+    ) -> None:
+        if find not in FINDS:
+            raise ValueError(f"find is {find!r}, but must be one of {', '.join(map(repr, FINDS))}.")
+        if not isinstance(start, Integral):
+            raise ValueError(f"start is {start!r}, but must be the index of a frame.")
+        read = partial(read_template, mask=mask, channel_axis=channel_axis, spacing=template_spacing)
+        if isinstance(template, Mapping) and not (template and all(isinstance(key, str) for key in template)):
+            raise ValueError("template must map one or more labels, which are text, to templates.")
+        vars(self).update(
+            options=Options.from_dict((options or Options()).to_dict() | keywords),
+            template={key: read(each) for key, each in template.items()}
+            if isinstance(template, Mapping)
+            else read(template),
+            find=find,
+            all_planes=bool(all_planes),
+            start=int(start),
+            channel_axis=channel_axis,
+            image_spacing=None if image_spacing is None else read_spacing("image_spacing", image_spacing),
+            image_mask=None if image_mask is None else read_mask("image_mask", image_mask),
+        )
+
+    def changed(self, **arguments: Any) -> Recipe:
+        """Return this recipe with some other arguments or options."""
+        return Recipe(**plain(self) | arguments)
+
+    @property
+    def templates(self) -> Mapping[Any, Template]:
+        """Each template by its label, which is None for a lone one."""
+        return self.template if isinstance(self.template, dict) else {None: self.template}
+
+    @property
+    def takes_stacks(self) -> bool:
+        """Whether each input is a stack, and not one image."""
+        return self.all_planes or self.find == "track"
+
+    def search(
+        self,
+        image: Any,
+        *,
+        progress: Progress | None = None,
+        on_match: Callable[[Match], None] = lambda _: None,
+    ) -> Matches:
+        """Do the job on one image or stack, as an array or a path.
+
+        While tracking, ``on_match`` is called with each match as soon as it is known.
+        """
+        arguments: dict[str, Any] = self._arguments | {"progress": progress}
+        if self.find == "track":
+            followed, failures = list[Match](), dict[int, str]()
+
+            def results() -> Matches:
+                return Matches(sorted(followed, key=lambda found: found.frame or 0), failures)
+
+            with keeping(results):
+                for found in follow(
+                    image, self.template, self.start, on_failure=failures.__setitem__, **arguments
+                ):
+                    followed.append(found)
+                    on_match(found)
+            return results()
+        if self.all_planes:
+            return match_each(image, self.template, self.find, **arguments)
+        if self.find == "all":
+            return match_all(image, self.template, **arguments)
+        best = match(image, self.template, **arguments)
+        return Matches([] if best is None else [best])
+
+    def run(
+        self,
+        paths: Any,
+        *,
+        progress: Progress | None = None,
+        on_file: Callable[[int, Matches], None] = lambda *_: None,
+        finished: Mapping[int, Matches] | None = None,
+    ) -> Matches:
+        """Do the job on each file, on Dask's threads or on an open ``Client``'s cluster.
+
+        Parameters
+        ----------
+        paths
+            A file, a folder, or a sequence of files, folders or arrays.
+        progress
+            Called with the fraction done. Raising from it cancels the run.
+        on_file
+            Called with each file's index and result, as soon as that is known.
+        finished
+            The results that an earlier run gave for some indices. Those files are not searched again.
+
+        Returns
+        -------
+        Matches
+            In the order of the files, with a ``file`` column. ``frame`` is the file's index, or for stacks
+            the plane's. ``failures`` says what went wrong, by the file's index. Any exception that ends the
+            run has the finished rows as its ``matches``.
+        """
+        series = Series("paths", list_images(paths))
+        done = {index: self._as_file(series, index, each) for index, each in (finished or {}).items()}
+        waiting = [index for index in range(len(series)) if index not in done]
+        images = [series.images[index] for index in waiting]
+
+        def keep(number: int, result: Matches | BaseException) -> None:
+            index = waiting[number]
+            if isinstance(result, BaseException):
+                result = Matches(failures={index: series.reason(index, result)})
+            elif result.failures and self.takes_stacks:
+                frame, reason = min(result.failures.items())
+                error = ValueError(f"{len(result.failures)} of its planes failed. Plane {frame}: {reason}")
+                result = Matches(result, {index: series.reason(index, error)})
+            done[index] = self._as_file(series, index, result)
+            on_file(index, done[index])
+
+        with keeping(lambda: Matches.joined(done[index] for index in sorted(done))):
+            if not self.takes_stacks:
+                match_each(
+                    images, self.template, self.find, progress=progress, on_image=keep, **self._arguments
+                )
+            else:
+                with shown(progress, "Matching") as report:
+                    run(_search, self, _Stacks(images), report, keep)
+                    report(1.0)
+        return Matches.joined(done[index] for index in sorted(done))
+
+    def save(self, path: Location) -> None:
+        """Write the recipe to a ``.json`` path, with its settings first, so that they can be edited."""
+        write_document(path, "recipe", self.content, indent=1)
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """What a recipe file holds."""
+        content = {name: value for name, value in plain(self).items() if name != "template"}
+        content["image_mask"] = None if self.image_mask is None else np.asarray(self.image_mask, bool)
+        return content | {
+            "templates": [{"label": key, "template": each} for key, each in self.templates.items()]
+        }
+
+    @classmethod
+    def load(cls, path: Location) -> Recipe:
+        """Read a file that ``save`` wrote."""
+
+        def build(templates: list[dict[str, Any]], **values: Any) -> Recipe:
+            many = {each["label"]: each["template"] for each in templates}
+            if len(many) < len(templates):
+                raise ValueError("two templates have the same label")
+            return cls(many[None] if list(many) == [None] else many, **values)
+
+        entry = record("entry", {"label": (str | None, None), "template": Template.schema()})
+        parts: dict[str, Any] = {name: part for name, part in parts_of(cls).items() if name != "template"}
+        schema = record("recipe", parts | {"templates": list[entry]}, build)  # type: ignore[valid-type]
+        return read_document(path, "recipe", partial(checked, schema))
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("channel_axis", "image_spacing", "image_mask")}
+        return own | plain(self.options)
+
+    def _as_file(self, series: Series, index: int, result: Matches) -> Matches:
+        """Number and name one file's result by its place among all the files of a run."""
+        path = series.images[index]
+
+        def named(found: Match) -> Match:
+            if is_path(path) and found.searched is not None:
+                name = str(absolute(path)).removeprefix(series.folder)
+                found = replace(found, searched=replace(found.searched, name=name))
+            return found if self.takes_stacks else replace(found, frame=index)
+
+        return result.mapped(named, {index: "; ".join(result.failures.values())} if result.failures else {})
+
+    def __repr__(self) -> str:
+        defaults = {part.name: part.default for part in fields(self)} | plain(Options())
+        values = plain(self) | plain(self.options)
+        parts = [repr(values.pop("template"))] + ["image_mask=..."] * (values.pop("image_mask") is not None)
+        parts += [
+            f"{key}={value!r}" for key, value in values.items() if key != "options" and value != defaults[key]
+        ]
+        return f"Recipe({', '.join(parts)})"
+
+
+@dataclass(frozen=True)
+class _Stacks:
+    """Jobs whose one input is a path, which the job opens itself."""
+
+    stacks: Sequence[Any]
+
+    def __len__(self) -> int:
+        return len(self.stacks)
+
+    def here(self, index: int) -> Sequence[Any]:
+        return [self.stacks[index]]
+
+    away = here
+
+
+def _search(recipe: Recipe, progress: Progress, stack: Any) -> Matches:
+    return recipe.search(stack, progress=progress)
