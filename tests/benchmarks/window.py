@@ -58,13 +58,25 @@ def main():
     report("Match again", widget.run, widget)
 
     viewer.layers.clear()
+    tissue = data.immunohistochemistry()
+    field = tissue[120:376, 140:396] + np.random.default_rng(0).normal(0, 4, (256, 256, 3))
+    viewer.add_image(tissue)
+    viewer.add_image(np.rot90(field).clip(0, 255).astype(np.uint8), name="field")
+    timed(widget.run, widget)
+    table = viewer.window.dock_widgets["Matches"]
+
+    def drag():
+        viewer.layers["field outline"].data = [viewer.layers["field outline"].data[0] + (6, -8)]
+
+    report("Refine a 256 px template, from 10 px off", table.hand.refine_button.click, table, drag)
+
+    viewer.layers.clear()
     coin = data.coins()[170:220, 77:127]
     noise = np.random.default_rng(0).normal(size=(1600, 1600)) * np.linspace(2, 30, 1600)
     viewer.add_image(np.tile(coin, (32, 32)) + noise)
     viewer.add_image(coin)
     widget.find_choice.value, widget.options.controls["model"].value = "all", "rigid"
     report("Find all among 1024 coins", widget.run, widget, repeats=1)
-    table = viewer.window.dock_widgets["Matches"]
     result = table.result
     print(f"| ({len(result.shown)} were found) | | |")
     middle = np.median(result.matches.table.score)

@@ -65,5 +65,6 @@ def match_layers(
         from .widgets import show_table
 
         show_table(viewer)
-    viewer.status = result.summary.replace("<", "<\N{WORD JOINER}")  # or napari would take a name for markup
+    advice = "" if result.shown else " Try a wider scale_range, allow_mirror, or a template with more detail."
+    viewer.status = (result.summary + advice).replace("<", "<\N{WORD JOINER}")  # or a name could be markup
     return result.matches

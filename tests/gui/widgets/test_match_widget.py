@@ -160,7 +160,8 @@ def test_no_match_says_so_and_offers_the_best_candidate(viewer, widget, press):
     viewer.add_image(texture((40, 40), seed=9), name="template")
     status = press(widget)
     assert status.startswith("No match. The best candidate has a probability of 0.")
-    assert "Try wider search ranges" in status
+    assert status.endswith("Other scales and the mirror image gave nothing either.")
+    assert not widget.no_match.landmarks_button.isHidden()
     assert len(viewer.layers) == 2
     assert not widget.no_match.candidate_button.isHidden()
     assert press(widget, widget.no_match.candidate_button).startswith("Doubtful candidate")

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,3 +140,18 @@ def test_a_thousand_matches_on_a_huge_image_make_two_small_layers(viewer):
     )
     assert overlay_error(part, image, poses[777]) < 0.08
     assert np.asarray(overlay.data[3][row // 8, col // 8])[3] == 255
+
+
+def test_columns_that_say_nothing_are_hidden_but_copied(viewer, opened):
+    image, template = add_scene(viewer, [Pose((90.0, 120.0), 30.0)])
+    panel = opened(ResultsPanel)
+    match_layers(viewer, image, template, model="rigid", allow_mirror=True)
+    assert panel.model.columns == ["row", "col", "rotation", "probability", "score"]
+    image.scale = (2, 2)
+    match_layers(viewer, image, template, model="similarity")
+    assert panel.model.columns[3:] == ["scale_row", "probability", "score", "world_row", "world_col"]
+    assert panel.model.headerData(3, Qt.Orientation.Horizontal) == "scale (×)"
+    viewer.layers["template outline"].features["note"] = ["a\tb"]
+    panel.copy_table()
+    copied = pd.read_csv(io.StringIO(QApplication.clipboard().text()), sep="\t")
+    assert copied[["shear (°)", "ambiguous", "note"]].values.tolist() == [[pytest.approx(0), False, "a\tb"]]

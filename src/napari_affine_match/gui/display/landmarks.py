@@ -18,11 +18,11 @@ from .result import Result
 _GAP = 0.05  # between the picture and the image, as a share of the image's width
 _SHARE = 0.8  # of the image's size that the picture is given
 _POINTS = {
-    "symbol": "cross",
+    "border_width": 0.15,
     "face_color": "cyan",
     "border_color": "black",
-    "canvas_size_limits": (13, 13),
-    "text": {"string": "{pair}", "color": "cyan", "size": 12, "anchor": "upper_left"},
+    "canvas_size_limits": (9, 9),
+    "text": {"string": " {pair}", "color": "cyan", "size": 12, "anchor": "lower_left"},
 }
 
 
@@ -63,7 +63,7 @@ class Landmarks:
             ndim=len(self._plane.index),
             name=f"{outcome.name} landmarks",
             features={"pair": np.zeros(0, int)},
-            size=min(self._plane.shape) / 40,
+            size=min(self._plane.shape) / 60,
             metadata={MADE_HERE: "landmarks"},
             affine=self._plane.to_world,
             units=self._plane.units,

@@ -123,10 +123,11 @@ class Overlay:
         return Matches([found]).render((rows.start, cols.start), shape, rows.step)
 
     def _under(self, entry: Entry, rows: slice, cols: slice) -> Array:
-        """Return the image in grey, or in the one channel that was searched."""
+        """Return the image in grey, or in the one channel that shows the template."""
         plane = self._image.at(entry.match.frame)
         pixels = np.atleast_3d(np.asarray(crop(plane.pixels(), (rows, cols))))
-        channel = entry.match.options.channel
+        found = entry.match
+        channel = found.options.channel if found.found_channel is None else found.found_channel
         if isinstance(channel, int) and plane.has_channels:
             return pixels[..., channel].astype(float)
         return pixels[..., : 3 if plane.rgb else None].mean(2, dtype=float)

@@ -198,6 +198,7 @@ class Result:
         if edit:
             self._undo.append({**self._apply(edit), **(self._undo.pop() if amend and self._undo else {})})
             self._redo.clear()
+            self.outcome.news.clear()
             self._redraw()
 
     def _apply(self, edit: _Edit) -> _Edit:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...model import Options
 from ...results import Match
 from ..inputs import Drawn, Query
 from .entry import Entry, is_measured
@@ -72,6 +71,8 @@ def _one(found: Match, *, accepted: bool) -> list[str]:
     sentences = [f"{opening} at {place}{probability}."]
     if found.appearance == "structure":
         sentences.append("It was found by structure: the edges agree, where the intensities do not.")
+    if found.found_channel is not None:
+        sentences.append(f"It is in channel {found.found_channel}.")
     if found.ambiguous:
         sentences.append("Ambiguous: another place or pose fits about as well.")
     if found.undetermined:
@@ -88,14 +89,8 @@ def _not_found(query: Query | None, hidden: Sequence[Entry]) -> list[str]:
     if hidden:
         best = max(entry.match.probability for entry in hidden)
         sentences.append(f"The best candidate has a probability of {best:.2f}.")
-    if query is not None:
-        sentences.append(f"Try {_remedies(query.options)}.")
+    if query is not None and query.options.method == "simplex":
+        sentences.append("Try the pyramid method.")
+    elif query is not None and query.options.model in ("translation", "rigid", "similarity"):
+        sentences.append("Try the affine model.")
     return sentences
-
-
-def _remedies(options: Options) -> str:
-    remedies = ["the affine model" if options.model in ("translation", "rigid", "similarity") else ""]
-    remedies += ["the pyramid method" if options.method == "simplex" else "", "wider search ranges"]
-    if not (options.allow_mirror and options.allow_inverted):
-        remedies.append("allowing mirrored or inverted objects")
-    return ", ".join(filter(None, remedies)) + ", or a template with more detail"

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ...api import match, place, refine
-from ...model import Array, Elastic, Progress
+from ...model import Array, Elastic, Pose, Progress
 from ...results import Match
 from .lazy import crop
-from .planes import LayerPlane, translation
+from .planes import LayerPlane
 from .saved import describe
 from .templates import as_input, whole_image
 
@@ -46,15 +46,19 @@ def refined(image: LayerPlane, found: Match, progress: Progress | None = None) -
 
 
 def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | None = None) -> Match:
-    """Return the object at a point of a plane: fitted if it can be, or else in the pose of ``like``."""
+    """Return the object at a point of a plane: fitted, or else of the size and angle of ``like``."""
     size = float(np.ptp(like.outline(), axis=0).max())
     like = replace(like, frame=image.frame, searched=describe(image))
-    guess = moved(like, translation(point - like.pose.center))
+    scale = math.sqrt(math.prod(like.pose.scale))
+    guess = placed(
+        like,
+        like.geometry.matrix(Pose(tuple(point), like.pose.rotation, (scale, scale), 0, like.pose.mirrored)),
+    )
     low, high = np.clip([point - _WINDOW * size, point + _WINDOW * size + 1], 0, image.shape).astype(int)
     pixels = as_input(image, crop(image.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
-    sizes = min(like.pose.scale) / _SIZES, max(like.pose.scale) * _SIZES
     keywords: dict[str, Any] = _keywords(like) | {
-        "scale_range": sizes,
+        "scale_range": (scale / _SIZES, scale * _SIZES),
+        "appearance": like.appearance,
         "min_score": None,
         "channel_axis": -1,
     }
@@ -67,7 +71,8 @@ def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | N
             name: getattr(guess, name) for name in ("template", "options", "frame", "searched", "by_hand")
         }
         return replace(found.shifted(low, image.shape), **kept)
-    found = refined(image, guess, progress)
+    same_way = replace(guess, options=replace(like.options, appearance=like.appearance))
+    found = replace(refined(image, same_way, progress), options=like.options)
     return found if math.dist(found.pose.center, point) < _NEAR * size else guess
 
 

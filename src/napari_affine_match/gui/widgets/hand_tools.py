@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
-from ...model import Array
+from ...model import Array, Template
 from ...results import Match
 from ..display import Landmarks, Result, ResultStore, count, is_click
 from ..inputs import LayerPlane, clicked, refined
@@ -58,6 +57,9 @@ class HandTools(QWidget):
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(row(*self.buttons))
+        self._ending = QTimer(self)
+        self._ending.setSingleShot(True)
+        self._ending.timeout.connect(self.put_down)
         self._store.changed.connect(self._refresh)
         viewer.layers.events.removed.connect(self._layer_removed)
         self._refresh()
@@ -136,10 +138,9 @@ class HandTools(QWidget):
         self._tell(advice, stay=True)
 
     def _layer_removed(self, event: Any) -> None:
-        if self._landmarks is not None and event.value in (self._landmarks.points, self._landmarks.picture):
-            QTimer.singleShot(
-                0, partial(self.landmarks_button.setChecked, False)
-            )  # napari may be removing more
+        marks = self._landmarks
+        if marks and self.landmarks_button.isChecked() and event.value in (marks.points, marks.picture):
+            self._ending.start(0)  # not at once, since napari may be removing more
 
     def _add_toggled(self, down: bool) -> None:
         if not down:
@@ -162,10 +163,7 @@ class HandTools(QWidget):
             and event.button == 1
             and ((point > -0.5) & (point < plane.shape)).all()
         ):
-            like = min(
-                (entry.match for entry in chosen), key=lambda found: math.dist(found.pose.center, point)
-            )
-            self._clicks.append((plane, like, point))
+            self._clicks.append((plane, _typical(result, chosen[0].match.template), point))
             self._fit_clicks(result)
 
     def _fit_clicks(self, result: Result) -> None:
@@ -189,6 +187,12 @@ class HandTools(QWidget):
                 result.select([number])
 
         self._run(work, done, "Fitting…")
+
+
+def _typical(result: Result, template: Template) -> Match:
+    """Return the match of median size among those of a template."""
+    matches = [entry.match for entry in result.entries if entry.match.template is template]
+    return sorted(matches, key=lambda found: math.prod(found.pose.scale))[len(matches) // 2]
 
 
 def _number_at(result: Result, found: Match) -> int | None:

@@ -26,17 +26,18 @@ class NoMatch(QWidget):
     looking
         Whether the wider search is running.
     taken
-        Emitted with the offered match, once the controls are set to find it, and a sentence that says so.
+        Emitted once the options are set to find the offered match: with it, whether image and template
+        must change places, and a sentence on the options.
     """
 
-    taken = Signal(object, str)
+    taken = Signal(object, bool, str)
 
     def __init__(self, viewer: Any, runner: Runner, options: OptionsForm) -> None:
         super().__init__()
         self._viewer, self._store = viewer, ResultStore.of(viewer)
         self._runner, self._options = runner, options
         self._query: Query | None = None
-        self._found: Match | None = None
+        self._found: tuple[Match, bool] | None = None
         self.looking = False
         self.offer_button = button("", "Show it, and set the search to find others like it.", self._take)
         self.offer_button.setStyleSheet("font-weight: bold")
@@ -59,13 +60,16 @@ class NoMatch(QWidget):
     def look_wider(self, query: Query, news: str) -> None:
         """Start the wider search. ``news`` is what the status line has to say of the first."""
 
-        def done(found: Match | None) -> None:
+        def done(found: tuple[Match, bool] | None) -> None:
             self._found = found
             if found is None:
                 self._runner.say(f"{news} Other scales and the mirror image gave nothing either.")
             else:
-                self.offer_button.setText(_offer(found, query.options))
-                self._runner.say("No match with these settings, but a wider search found one.")
+                self.offer_button.setText(_offer(found[0], query.options))
+                swap = f"{query.image.name!r} lies in {query.template.name!r}"
+                self._runner.say(
+                    f"No match with these settings, but {swap if found[1] else 'a wider search found one'}."
+                )
             self._refresh()
 
         def refused(_: ValueError) -> None:
@@ -97,8 +101,8 @@ class NoMatch(QWidget):
         query, found = self._query, self._found
         self.forget()
         if query is not None and found is not None:
-            labels = self._options.change(query.options, found.options)
-            self.taken.emit(found, f"Changed in the settings: {', '.join(labels)}." if labels else "")
+            labels = self._options.change(query.options, found[0].options)
+            self.taken.emit(*found, f"Changed in the settings: {', '.join(labels)}." if labels else "")
 
     def _show_candidate(self) -> None:
         self._runner.cancel()

@@ -150,6 +150,8 @@ class ResultsPanel(Panel):
         self._filtering.timeout.connect(self._filter)
         self.views.currentTextChanged.connect(self._view_chosen)
         self.swipe.valueChanged.connect(self._view_chosen)
+        self.hand.landmarks_button.toggled.connect(self._landmarks_toggled)
+        self._view_before = self.store.view.kind
         self._view_chosen()
         self.slider.valueChanged.connect(self._slider_moved)
         self.view.selectionModel().selectionChanged.connect(self._rows_selected)
@@ -212,10 +214,19 @@ class ResultsPanel(Panel):
             self._run(lambda _: matches.save(path), lambda _: self._tell(f"Saved {path}."), "Saving…")
 
     def hideEvent(self, event: QEvent) -> None:
-        """Leave no tool taking clicks when its button cannot be seen."""
+        """Leave no tool taking clicks when the dock is closed."""
         if not event.spontaneous():
-            self.hand.add_button.setChecked(False)
+            self.hand.put_down()
         super().hideEvent(event)
+
+    def _landmarks_toggled(self) -> None:
+        """Show only edges meanwhile, so that the overlay does not hide what is to be clicked."""
+        if self.hand.landmarks_button.isChecked():
+            self._view_before = self.views.currentText()
+            self.views.setCurrentText("edges")
+        elif self.views.currentText() == "edges":
+            self.views.setCurrentText(self._view_before)
+            self.runner.hide()
 
     def _view_chosen(self) -> None:
         self.swipe.setVisible(self.views.currentText() == "swipe")

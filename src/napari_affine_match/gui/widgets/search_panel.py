@@ -204,7 +204,9 @@ class SearchPanel(Panel):
         if outcome.query is not None and not outcome.found_any:
             self.no_match.look_wider(outcome.query, self.runner.status.text())
 
-    def _offer_taken(self, found: Match, news: str) -> None:
+    def _offer_taken(self, found: Match, swapped: bool, news: str) -> None:
+        if swapped:
+            self.image.value, self.template.value = self.template.value, self.image.value
         try:
             query = self.query()
         except ValueError as error:

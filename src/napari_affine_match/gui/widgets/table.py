@@ -32,6 +32,7 @@ _COLUMNS = {
     "inverted": ("", 0, "Whether the object's contrast is the reverse of the template's."),
     "by_hand": ("", 0, "Whether the pose was set by hand, or refined from one that was."),
     "appearance": ("", 0, "What found it: the intensities, or the structure of the edges."),
+    "channel": ("", 0, "The channel of the image that shows the template."),
     "scale": ("×", 4, "The object's size over the template's."),
     "world": ("", 3, "The template's center in the image layer's world coordinates."),
     "perspective": ("1/px", 6, "How fast the distance from the camera changes across the template."),
@@ -43,6 +44,7 @@ _COLUMNS = {
 _REPEATS = {"world_row": "row", "world_col": "col", "scale_col": "scale_row"}  # often the same as these
 _NEUTRAL = {"rotation": 0, "scale_row": 1, "scale_col": 1, "shear": 0}  # where a model fixes them
 _MEASURES = ("probability", "score", "visible_fraction")
+_WHOLE = 0.97  # a visible fraction above this is the whole template, but for its rim
 _UNKNOWN = QColor(230, 130, 20)  # legible in both themes
 _ROOT = QModelIndex()
 
@@ -78,7 +80,7 @@ def _informative(entries: Sequence[Entry]) -> list[str]:
         ):
             return True
         if column == "visible_fraction":
-            return row[column] > 0.995 or not is_measured(entry.match)
+            return row[column] > _WHOLE or not is_measured(entry.match)
         fixed = (
             column in _NEUTRAL and row[f"{column}_std"] < 1e-9 and abs(row[column] - _NEUTRAL[column]) < 1e-9
         )
