@@ -31,7 +31,7 @@ def structure_covariance(fitted: Fit) -> Array:
     """
     step = fitted.grid.step * math.sqrt(abs(np.linalg.det(fitted.posterior.geometry.linear(fitted.pose))))
     width = step * math.sqrt(_OWN_BLUR + np.trace(fitted.compared.rendering.spread))
-    return pose_covariance(fitted, _SLIP * width * (1 - orientation_score(fitted)))
+    return pose_covariance(fitted, _SLIP * width * (1 - orientation_score(fitted)) ** 2)
 
 
 def edge_pictures(fitted: Fit) -> tuple[Array, Array]:

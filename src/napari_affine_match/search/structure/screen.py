@@ -17,7 +17,6 @@ _STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, ste
 _FEWEST = 6  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _USUAL_SPREAD = 0.5  # of a true pose, whose evidence then stands as it is
-_PACE = 1.3  # what the pictures share is smoother than the template, so a Newton step falls short
 _LONGEST_STEP = 2.0  # grid points, beyond which the linearization means nothing
 _AT_ONCE = 24_000  # grid points in one batch: its planes then stay in the second-level cache
 _PAST_LIMIT = 0.1  # in radians or logs. A candidate further outside the ranges is dropped
@@ -88,7 +87,7 @@ class Screener:
         agreement, free = band.agreement(band.under(image, candidates)), self._free
         stretch = stretch_of(self._physical(candidates))
         precision = stretch_penalty(stretch)[1][:, None]
-        pull, curvature = agreement.pull, agreement.curvature / _PACE + 1e-3 * np.eye(len(MOVES))
+        pull, curvature = agreement.pull, agreement.curvature + 1e-3 * np.eye(len(MOVES))
         pull[:, 4:] += precision * stretch
         curvature[:, [4, 5], [4, 5]] += precision
         change = np.linalg.solve(curvature[:, free[:, None], free], pull[:, free, None])[..., 0]
