@@ -68,13 +68,17 @@ def test_pixel_sizes_make_the_pose_physical():
         (Pose((200.4, 170.7)), {"model": "translation"}),
         (Pose((200.4, 170.7), 175), {"model": "rigid", "rotation_range": (170, 200)}),
         (Pose((200.4, 170.7), 40, (0.7, 0.7)), {"model": "similarity"}),
-        (Pose((200.4, 170.7), 40, (1.4, 1.0), 5), {}),
         (PLACE, {"model": "perspective"}),
         (replace(PLACE, mirrored=True), {"allow_mirror": True}),
     ],
 )
 def test_every_motion_model(pose, options):
     assert miss(match(GREY, cut(DARK_FIELD, pose), appearance="structure", **options), pose) < CLOSE
+
+
+def test_a_large_stretch_is_found_where_coarse_structure_is_shared():
+    pose = Pose((200.4, 170.7), 40, (1.5, 0.95), 15)
+    assert miss(match(GREY, cut(FOLDED, pose), appearance="structure"), pose) < CLOSE
 
 
 def test_ranges_are_kept():
