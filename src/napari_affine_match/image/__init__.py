@@ -8,7 +8,7 @@ from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, read_precisely, stored_levels
 from .pieces import Piece, chunk_shape, sliceable
-from .plane import LEVEL_BLUR, Plane, Pyramid
+from .plane import LEVEL_BLUR, Plane, Pyramid, fill_missing
 from .source import Box, Source, with_data
 from .template import TemplatePlanes
 from .threads import CORES, parallel_map, single_threaded_blas
@@ -27,6 +27,7 @@ __all__ = [
     "TemplatePlanes",
     "blur",
     "chunk_shape",
+    "fill_missing",
     "gradient",
     "has_alpha",
     "is_dask",

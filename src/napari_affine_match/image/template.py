@@ -17,6 +17,8 @@ from .source import standardize
 
 SMALLEST_OBJECT = 14
 """Pixels across. Smaller objects are too easily imitated, and cost the most to seek."""
+_GAPS_ACROSS = 6  # gaps in a mask are closed up to this fraction of its extent
+_SCATTERED = 1.8  # if that multiplies its area by this
 _MOST_CHANNELS = 6  # colors beyond the strongest few cost time and add little
 _IMPURE = 0.85  # a grid point with no more than this under the mask shows mostly the object's surroundings
 _CHANNEL_SHARE = 0.04  # a color with less of the template's detail is only checked, not fitted
@@ -92,6 +94,26 @@ class TemplatePlanes:
         if len(self.plane.pixels) == 1:
             return self
         return replace(self, plane=self.plane.first_channel(), colors=1, modes=self.modes[:, :1])
+
+    @cached_property
+    def for_search(self) -> TemplatePlanes:
+        """``leading``, with the gaps of a mask of scattered points closed.
+
+        No coarse grid has a point that lies wholly under such a mask, but the filler between its
+        points is a fair picture of the object. The fit uses the true mask.
+        """
+        plain, spacing = self.leading, self.geometry.template_spacing
+        widest_gap = math.sqrt(math.prod(self.extent)) / _GAPS_ACROSS
+        if plain.plane.valid is None or self.thickness > widest_gap / 2:
+            return plain
+        from scipy.ndimage import maximum_filter, minimum_filter
+
+        down, across = (math.ceil(widest_gap / pixel / 2) for pixel in spacing)
+        mask, size = np.pad(plain.plane.valid[0] > 0, [[down], [across]]), (2 * down + 1, 2 * across + 1)
+        closed = minimum_filter(maximum_filter(mask, size), size)[None, down:-down, across:-across]
+        if closed.sum() < _SCATTERED * plain.plane.valid.sum():
+            return plain
+        return replace(plain, plane=replace(plain.plane, valid=closed.astype(np.float32)))
 
     @cached_property
     def pyramid(self) -> Pyramid:
@@ -174,8 +196,11 @@ class TemplatePlanes:
         """Return the scales worth seeking: a motion's, without those that leave too few pixels."""
         low, high = motion.scale_range
         pixel = math.sqrt(math.prod(self.geometry.image_spacing))
-        own = min(self.geometry.template_shape)
-        return min(max(low, min(SMALLEST_OBJECT, own) * pixel / min(self.size)), high), high
+        # Length makes up for width: a long object counts as one of its area that is twice as long as wide.
+        own, across = (
+            max(min(a, b), math.sqrt(a * b / 2)) for a, b in (self.geometry.template_shape, self.size)
+        )
+        return min(max(low, min(SMALLEST_OBJECT, own) * pixel / across), high), high
 
 
 def _colors(pixels: Array, valid: Array | None) -> tuple[Array, int]:

@@ -8,13 +8,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...image import Plane, TemplatePlanes, blur, gradient, sample
+from ...image import Plane, TemplatePlanes, blur, fill_missing, gradient, sample
 from ...model import Array, Motion, Options, Pose, rotation_matrix, stretch_matrix
 from .disc import Disc, whitened_disc
 
 _SAMPLING = 0.72  # the template's step in disc pixels, at which the spline's blur makes up a level's
 _MASK_SLACK = 1.1  # a disc may overhang a mask, which is filled smoothly, rather than be small and costly
 _LEAST_DIAMETER = 0.5  # of the root of the mask's area, however thin the mask is
+_LONGEST_LEVER = 4.6  # disc diameters. One disc's pose is too rough for a longer template
+_THICKNESSES = 2.5  # the most that its discs are across. A larger one is mostly filler
+_LINKS = (4, 8)  # discs of such a template: where a compact one would have a single disc, and otherwise
 _EVENING = (2.0, 1.5, 9.0)  # variances of the local mean, the local contrast, and its surroundings
 _FAINT = 0.1  # of the surrounding contrast: detail below this is not raised, since it may be noise
 _FINEST_STEP = 0.8  # image pixels; finer levels hold nothing new
@@ -34,6 +37,8 @@ class Look:
         Of a disc, in level pixels. Larger ones tell more apart and cost their fourth power.
     even
         Whether local contrast is evened out, so that one bright spot or edge does not decide a disc.
+    rim
+        Whether the discs lie along the template's border, for one that is mostly off the image.
     angles, stretches, levels
         Views in a whole turn, directions of stretch, and levels in an octave.
     """
@@ -46,6 +51,7 @@ class Look:
     stretches: int
     levels: float
     even: bool = False
+    rim: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,8 @@ class Bank:
         (views, 2, 2) physical maps of unit area, and their contrast.
     turned
         Whether each view also stands for itself after a half turn.
+    chained
+        Whether the discs lie so far apart that their peaks must be joined to give a pose.
     even, odd
         (discs, views, components).
     """
@@ -72,6 +80,7 @@ class Bank:
     views: Array
     signs: Array
     turned: bool
+    chained: bool
     even: Array
     odd: Array
 
@@ -79,16 +88,23 @@ class Bank:
 def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
     """Describe the template's most distinctive discs under all the views that the options allow."""
     disc = whitened_disc(look.radius, look.components)
-    full = max(_MASK_SLACK * template.thickness, _LEAST_DIAMETER * math.sqrt(template.area))
-    full = min(full, *template.size)
+    largest, is_spread = _largest_disc(template)
     # The parts of a thin mask need be no smaller than it is thick.
-    diameter = max(look.diameter * full, template.thickness if full > _MASK_SLACK * template.thickness else 0)
+    is_thin, width = largest > _MASK_SLACK * template.thickness, 2 * disc.radius + 1
     finest = _FINEST_STEP * min(template.geometry.image_spacing) / template.scales(options.motion)[0]
-    length = min(max(diameter / (2 * disc.radius + 1), finest), full / (2 * disc.radius + 1))
-    plane = template.leading.pyramid.at(template.step(_SAMPLING * length))
-    count = look.discs * min(round(template.area / full**2 - 0.25) or 1, 3 if look.discs == 1 else 2)
+    length = max(look.diameter * largest / width, is_thin * template.thickness / width, finest)
+    length = length if is_spread else min(length, largest / width)
+    plane = template.pyramid.at(template.step(_SAMPLING * length))
+    plane = _padded(plane, disc.reach + 2) if is_spread else plane
     plane = evened(plane, 1 / _SAMPLING) if look.even else plane
-    centers = _disc_centers(plane, (disc.radius + 0.5) / _SAMPLING, count)
+
+    if is_spread or look.rim:
+        count = _LINKS[0] if look.discs == 1 else max(look.discs, _LINKS[1])
+        apart = 2 * max(template.extent) / (_SAMPLING * length) / count
+    else:
+        room = round(template.area / largest**2 - 0.25) or 1  # for so many of the largest discs
+        count, apart = look.discs * min(room, 3 if look.discs == 1 else 2), 0.0
+    centers = _disc_centers(plane, width / 2 / _SAMPLING, count, apart, look.rim)
 
     views, inverses = _views(options.motion, look.angles, look.stretches, options.allow_mirror)
     offsets = (inverses @ disc.taps).swapaxes(0, 1)[:, None] / _SAMPLING
@@ -103,7 +119,36 @@ def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
         even, odd = np.concatenate([even, -even], 1), np.concatenate([odd, -odd], 1)
         views, signs = np.concatenate([views, views]), np.concatenate([signs, -signs])
     anchors = centers * plane.step + plane.origin - template.geometry.middle
-    return Bank(disc, length, anchors, views, signs, options.motion.turns_freely, even, odd)
+    return Bank(
+        disc,
+        length,
+        anchors,
+        views,
+        signs,
+        options.motion.turns_freely,
+        apart > 0 and len(centers) > 1,
+        even,
+        odd,
+    )
+
+
+def _largest_disc(template: TemplatePlanes) -> tuple[float, bool]:
+    """Return the diameter of a template's largest disc, and whether the template reaches far beyond it."""
+    diameter = max(_MASK_SLACK * template.thickness, _LEAST_DIAMETER * math.sqrt(template.area))
+    inside = min(diameter, *template.size)
+    if max(template.extent) > _LONGEST_LEVER * inside:
+        return min(diameter, _THICKNESSES * template.thickness), True
+    return inside, False
+
+
+def _padded(plane: Plane, margin: int) -> Plane:
+    """Return a plane with a margin of missing pixels, into which it fades as into a mask's holes."""
+    valid = np.ones_like(plane.pixels) if plane.valid is None else plane.valid
+    pixels, valid = (
+        np.pad(each, ((0, 0), (margin, margin), (margin, margin))) for each in (plane.pixels, valid)
+    )
+    origin = plane.origin[0] - margin * plane.step[0], plane.origin[1] - margin * plane.step[1]
+    return replace(plane, pixels=fill_missing(pixels, valid), valid=valid, origin=origin)
 
 
 def evened(plane: Plane, pixel: float = 1.0) -> Plane:
@@ -116,8 +161,11 @@ def evened(plane: Plane, pixel: float = 1.0) -> Plane:
     )
 
 
-def _disc_centers(plane: Plane, radius: float, count: int) -> Array:
-    """Choose disc centers that are under the mask, spread out, and have detail in both directions."""
+def _disc_centers(plane: Plane, radius: float, count: int, apart: float, rim: bool) -> Array:
+    """Choose disc centers that are under the mask, spread out, and have detail in both directions.
+
+    The discs of a chain are kept about ``apart``, and may be fainter, since the others vouch for them.
+    """
     valid = np.ones(plane.pixels.shape, np.float32) if plane.valid is None else plane.valid
     down, across = gradient(plane.pixels) * valid
     sums = blur(np.concatenate([down * down, across * across, down * across, valid]), *[radius**2 / 5] * 2)
@@ -128,13 +176,17 @@ def _disc_centers(plane: Plane, radius: float, count: int) -> Array:
         for n in plane.shape
     )
     places = np.array([np.repeat(rows, len(cols)), np.tile(cols, len(rows))])
+    if rim:
+        places = places[:, np.isin(places[0], rows[[0, -1]]) | np.isin(places[1], cols[[0, -1]])]
     quality = sample(quality[None], places)[0]
     chosen: list[Array] = []
-    least = 0.05 * quality.max()
+    least = (0.003 if apart else 0.05) * quality.max()
     while len(chosen) < count and quality.max() >= least:
         chosen.append(places[:, quality.argmax()])
         squared_distance = ((places - chosen[-1][:, None]) ** 2).sum(0)
-        quality = quality * np.minimum(squared_distance / (1.5 * radius) ** 2, 1)
+        quality = quality * np.minimum(squared_distance / max(1.5 * radius, apart) ** 2, 1)
+        if apart:
+            quality *= squared_distance > (1.2 * radius) ** 2
     return np.array(chosen)
 
 

@@ -10,15 +10,21 @@ import numpy as np
 from ...image import Plane, Pyramid, TemplatePlanes, parallel_map
 from ...model import CANDIDATE, Array, Motion, Options, Tick
 from .bank import Bank, Look, evened, make_bank
+from .chains import chained
 from .correlate import best_discs
+from .upright import upright
 
 _LEAST_CORRELATION = 0.35  # background reaches this everywhere
+_LINKS = 1.5  # times the root of the positions searched: the peaks of each disc that may join a chain
+_SEEDS = 0.08  # the share of those that start one
+_CHAIN_WORTH = 3  # chains rank so much better than peaks that this many times fewer are screened
+_SPARSE = 0.25  # a mask that covers less of its bounding box is sparse
 _STRIP = 12_000  # positions in one job: small enough to share out evenly and to cancel promptly
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
 
 
 @dataclass(frozen=True, eq=False)
-class Proposals:
+class Peaks:
     """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates."""
 
     template: TemplatePlanes
@@ -68,12 +74,21 @@ class Proposals:
         return candidates
 
 
+Proposals = Peaks | Array
+"""Anything that has a length, and gives candidates when it is sliced."""
+
+
 class Proposer:
     """Proposes poses of one template. It keeps the bank that each look needs."""
 
     def __init__(self, template: TemplatePlanes, options: Options) -> None:
-        self._template, self._options = template, options
+        self._given, self._template, self._options = template, template.for_search, options
         self._banks: dict[Look, Bank] = {}
+
+    def upright(self, pyramid: Pyramid, keep: int) -> Array:
+        """Return the best poses with no turn and no change of scale, if the mask is a sparse one."""
+        is_sparse = self._given.area < _SPARSE * math.prod(self._given.extent)
+        return upright(pyramid, self._given, self._options, keep) if is_sparse else np.zeros(0, CANDIDATE)
 
     def propose(
         self, pyramid: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick
@@ -109,15 +124,22 @@ class Proposer:
             )
             return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
 
-        peaks = parallel_map(search, strips)
-        scores, discs, positions = (np.concatenate(column) for column in zip(*peaks, strict=True))
+        by_strip = parallel_map(search, strips)
+        scores, discs, positions = (np.concatenate(column) for column in zip(*by_strip, strict=True))
         owners = np.repeat(
-            np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in peaks]
+            np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in by_strip]
         )
-        best = _strongest(scores, discs, len(bank.anchors), keep)
-        return Proposals(
+        count = len(bank.anchors)
+        links = count * round(_LINKS * math.sqrt(sum(level.pixels.size for level in levels))) * bank.chained
+        best = _strongest(scores, discs, count, max(keep, links))
+        peaks = Peaks(
             template, bank, levels, scales, scores[best], owners[best], discs[best], positions[best]
         )
+        if not bank.chained:
+            return peaks
+        seeds = max(keep // _CHAIN_WORTH, round(_SEEDS * links))
+        found = chained(peaks[:], peaks.discs, bank.anchors, seeds, template.geometry, self._options.motion)
+        return found[: keep // _CHAIN_WORTH + 1]
 
 
 def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:

@@ -20,6 +20,7 @@ _DAMPING = 0.003  # holds still the directions that the template does not determ
 _CORRELATED = 0.4  # a place that correlates keeps some weight, or sparse detail would lose to flat noise
 _PROGRESS = 0.02  # in agreement: a step that gains less is the last
 _ANCHORED = 2  # steps that are always taken, while the weights still favor the anchor's surroundings
+_HALF_IN_VIEW = 0.55  # well below this share of a stage's points, agreement is worth little
 _LONGEST_STEP = 0.25  # in the change of the linear map
 
 
@@ -108,6 +109,7 @@ def screen_steps(
     offsets: Array,
     support: Array,
     stride: int,
+    enough: float,
     steps: int,
     buffers: tuple[Array, Array, Array, Array, Array, Array, Array],
     agreements: Array,
@@ -115,7 +117,8 @@ def screen_steps(
     """Improve (N, 2, 3) maps from template offsets to a level, in place, and give each an agreement.
 
     ``anchors`` holds each candidate's anchor, reach and sign; ``generators`` holds the 2 x 3
-    displacement that each motion row of the design stands for.
+    displacement that each motion row of the design stands for. An agreement is lessened where the
+    support in view sums to less than ``enough``.
     """
     patch, seen, weight, weighted, work, normal, move = buffers
     size, count = patch.size, design.shape[0]
@@ -123,9 +126,13 @@ def screen_steps(
         to_level, sign, gain = maps[n], anchors[n, 3], 0.0
         for step in range(steps + 1):
             _read(level, valid, to_level, offsets, support, patch, seen)
+            total = float32(0)
             for i in range(size):
                 patch[i] *= sign
-            agreement = local_agreement(template, patch, support, seen, stride, work)
+                total += seen[i]
+            in_view = min(float(total) / enough, 1.0)
+            agreement = local_agreement(template, patch, seen, seen, stride, work)
+            agreement *= min(np.sqrt(in_view), (in_view / _HALF_IN_VIEW) ** 2)
             stalled = step > (_ANCHORED if anchors[n, 2] else 0) and agreement < agreements[n] + _PROGRESS
             agreements[n] = agreement
             if step == steps or stalled:
