@@ -30,6 +30,13 @@ contributions:
     - id: napari-affine-match.sample_time_lapse
       title: Open a time-lapse of a drifting, turning specimen
       python_name: napari_affine_match.gui.samples:time_lapse
+    - id: napari-affine-match.read_results
+      title: Open saved matches
+      python_name: napari_affine_match.gui.reader:get_reader
+  readers:
+    - command: napari-affine-match.read_results
+      filename_patterns: ["*.json"]
+      accepts_directories: false
   widgets:
     - command: napari-affine-match.match
       display_name: Match template

@@ -44,7 +44,7 @@ EDGES = [(module, target) for module, targets in IMPORTS.items() for target in t
 
 def layer(module):
     """Return the place in ``LAYERS`` of the innermost listed folder that holds a module."""
-    folder = "/".join(module[:-1])
+    folder = "/".join(module[:-1][:2])
     return LAYERS.index(folder if folder in LAYERS else module[0])
 
 

@@ -121,6 +121,12 @@ class Recipe:
 
         While tracking, ``on_match`` is called with each match as soon as it is known.
         """
+        return self._search(image, progress, lambda found: on_match(self._own(found))).mapped(self._own)
+
+    def _own(self, found: Match) -> Match:
+        return replace(found, find=self.find)
+
+    def _search(self, image: Any, progress: Progress | None, on_match: Callable[[Match], None]) -> Matches:
         arguments: dict[str, Any] = self._arguments | {"progress": progress}
         if self.find == "track":
             followed, failures = list[Match](), dict[int, str]()
@@ -238,7 +244,7 @@ class Recipe:
             if is_path(path) and found.searched is not None:
                 name = str(absolute(path)).removeprefix(series.folder)
                 found = replace(found, searched=replace(found.searched, name=name))
-            return found if self.takes_stacks else replace(found, frame=index)
+            return self._own(found if self.takes_stacks else replace(found, frame=index))
 
         return result.mapped(named, {index: "; ".join(result.failures.values())} if result.failures else {})
 

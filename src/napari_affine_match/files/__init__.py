@@ -1,7 +1,7 @@
 """Reading and writing every file format. It knows arrays and plain values, and nothing of matching."""
 
-from .documents import read_document, write_document
-from .image_file import ImageFile
+from .documents import document_kind, read_document, write_document
+from .image_file import MICROMETER, ImageFile, converted
 from .info import RGB, ImageInfo
 from .ome_tiff import write_ome_tiff
 from .outlines import Outline, write_geojson, write_roi_set
@@ -12,6 +12,7 @@ from .tables import write_csv
 
 __all__ = [
     "LARGEST_READ",
+    "MICROMETER",
     "PICTURES",
     "RGB",
     "SUFFIXES",
@@ -23,6 +24,8 @@ __all__ = [
     "check_suffix",
     "check_writable",
     "checked",
+    "converted",
+    "document_kind",
     "is_path",
     "list_images",
     "number",

@@ -54,6 +54,15 @@ def read_document(path: Location, kind: str, build: Callable[[dict[str, Any]], C
         raise ValueError(f"{file.name} is damaged: {str(error).rstrip('.')}.") from error
 
 
+def document_kind(path: Location) -> str | None:
+    """Return what kind of document a file is, by its first bytes, or None if it is none of this package's."""
+    if not Path(path).is_file():
+        return None
+    with Path(path).open("rb") as file:
+        head = file.read(200)
+    return next((kind for kind in VERSIONS if _format(kind).encode() in head), None)
+
+
 def _format(kind: str) -> str:
     return f"napari-affine-match {kind}"
 

@@ -33,6 +33,8 @@ class ImageFile:
         Whether the last channel is opacity.
     steps
         The seconds between time points under "T", and the micrometers between slices under "Z", if known.
+    stored
+        The letters and the sizes of the axes in the file's own order, in which other readers give them.
     """
 
     levels: Sequence[Any]
@@ -40,6 +42,7 @@ class ImageFile:
     info: ImageInfo = field(default_factory=ImageInfo)
     alpha: bool = False
     steps: Mapping[str, float] = field(default_factory=dict)
+    stored: tuple[str, tuple[int, ...]] = ("", ())
 
     @classmethod
     def arranged(cls, levels: Sequence[Any], axes: str, **known: Any) -> ImageFile:
@@ -55,6 +58,9 @@ class ImageFile:
             return level.reshape(*level.shape[:-2], -1) if len(channels) > 1 else level
 
         letters = "".join(axes[at] if axes[at] in _FRAMES else "Q" for at in frames)
+        known.setdefault(
+            "stored", ("".join(axes[at] for at in sorted(order)), tuple(sizes[at] for at in sorted(order)))
+        )
         return cls([arrange(level) for level in levels], f"{letters}YX{'C' * bool(channels)}", **known)
 
     @property

@@ -92,7 +92,9 @@ def _each_pixel(opened: ImageFile, function: Callable[[Any], Any], channels: int
         return level.map_blocks(function, chunks=(*level.chunks[:-1], (channels,)))
 
     levels, axes = [applied(level) for level in opened.levels], f"{opened.frame_axes}YXC"
-    return ImageFile.arranged(levels, axes, info=opened.info, alpha=opened.alpha, steps=opened.steps)
+    return ImageFile.arranged(
+        levels, axes, info=opened.info, alpha=opened.alpha, steps=opened.steps, stored=opened.stored
+    )
 
 
 def _declared_by_ome(xml: str, scene: int) -> _Declared:

@@ -9,8 +9,7 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from .display import room_beside
-from .inputs import has_unseen_colors
+from .display import add_file
 from .widgets import PLUGIN, open_widget
 
 _WIDTH, _HEIGHT = 1366, 768  # a window with room for the widget and the table
@@ -28,7 +27,9 @@ def launch(paths: Sequence[Path]) -> None:
 
 def start_matching(viewer: Any, paths: Sequence[Path]) -> Any:
     """Open the sample, or an image and perhaps a template, and press Match. Return the widget."""
-    layers = [_opened(viewer, path) for path in paths] or viewer.open_sample(PLUGIN, "tissue")
+    layers = [add_file(viewer, path, beside=True)[0] for path in paths] or viewer.open_sample(
+        PLUGIN, "tissue"
+    )
     widget = open_widget(viewer, "Match template")
     viewer.reset_view()
     widget.image.value = layers[0]
@@ -36,18 +37,3 @@ def start_matching(viewer: Any, paths: Sequence[Path]) -> Any:
         widget.template.value = layers[1]
         widget.run()
     return widget
-
-
-def _opened(viewer: Any, path: Path) -> Any:
-    """Open a file beside any other, where it hides nothing."""
-    corner = room_beside(viewer, (viewer.layers.units or (None,) * 2)[-2:])
-    try:
-        layer, *_ = viewer.open(path)
-        if has_unseen_colors(viewer, layer):
-            viewer.layers.remove(layer)
-            layer, *_ = viewer.open(path, rgb=True)
-    except Exception as error:  # each reader has its own kinds
-        raise ValueError(f"napari cannot read {str(path)!r} as an image: {error}") from error
-    if corner.any():
-        layer.translate = (*layer.translate[:-2], *corner)
-    return layer

@@ -49,6 +49,12 @@ class Template:
         std, modes = (None if part is None else part[..., channel] for part in (self.std, self.modes))
         return replace(self, mean=self.mean[..., channel], std=std, modes=modes, original=whole)
 
+    def with_all_channels(self) -> Template:
+        """Undo ``with_one_channel``. What was learned of one channel's variation cannot be, and stays."""
+        if self.original is None or self.std is not None or self.modes is not None:
+            return self
+        return replace(self, mean=self.original, original=None)
+
     def save(self, path: Location) -> None:
         """Write the template to a ``.json`` path. A failure leaves any old file whole."""
         arrays = {name: getattr(self, name) for name in ("mean", "mask", "std", "modes")}

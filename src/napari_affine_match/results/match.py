@@ -70,6 +70,8 @@ class Match:
         What was sought, how, with which pixel sizes, and in an image of which (rows, cols).
     searched
         That image's name, fingerprint, channel axis and calibration. None in files of version 1.
+    find
+        The ``find`` of the `Recipe` that gave it, if one did.
     """
 
     pose: Pose
@@ -91,6 +93,7 @@ class Match:
     world: Pair | None = None
     world_units: tuple[str, str] | None = None
     searched: ImageInfo | None = None
+    find: str | None = None
     by_hand: bool = False
     interpolated: bool | None = None
 

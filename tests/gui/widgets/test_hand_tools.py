@@ -10,7 +10,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_affine_match import Matches, Pose, Wave, match_layers
-from napari_affine_match.gui.inputs import query
+from napari_affine_match.api import recipe
 from napari_affine_match.gui.widgets import open_widget
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 
@@ -134,7 +134,7 @@ def test_a_missed_object_is_added_by_a_click(window, qtbot, press, choose_file, 
 @pytest.mark.parametrize("present", [True, False])
 def test_landmarks_set_the_pose_and_refine_finishes_it(window, qtbot, press, monkeypatch, present):
     add_scene(window, [POSE] * present)
-    monkeypatch.setattr(query, "match", lambda *_, **__: None)
+    monkeypatch.setattr(recipe, "match", lambda *_, **__: None)
     widget = open_widget(window, "Match template")
     press(widget)
     widget.no_match.landmarks_button.click()

@@ -11,9 +11,9 @@ from made_matches import texture
 from qtpy.QtCore import Qt, QThreadPool
 
 from napari_affine_match import Options, Pose, Prior, match_all, match_layers
+from napari_affine_match.api import recipe
 from napari_affine_match.gui import samples
 from napari_affine_match.gui.display import Outcome
-from napari_affine_match.gui.inputs import query
 from napari_affine_match.gui.widgets.inspect_widget import InspectWidget
 from napari_affine_match.gui.widgets.match_widget import MatchWidget
 
@@ -26,7 +26,7 @@ def widget(opened):
 @pytest.fixture
 def stalled(monkeypatch):
     """Make the first search hang, without reporting progress, until the returned event is set."""
-    go, started, real = threading.Event(), threading.Event(), query.match
+    go, started, real = threading.Event(), threading.Event(), recipe.match
 
     def match(*arguments, **keywords):
         if not started.is_set():
@@ -34,7 +34,7 @@ def stalled(monkeypatch):
             go.wait(30)
         return real(*arguments, **keywords)
 
-    monkeypatch.setattr(query, "match", match)
+    monkeypatch.setattr(recipe, "match", match)
     yield started, go
     go.set()
 
@@ -131,7 +131,7 @@ def test_an_unexpected_error_leaves_the_widget_usable(viewer, widget, press, mon
         raise RuntimeError("the disk is gone")
 
     with monkeypatch.context() as patch:
-        patch.setattr(query, "match", fail)
+        patch.setattr(recipe, "match", fail)
         assert "the disk is gone" in press(widget)
     assert press(widget).startswith("Found")
 
@@ -210,7 +210,7 @@ def test_saved_results_open_on_their_image_only(viewer, widget, press, choose_fi
     assert "200 x 240 image" in press(widget, widget.open_button)
     (tmp_path / "run.json").write_text("{")
     assert "run.json" in press(widget, widget.open_button)
-    assert len(viewer.layers) == 6
+    assert len(viewer.layers) == 7  # with the saved template
 
 
 def test_the_samples_do_what_their_names_say(viewer, widget, press):

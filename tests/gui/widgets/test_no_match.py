@@ -8,7 +8,7 @@ from made_layers import POSES, TEMPLATE, add_scene, corner_error, scene
 from skimage import color, data, transform
 
 from napari_affine_match import Pose
-from napari_affine_match.gui.inputs import query
+from napari_affine_match.api import recipe
 from napari_affine_match.gui.widgets.match_widget import MatchWidget
 
 
@@ -47,14 +47,14 @@ def test_a_mirror_image_is_offered_and_then_found_everywhere(viewer, widget, pre
 
 
 def test_the_wider_search_can_be_cancelled_and_leaves_landmarks(viewer, widget, qtbot, monkeypatch):
-    go, real = threading.Event(), query.match
+    go, real = threading.Event(), recipe.match
 
     def match(*arguments, **keywords):
         if keywords["allow_mirror"]:
             go.wait(30)
         return real(*arguments, **keywords)
 
-    monkeypatch.setattr(query, "match", match)
+    monkeypatch.setattr(recipe, "match", match)
     viewer.add_image(scene([]))
     viewer.add_image(TEMPLATE)
     widget.run_button.click()

@@ -9,8 +9,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
 from napari_affine_match import Matches, Pose, match_layers
+from napari_affine_match.api import recipe
 from napari_affine_match.gui.display import ResultStore, View
-from napari_affine_match.gui.inputs import query
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 
 SCORES = [0.95, 0.9, 0.8]
@@ -23,7 +23,7 @@ def panel(viewer, opened, monkeypatch):
         made_match(pose, TEMPLATE, SHAPE, score=score) for pose, score in zip(POSES, SCORES, strict=True)
     ]
     doubtful = made_match(Pose((160.0, 200.0), 9.0), TEMPLATE, SHAPE, score=0.5, probability=0.1)
-    monkeypatch.setattr(query, "match_all", lambda *_, **__: Matches([*found, doubtful]))
+    monkeypatch.setattr(recipe, "match_all", lambda *_, **__: Matches([*found, doubtful]))
     assert len(match_layers(viewer, *add_scene(viewer, POSES), "all")) == 3
     return opened(ResultsPanel)
 

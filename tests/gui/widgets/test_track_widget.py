@@ -5,8 +5,8 @@ import pytest
 from made_layers import TEMPLATE, add_scene, box, names, scene, shown_at
 
 from napari_affine_match import Pose, match_layers
+from napari_affine_match.api import recipe
 from napari_affine_match.gui import samples
-from napari_affine_match.gui.inputs import query
 from napari_affine_match.gui.widgets.track_widget import TrackWidget
 
 
@@ -49,7 +49,7 @@ def test_tracking_draws_plots_and_stabilizes(viewer, tracker, press, qtbot):
 def test_frames_appear_as_they_come_and_only_a_whole_track_replaces_another(
     viewer, tracker, qtbot, press, monkeypatch
 ):
-    go, real = threading.Event(), query.follow
+    go, real = threading.Event(), recipe.follow
 
     def follow(*arguments, **keywords):
         for number, found in enumerate(real(*arguments, **keywords)):
@@ -62,7 +62,7 @@ def test_frames_appear_as_they_come_and_only_a_whole_track_replaces_another(
     before = names(viewer)
     press(tracker)
     assert names(viewer) == before
-    monkeypatch.setattr(query, "follow", follow)
+    monkeypatch.setattr(recipe, "follow", follow)
     tracker.run_button.click()
     try:
         qtbot.waitUntil(lambda: len(viewer.layers) == 8 and len(viewer.layers[-1].data) == 5, timeout=30_000)

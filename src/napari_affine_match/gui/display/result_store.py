@@ -76,7 +76,7 @@ class ResultStore:
         result = Result(self._viewer(), outcome, self.view, old)
         self._note_kept(result)
         self._results.append(result)
-        self._make_current(result)
+        self.make_current(result)
         return result
 
     def complete(self, result: Result) -> None:
@@ -119,7 +119,8 @@ class ResultStore:
         elif not outcome.found_any and any(each.outcome.key == outcome.key for each in self._results):
             outcome.news.append("The earlier result is kept.")
 
-    def _make_current(self, result: Result | None) -> None:
+    def make_current(self, result: Result | None) -> None:
+        """Choose the result that the table and the widgets show."""
         if result is self.current:
             return
         if self.current is not None:
@@ -139,9 +140,9 @@ class ResultStore:
                 result.release()
                 self._results.remove(result)
                 if result is self.current:
-                    self._make_current(self._results[-1] if self._results else None)
+                    self.make_current(self._results[-1] if self._results else None)
 
     def _layer_selected(self, event: Any) -> None:
         for result in self._results:
             if event.value in result.layers:
-                self._make_current(result)
+                self.make_current(result)

@@ -30,7 +30,7 @@ def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -
             sentences.append(f"The template is {shapes} shapes together: select one to use it alone.")
         if query.template.drawn is not None and query.template.plane.name != query.image.name:
             sentences.append(f"The template was cut from {query.template.plane.name!r}.")
-        sentences.append(query.assumption)
+        sentences.append(query.calibration.sentence)
     return " ".join(filter(None, [outcome.warning, *sentences, *outcome.news]))
 
 

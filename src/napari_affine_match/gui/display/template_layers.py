@@ -1,4 +1,4 @@
-"""Templates as pictures: in one color, and as layers beside the image."""
+"""Templates and files as layers, beside the image."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from napari.layers import Image
+from napari.layers import Image, Layer
 
+from ...files import Location
 from ...model import Array, Template
-from ..inputs import MADE_HERE, grey, unit_ratio
+from ..inputs import MADE_HERE, file_layers, grey, unit_ratio
 
 _GAP = 0.05  # between an image and a template that is put beside it, as a share of the image's width
 
@@ -51,6 +52,17 @@ def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, A
         viewer.add_layer(layer)
     viewer.reset_view()
     return mean
+
+
+def add_file(viewer: Any, path: Location, *, beside: bool = False) -> list[Any]:
+    """Add a file's calibrated layers: at their stage position, or ``beside`` the others."""
+    layers = [Layer.create(*each) for each in file_layers(path)]
+    corner = room_beside(viewer, layers[0].units[-2:]) if beside and viewer.layers else None
+    for layer in layers:
+        if corner is not None:
+            layer.translate = (*layer.translate[:-2], *corner)
+        viewer.add_layer(layer)
+    return layers
 
 
 def room_beside(viewer: Any, units: Sequence[Any]) -> Array:

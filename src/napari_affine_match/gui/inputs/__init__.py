@@ -1,6 +1,7 @@
 """Layers in: what a search needs of the viewer, read on the main thread for a worker to use."""
 
 from .areas import Drawn, is_area, polygon_of
+from .calibration import Calibration, by_size
 from .corrections import clicked, moved, placed, refined
 from .examples import Examples, examples_of_layer, examples_of_matches, examples_of_selection
 from .lazy import crop, on_demand, sliceable
@@ -20,7 +21,8 @@ from .planes import (
 )
 from .query import Query, read_query
 from .request import Request
-from .saved import in_world, place_saved, readings
+from .saved import describe, in_world, place_saved, readings, searched_file
+from .sources import axis_name, declared, file_layers, is_split
 from .templates import (
     MADE_HERE,
     SAMPLE,
@@ -38,6 +40,7 @@ from .wider import search_wider
 __all__ = [
     "MADE_HERE",
     "SAMPLE",
+    "Calibration",
     "Drawn",
     "Examples",
     "LayerPlane",
@@ -46,20 +49,26 @@ __all__ = [
     "Slider",
     "TemplateSource",
     "all_channels",
+    "axis_name",
+    "by_size",
     "channel_layers",
     "clicked",
     "crop",
     "data_to_screen",
     "data_to_world",
+    "declared",
+    "describe",
     "displayed_axes",
     "examples_of_layer",
     "examples_of_matches",
     "examples_of_selection",
+    "file_layers",
     "grey",
     "has_unseen_colors",
     "in_world",
     "is_area",
     "is_result",
+    "is_split",
     "moved",
     "on_demand",
     "pixel_count",
@@ -70,6 +79,7 @@ __all__ = [
     "readings",
     "refined",
     "search_wider",
+    "searched_file",
     "set_aside",
     "sliceable",
     "slider_axes",

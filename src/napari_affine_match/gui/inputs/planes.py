@@ -5,15 +5,17 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 
+from ...files import ImageInfo
 from ...model import Array, Pair
 from .lazy import sliceable
+from .sources import Declared, declared, declared_plane
 
 
 def data_to_world(layer: Any) -> Array:
@@ -118,6 +120,10 @@ class LayerPlane:
         An axis whose planes are matched together as channels, or None.
     projection
         How a thick slice blends this plane with its neighbors, or None.
+    file, declared
+        What the layer's source file says of the layer, and of this plane.
+    typed
+        Whether ``declared`` holds a pixel size that the user gave, which counts before the layer's.
     """
 
     name: str
@@ -134,6 +140,9 @@ class LayerPlane:
     frame_axis: int | None = None
     channel_axis: int | None = None
     projection: _Projection | None = None
+    file: Declared | None = None
+    declared: ImageInfo = field(default_factory=ImageInfo)
+    typed: bool = False
 
     @classmethod
     def of(
@@ -162,6 +171,8 @@ class LayerPlane:
         if any(not 0 <= place[axis] < layer.data.shape[axis] for axis in sliders):
             raise ValueError(f"{layer.name!r} has no plane here: move the slider to where it is shown.")
         kept = np.ix_(*[[*range(ndim), layer.ndim]] * 2)
+        axes = (ndim - 2, ndim - 1) if unseen else displayed_axes(viewer, layer)
+        frame_axis = next(iter(sliders), None) if frame_axis is None else frame_axis
         return cls(
             name=layer.name,
             rgb=unseen or getattr(layer, "rgb", False),
@@ -170,13 +181,15 @@ class LayerPlane:
             ids=tuple(each.unique_id for each in layers),
             styles=tuple(style_of(each) for each in layers),
             sources=tuple(tuple(each.data) if each.multiscale else (each.data,) for each in layers),
-            axes=(ndim - 2, ndim - 1) if unseen else displayed_axes(viewer, layer),
+            axes=axes,
             index=tuple(int(place[axis]) if axis in sliders else 0 for axis in range(ndim)),
             to_world=data_to_world(layer)[kept],
             to_screen=to_screen[kept],
-            frame_axis=next(iter(sliders), None) if frame_axis is None else frame_axis,
+            frame_axis=frame_axis,
             channel_axis=channel_axis,
             projection=_thick_slice(viewer, layer, world, sliders),
+            file=declared(layer),
+            declared=declared_plane(layers, axes, frame_axis, channel_axis),
         )
 
     @classmethod
@@ -288,6 +301,16 @@ class LayerPlane:
     def has_channels(self) -> bool:
         """Whether ``pixels`` ends in a channel axis."""
         return self.rgb or self.channel_axis is not None or len(self.sources) > 1
+
+    @cached_property
+    def with_channels(self) -> LayerPlane:
+        """The plane with all the channels of its file, if it shows only one. Otherwise itself."""
+        axis = self.file and self.file.axis("C")
+        if self.file is None or axis is None or self.has_channels or axis in self.axes:
+            return self
+        named = replace(self.declared, channel_names=self.file.info.channel_names)
+        frames = None if axis == self.frame_axis else self.frame_axis
+        return replace(self, channel_axis=axis, frame_axis=frames, declared=named)
 
     def _unread(self, data: Any) -> Any:
         return sliceable(data, single=[axis for axis in range(len(self.index)) if axis not in self.axes])

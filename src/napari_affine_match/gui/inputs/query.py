@@ -10,15 +10,18 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Layer
 
-from ...api import follow, match, match_all, match_each, place
+from ...api import Recipe, place
+from ...files import MICROMETER, ImageFile
 from ...model import Options, Pair, Progress, Template
 from ...results import Match, Matches
 from .areas import Area, is_area, read_area
+from .calibration import Calibration
 from .flips import flip, flipped_axes, unflipped
 from .lazy import crop
-from .planes import LayerPlane, slider_axes, unit_ratio
+from .planes import LayerPlane, slider_axes
 from .request import Request
 from .saved import describe, in_world
+from .sources import declared
 from .templates import TemplateSource, as_input, grey, shown_under, whole_image
 
 # Candidates down to this probability are kept for the score slider: lower finds more, and takes longer.
@@ -33,10 +36,8 @@ class Query:
     ----------
     region
         The pixels to search: an area, a boolean array, or None for all.
-    spacings
-        The ``image_spacing`` and ``template_spacing`` arguments, if any.
-    assumption
-        What was assumed about the pixel sizes, as a sentence.
+    calibration
+        The two pixel sizes, as far as they are known.
     key
         What tells this job from others: the two layers, and the plane or the stack that is searched.
     python
@@ -49,10 +50,14 @@ class Query:
     find: str
     all_planes: bool
     options: Options
-    spacings: dict[str, Pair]
-    assumption: str
+    calibration: Calibration
     key: tuple[Any, ...]
     python: str
+
+    @property
+    def spacings(self) -> dict[str, Pair]:
+        """The ``image_spacing`` and ``template_spacing`` arguments, if both are known."""
+        return self.calibration.spacings
 
     @property
     def many_planes(self) -> bool:
@@ -81,20 +86,57 @@ class Query:
 
     def blank(self) -> Match:
         """Return a match with this search's template and options, and no particular pose."""
-        template, mask = self.template.read()
-        keywords = self.options.to_dict() | self.spacings
-        found = place(template, self.image.shape, np.eye(3), mask=mask, channel_axis=-1, **keywords)
+        recipe = self._recipe((), self.options, **self.spacings)
+        keywords: dict[str, Any] = self.options.to_dict() | self.spacings
+        found = place(recipe.template, self.image.shape, np.eye(3), **keywords)
         return replace(found, searched=describe(self.image))
+
+    def recipe(self, options: Options) -> Recipe:
+        """Return this search for any files. They bring their own pixel size, unless one was typed."""
+        box, marked = self.region.on(self.image) if isinstance(self.region, Area) else (None, self.region)
+        mask = marked if box is None else np.zeros(self.image.shape, bool)
+        if box is not None:
+            mask[box] = marked
+        plane, file = self.image, self.image.file
+        if options.channel is None and plane.with_channels is not plane and file is not None:
+            options = replace(options, channel=plane.index[file.axes.index("C")])  # the one on screen
+        is_undeclared = plane.channel_axis is not None and not (file and file.axes[plane.channel_axis] == "C")
+        return self._recipe(
+            flipped_axes(self.template.plane, plane),
+            options,
+            image_mask=mask,
+            image_spacing=self.calibration.image if plane.typed else None,
+            channel_axis=0 if is_undeclared else None,
+        )
+
+    def _recipe(self, flips: tuple[int, ...], options: Options, **arguments: Any) -> Recipe:
+        template, mask = (flip(each, flips) for each in self.template.read())
+        if not isinstance(template, Template):
+            unit = MICROMETER if self.calibration.unit else None
+            info = replace(
+                self.template.plane.declared, position=None, pixel_size=self.calibration.template, unit=unit
+            )
+            template = ImageFile(
+                [template], "YXC"[: template.ndim], replace(info, rgb=self.template.plane.rgb)
+            )
+        start = (self.image.frame or 0) if self.find == "track" else 0
+        return Recipe(
+            template,
+            self.find,
+            all_planes=self.all_planes,
+            start=start,
+            mask=mask,
+            options=options,
+            **arguments,
+        )
 
     def _search(
         self, flips: tuple[int, ...], progress: Progress | None, on_frame: Callable[[Match], None]
     ) -> Matches:
-        template, mask = (flip(each, flips) for each in self.template.read())
         box, image_mask = self.region.on(self.image) if isinstance(self.region, Area) else (None, self.region)
         floor = _FAINTEST if self.find == "all" else 1.0 if self.many_planes else 0.0
         options = replace(self.options, min_probability=min(self.options.min_probability, floor))
-        arguments: dict[str, Any] = options.to_dict() | self.spacings
-        arguments |= {"mask": mask, "image_mask": image_mask, "channel_axis": -1, "progress": progress}
+        recipe = self._recipe(flips, options, image_mask=image_mask, channel_axis=-1, **self.spacings)
         described = cache(lambda frame: describe(self.image.at(frame)))
 
         def placed(found: Match) -> Match:
@@ -109,20 +151,9 @@ class Query:
             image = self.image.pixels(all_frames=self.many_planes)
             region = (slice(None),) * self.many_planes + (box or ())
             image = as_input(self.image, image if box is None else crop(image, region))
-        if self.find == "track":
-            followed, failures = [], dict[int, str]()
-            arguments |= {"start": self.image.frame, "on_failure": failures.__setitem__}
-            for found in map(placed, follow(image, template, **arguments)):
-                followed.append(found)
-                on_frame(found)
-            return Matches(sorted(followed, key=lambda found: found.frame or 0), failures)
-        if self.all_planes:
-            matches = match_each(image, template, self.find, **arguments)
-            return Matches(map(placed, matches), matches.failures)
-        if self.find == "all":
-            return Matches(map(placed, match_all(image, template, **arguments)))
-        best = match(image, template, **arguments)
-        return Matches([] if best is None else [placed(best)])
+        return recipe.search(image, progress=progress, on_match=lambda found: on_frame(placed(found))).mapped(
+            placed
+        )
 
 
 def read_query(viewer: Any, request: Request) -> Query:
@@ -155,7 +186,11 @@ def read_query(viewer: Any, request: Request) -> Query:
         mask=_mask(viewer, "mask", request.mask),
         learned=_learned(sources[0]) if drawn is None else None,
     )
-    spacings, assumption = _calibration(image, template.plane, request)
+    typed = request.image_spacing, request.template_spacing
+    if drawn is not None and sources == images:  # one picture has one pixel size
+        typed = (typed[0] if typed[0] is not None else typed[1],) * 2
+    calibration = Calibration.of(image, template.plane, typed, template.learned)
+    image = image if typed[0] is None else calibration.typed_on(image)
     drawn_on = None if drawn is None or sources == images else sources
     planes = (image.frame_axis, image.at(0).index) if many_planes else image.index
     return Query(
@@ -164,12 +199,21 @@ def read_query(viewer: Any, request: Request) -> Query:
         region=_mask(viewer, "image_mask", request.image_mask),
         find=request.find,
         all_planes=request.all_planes,
-        options=request.options,
-        spacings=spacings,
-        assumption=assumption,
+        options=_with_channel_index(request.options, image, template.plane),
+        calibration=calibration,
         key=(image.ids[0], templates[0].unique_id, request.find == "track", planes),
         python=replace(request, image_layer=images, template_layer=templates, drawn_on=drawn_on).python(),
     )
+
+
+def _with_channel_index(options: Options, *planes: LayerPlane) -> Options:
+    """Turn a channel's name into its index, since the search is handed the image as a plain array."""
+    for names in (plane.declared.channel_names for plane in planes):
+        if isinstance(options.channel, str) and options.channel.casefold() in (
+            folded := [*map(str.casefold, names)]
+        ):
+            return replace(options, channel=folded.index(options.channel.casefold()))
+    return options
 
 
 def _layers(viewer: Any, name: str, given: Any) -> list[Any]:
@@ -205,27 +249,10 @@ def _learned(layer: Any) -> Template | None:
 
 
 def _template_channels(viewer: Any, plane: LayerPlane, image: Any, template: Any) -> int | None:
-    """Return the template layer's channel axis: the image's, counted from the end, if it has one there."""
+    """Return the template layer's channel axis: its file's, or else the image's, counted from the end."""
+    if plane.has_channels and (axis := declared(template).axis("C")) in slider_axes(viewer, template):
+        return axis
     if plane.channel_axis is None:
         return None
     axis = plane.channel_axis - image.ndim + template.ndim
     return axis if axis in slider_axes(viewer, template) else None
-
-
-def _calibration(image: LayerPlane, template: LayerPlane, request: Request) -> tuple[dict[str, Pair], str]:
-    """Return the spacing arguments, and a sentence that says what they assume."""
-    own, other = image.spacing, template.spacing
-    if other is not None:
-        factor = unit_ratio(template.unit, image.unit)
-        other = (other[0] * factor, other[1] * factor)
-    own = own if request.image_spacing is None else request.image_spacing
-    other = other if request.template_spacing is None else request.template_spacing
-    if own is None and other is None:
-        return {}, "Neither layer is calibrated, so pixels are taken as equal."
-    if own is None or other is None:
-        known = "template" if own is None else "image"
-        return {}, f"Only the {known} is calibrated, so pixels are taken as equal."
-    unit = next((f" {plane.unit_names[0]}" for plane in (image, template) if plane.has_unit), "")
-    sizes = [" × ".join(dict.fromkeys(f"{size:.4g}" for size in np.ravel(pair))) for pair in (own, other)]
-    sentence = f"Calibrated pixel sizes were used: image {sizes[0]}{unit}, template {sizes[1]}{unit}."
-    return {"image_spacing": own, "template_spacing": other}, sentence

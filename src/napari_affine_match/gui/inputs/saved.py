@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
-from ...files import ImageInfo
+from ...files import MICROMETER, ImageInfo
 from ...results import Match, Matches
 from .planes import LayerPlane, slider_axes, transform
 from .templates import channel_layers
@@ -19,14 +20,30 @@ def in_world(found: Match, image: LayerPlane) -> Match:
     plane = image.at(found.frame)
     row, col = transform(plane.to_world, plane.lift(np.array([found.pose.center]))[0])[list(plane.axes)]
     frame = found.frame if plane.frame is None else plane.frame
+    if plane.spacing is None and (on_stage := plane.declared.world(found.pose.center)):
+        return replace(found, frame=frame, world=on_stage, world_units=(MICROMETER, MICROMETER))
     return replace(found, frame=frame, world=(float(row), float(col)), world_units=plane.unit_names)
 
 
 def describe(plane: LayerPlane) -> ImageInfo:
-    """Return a plane's name, pixel size and fingerprint, which a slice's thickness does not change."""
+    """Return a plane's name, calibration and fingerprint, which a slice's thickness does not change."""
     pixels = replace(plane, projection=None).pixels()
-    known = {"pixel_size": plane.spacing, "unit": plane.unit_names[0] if plane.has_unit else None}
-    return ImageInfo.of(pixels, -1 if plane.has_channels else None, name=plane.name, rgb=plane.rgb, **known)
+    info = replace(plane.declared, name=plane.declared.name or plane.name, rgb=plane.rgb)
+    if plane.spacing is not None and not plane.typed:
+        corner = transform(plane.to_world, plane.lift(np.zeros((1, 2)))[0])[list(plane.axes)].tolist()
+        unit = plane.unit_names[0] if plane.has_unit else None
+        info = replace(info, pixel_size=plane.spacing, position=tuple(corner), unit=unit)
+    return info.measured(pixels, -1 if plane.has_channels else None)
+
+
+def searched_file(matches: Matches, results: Path) -> Path | None:
+    """Return the one image file that saved matches are of: where it was, or beside their own file."""
+    paths = {found.searched and found.searched.path for found in matches or filter(None, [matches.like])}
+    if len(paths) != 1 or not (path := paths.pop()):
+        return None
+    # By either system's rules, since the results may come from another computer.
+    places = Path(path), results.with_name(PureWindowsPath(path).name)
+    return next((place for place in places if place.suffix and place.exists()), None)
 
 
 def readings(viewer: Any, layer: Any, frame_axis: int | None) -> list[LayerPlane]:

@@ -41,6 +41,11 @@ class Choice(ComboBox):
         self.native.setMinimumContentsLength(8)
         self.native.activated.connect(self.keep)
         self.changed.connect(self.keep)
+        self.native.currentIndexChanged.connect(self._announce_none)
+
+    def _announce_none(self, index: int) -> None:
+        if index >= 0 and self.value is None:  # which magicgui keeps to itself
+            self.changed.emit(None)
 
     def offer(self, items: Iterable[tuple[str, Any]], default: Any = None) -> None:
         """Set the items. Select ``default``, or else the first, unless the user's choice is among them."""
@@ -153,14 +158,25 @@ def fill_scrolling(panel: QWidget, widgets: Sequence[QWidget], width: int = 48) 
 
 def ask_to_save(parent: QWidget, title: str, name: str, kinds: dict[str, str]) -> Path | None:
     """Ask where to save. ``kinds`` describes each suffix; the chosen one is added if none is typed."""
-    filters = {f"{description} (*{suffix})": suffix for suffix, description in kinds.items()}
+    answer = ask_to_save_kind(parent, title, name, {text: suffix for suffix, text in kinds.items()})
+    return answer and answer[0]
+
+
+def ask_to_save_kind(
+    parent: QWidget, title: str, name: str, kinds: dict[str, str]
+) -> tuple[Path, str] | None:
+    """Ask where to save, and as which of the ``kinds``, each of which describes a suffix."""
+    filters = {f"{description} (*{suffix})": description for description, suffix in kinds.items()}
     while True:
         typed, chosen = QFileDialog.getSaveFileName(parent, title, name, ";;".join(filters))
-        if not typed or Path(typed).suffix.lower() in kinds:
-            return Path(typed) if typed else None
-        name = typed + filters.get(chosen, next(iter(kinds)))
+        kind = filters.get(chosen, next(iter(kinds)))
+        if not typed or Path(typed).suffix.lower() in (
+            Path(f"_{suffix}").suffix for suffix in kinds.values()
+        ):
+            return (Path(typed), kind) if typed else None
+        name = typed + kinds[kind]
         if not Path(name).exists():  # otherwise ask again, so that the dialog warns of overwriting
-            return Path(name)
+            return Path(name), kind
 
 
 def ask_to_open(parent: QWidget, title: str) -> Path | None:

@@ -8,6 +8,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit
 from qtpy.QtWidgets import QWidget
 
+from ...files import plain
 from ...model import APPEARANCES, DEFORMATIONS, METHODS, MODELS, Options, Prior
 from .controls import Form, folded
 
@@ -30,7 +31,10 @@ _TEXT = {
             "stains or modalities. Auto: structure, where intensity finds nothing."
         ),
     ),
-    "channel": ("Only channel", "Use just this one of the colors or joined channels, counted from 0."),
+    "channel": (
+        "Only channel",
+        "Use just this one of the colors or joined channels: its name, or its number from 0.",
+    ),
     "rotation_range": (
         "Rotation (°)",
         "Angles to search, counter-clockwise. To cross the half turn, go past it: 170 to 190.",
@@ -113,14 +117,23 @@ class OptionsForm:
 
     def change(self, old: Options, new: Options) -> list[str]:
         """Set the controls of the options that differ. Return their labels."""
-        names = [name for name in self.controls if getattr(old, name, None) != getattr(new, name, None)]
-        for name in names:
-            control, value = self.controls[name], getattr(new, name)
-            if isinstance(control, Container):
-                control[0].value, control[1].value = (f"{end:g}" for end in value)
-            else:
-                control.value = value
+        before, after = (plain(options) | plain(options.prior) for options in (old, new))
+        names = [name for name in self.controls if before[name] != after[name]]
+        self._set({name: after[name] for name in names})
         return [_TEXT[name][0] for name in names]
+
+    def show(self, options: Options) -> None:
+        """Set every control."""
+        values = plain(options) | plain(options.prior)
+        self._set({name: values[name] for name in self.controls})
+
+    def _set(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            control = self.controls[name]
+            if isinstance(control, Container):
+                control[0].value, control[1].value = map(_text, value)
+            else:
+                control.value = _text(value) if isinstance(control, LineEdit) else value
 
     def _value(self, name: str) -> Any:
         control, default = self.controls[name], self._defaults[name]
@@ -148,6 +161,10 @@ def _control(name: str, default: Any) -> Any:
     return pair
 
 
+def _text(value: float | str | None) -> str:
+    return "" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+
+
 def _number_box(default: float | None, when_empty: str, **shared: Any) -> LineEdit:
     """A text box rather than a spin box, since values run from 1e-9 to 1e9, and may be left empty."""
     text = "" if default is None else f"{default:g}"
@@ -157,12 +174,14 @@ def _number_box(default: float | None, when_empty: str, **shared: Any) -> LineEd
     return box
 
 
-def _number(name: str, text: str, default: float | None) -> float | None:
+def _number(name: str, text: str, default: float | None) -> float | str | None:
     if not text.strip():
         return default
     whole = name in ("max_matches", "channel")
     try:
         return int(text) if whole else float(text)
     except ValueError:
+        if name == "channel":
+            return text.strip()
         need = "a whole number" if whole else "a number, such as 0.5"
         raise ValueError(f"{_TEXT[name][0]} is {text!r}, but must be {need}.") from None

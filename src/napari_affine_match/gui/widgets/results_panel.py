@@ -24,7 +24,8 @@ from qtpy.QtWidgets import (
 from ..display import BLINK_KEY, VIEWS, Plan, ResultStore, View, count, rectified, resampled, warped
 from ..inputs import is_result
 from ..running import Job, explain
-from .controls import ask_to_save, button, keeping_view, open_widget, row
+from .controls import button, keeping_view, open_widget, row
+from .files import ask_for_aligned, ask_for_matches
 from .hand_tools import HandTools
 from .panel import Panel
 from .table import MatchTable
@@ -126,7 +127,16 @@ class ResultsPanel(Panel):
             ),
             ("Copy", "Copy the selected rows, or all, for a spreadsheet.", self.copy_table),
             ("Copy as Python", "Copy the console line that repeats this search.", self.copy_python),
-            ("Save…", "Save the matches on show: everything as JSON, or the table as CSV.", self.save),
+            (
+                "Save…",
+                "Save the matches on show: everything, the table, or outlines for QuPath or ImageJ.",
+                self.save,
+            ),
+            (
+                "Save aligned…",
+                "Save the template as it lies on the image, or a track's still movie, as OME-TIFF.",
+                self.save_aligned,
+            ),
         ]
         self.buttons = {text: button(text, tooltip, action) for text, tooltip, action in actions}
         self.buttons["Warp layer"].setMenu(self._warp_menu)
@@ -206,12 +216,17 @@ class ResultsPanel(Panel):
 
     def save(self) -> None:
         """Ask for a path, and save the matches on show."""
-        matches = self.result.matches
-        path = ask_to_save(
-            self, "Save matches", "matches", {".json": "Results to open again", ".csv": "Table"}
-        )
-        if path is not None:
-            self._run(lambda _: matches.save(path), lambda _: self._tell(f"Saved {path}."), "Saving…")
+        added = [self.result.annotations.get(number, {}) for number in self.result.shown]
+        self._save(ask_for_matches(self, self.result.matches, added))
+
+    def save_aligned(self) -> None:
+        """Ask for a path, and save the aligned template or the still movie."""
+        self._save(ask_for_aligned(self, self.result))
+
+    def _save(self, saving: Any) -> None:
+        if saving is not None:
+            path, save = saving
+            self._run(lambda job: save(job.progress), lambda _: self._tell(f"Saved {path}."), "Saving…")
 
     def hideEvent(self, event: QEvent) -> None:
         """Leave no tool taking clicks when the dock is closed."""

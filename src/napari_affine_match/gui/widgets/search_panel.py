@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,23 +16,30 @@ from ...results import Match, Matches
 from ..display import Outcome, ResultStore, unwrapped
 from ..inputs import (
     SAMPLE,
+    Calibration,
+    LayerPlane,
     Query,
     Request,
+    axis_name,
+    by_size,
     channel_layers,
+    declared,
     is_area,
     is_result,
+    is_split,
     pixel_count,
     read_query,
     slider_axes,
 )
 from ..running import PREPARING, Job, collect_once, explain, preparation
 from .controls import Choice, Form, button, folded
+from .files import PixelSizes
 from .no_match import NoMatch
 from .options_form import OptionsForm
 from .panel import Panel
 from .results_panel import show_table
 
-_LAYERS = "layers"  # the item of the Channels list that joins layers
+LAYERS = "layers"  # the item of the Channels list that joins layers
 
 
 class SearchPanel(Panel):
@@ -61,7 +69,7 @@ class SearchPanel(Panel):
         self.channels = Choice(
             "Channels", "Match several channels together. The colors of an RGB layer always are."
         )
-        self.options = OptionsForm()
+        self.options, self.pixel_sizes = OptionsForm(), PixelSizes()
         self.no_match = NoMatch(self.viewer, self.runner, self.options)
         self.no_match.taken.connect(self._offer_taken)
         self.run_button = button(verb, tooltip, self.run)
@@ -71,7 +79,12 @@ class SearchPanel(Panel):
             "Draw", "Draw a rectangle on the image, and use that as the template.", self.draw_template
         )
         self.form.add(self.template, self.draw_button)
-        for control in (self.drawn_on, self.options.controls["model"], self.options.controls["deformation"]):
+        for control in (
+            self.drawn_on,
+            self.pixel_sizes.control,
+            self.options.controls["model"],
+            self.options.controls["deformation"],
+        ):
             self.form.add(control)
         marks = Form([self.template_mask, self.region, self.channels, self.options.controls["channel"]])
         self.sections = [
@@ -85,7 +98,7 @@ class SearchPanel(Panel):
         self.viewer.dims.events.order.connect(self.refresh)
         layers.inserted.connect(self._layer_added, position="last")
         layers.removed.connect(self._layer_removed)
-        for choice in (self.image, self.template, self.channels):
+        for choice in (self.image, self.template, self.drawn_on, self.channels):
             choice.changed.connect(self._chosen)
         self.runner.busy_changed.connect(self._enable)
         self.store.learned.connect(self._use_template)
@@ -109,7 +122,7 @@ class SearchPanel(Panel):
 
     def preferred_image(self, images: list[Any]) -> Any:
         """Return the layer to search until the user chooses one."""
-        return max(images, key=pixel_count, default=None)
+        return next(iter(by_size(images)), None)
 
     def refresh(self, _event: Any = None) -> None:
         """Offer the layers that the viewer has now."""
@@ -119,7 +132,7 @@ class SearchPanel(Panel):
         self.image.offer_layers(images, self.preferred_image(images))
         image = self.image.value
         others = [layer for layer in reversed(images) if layer is not image]
-        smaller = [layer for layer in others if pixel_count(layer) < pixel_count(image)]
+        smaller = [layer for layer in others if by_size([layer, image])[0] is image]
         likely = [*smaller, *reversed(areas), *others]
         choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
         self.template.offer_layers(choices, next(iter(likely), None))
@@ -129,13 +142,25 @@ class SearchPanel(Panel):
         sliders = (
             [] if image is None or image.ndim > self.viewer.dims.ndim else slider_axes(self.viewer, image)
         )
-        axes = [(f"axis {self.viewer.dims.axis_labels[axis - image.ndim]}", axis) for axis in sliders]
-        joined = [("this layer only", None), ("visible layers of the same size", _LAYERS)]
-        self.channels.offer([*joined, *((f"planes of {name}", axis) for name, axis in axes)])
+        axes = [(axis_name(self.viewer, image, axis), axis) for axis in sliders]
+        joined = [("this layer only", None), ("visible layers of the same size", LAYERS)]
+        own = image and (LAYERS if is_split(image) else declared(image).axis("C"))
+        slid = [("every channel" if axis == own else f"planes of {name}", axis) for name, axis in axes]
+        self.channels.offer([*joined, *slid], own)
         self.axis.offer(item for item in axes if item[1] != self.channels.value)
         self.form.show_row(self.drawn_on, is_area(self.template.value))
+        self._show_pixel_sizes()
         self._enable()
         self._say_idle()
+
+    def _show_pixel_sizes(self) -> None:
+        image, template, found = self.image.value, self.template.value, Calibration()
+        source = template if isinstance(template, Image) else self.drawn_on.value or image
+        if image is not None and max(image.ndim, source.ndim) <= self.viewer.dims.ndim:
+            with suppress(ValueError):  # a 3D view
+                first, second = (LayerPlane.first(self.viewer, layer) for layer in (image, source))
+                found = Calibration.of(first, second, learned=source.metadata.get("template"))
+        self.pixel_sizes.show(found, image, template)
 
     def draw_template(self) -> None:
         """Add a Shapes layer that is ready to be drawn on, and choose it as the template."""
@@ -155,7 +180,7 @@ class SearchPanel(Panel):
         image, template, drawn_on = self.image.value, self.template.value, self.drawn_on.value
         mask, region, channels = self.template_mask.value, self.region.value, self.channels.value
         self._in_use = [image, template, drawn_on, mask, region]
-        if channels == _LAYERS:
+        if channels == LAYERS:
             image, template, drawn_on = (
                 channel_layers(self.viewer, layer, but) if isinstance(layer, Image) else layer
                 for layer, but in ((image, template), (template, image), (drawn_on, None))
@@ -167,8 +192,9 @@ class SearchPanel(Panel):
             mask=mask,
             image_mask=region,
             axis=self.axis.value if len(self.axis.choices) > 1 else None,
-            channel_axis=None if channels == _LAYERS else channels,
+            channel_axis=None if channels == LAYERS else channels,
             **self.arguments(),
+            **self.pixel_sizes.keywords(),
             **self.options.keywords(),
         )
         return read_query(self.viewer, request)

@@ -17,6 +17,7 @@ from ..display import Entry, is_measured
 
 # For each column, or each family of columns: its unit, its decimals and its meaning.
 _COLUMNS = {
+    "file": ("", 0, "The image's file."),
     "frame": ("", 0, "The plane's index in the stack."),
     "row": ("px", 2, "Where the template's center lies, down the image."),
     "col": ("px", 2, "Where the template's center lies, across the image."),
@@ -64,7 +65,7 @@ def heading(column: str, entry: Entry | None = None) -> str:
 def _ordered(entries: Sequence[Entry]) -> list[str]:
     """Return the columns, with the frame first and each standard deviation beside its value."""
     present = dict.fromkeys(chain.from_iterable(entry.row for entry in entries))
-    first = ["frame", "label", *(name + ending for name in PARAMETERS for ending in ("", "_std"))]
+    first = ["file", "frame", "label", *(name + ending for name in PARAMETERS for ending in ("", "_std"))]
     return [column for column in dict.fromkeys([*first, *present]) if column in present]
 
 
@@ -79,6 +80,10 @@ def _informative(entries: Sequence[Entry]) -> list[str]:
             and math.isclose(value, row[_REPEATS[column]], rel_tol=1e-6)
         ):
             return True
+        if column == "file":
+            return value == entries[0].row.get("file")
+        if column == "frame" and (info := entry.match.searched) and info.path:
+            return info.frame_axis is None  # then it only counts the files
         if column == "visible_fraction":
             return row[column] > _WHOLE or not is_measured(entry.match)
         fixed = (
