@@ -35,8 +35,8 @@ def test_texture_is_the_correlation_of_whitened_gradients():
     points = local.weight * np.minimum(np.sqrt(np.abs(np.linalg.det(spread))), 4) / 4
 
     result = texture_agreement(ours, theirs, seen)
-    means = [np.average(r, weights=local.weight), np.average(z, weights=local.weight)]
-    assert result[:4] == pytest.approx([*means, np.average(z, weights=points), points.sum()], rel=1e-4)
+    means = [np.average(r, weights=local.weight)]
+    assert result[:3] == pytest.approx([*means, np.average(z, weights=points), points.sum()], rel=1e-4)
     assert result.support == pytest.approx(local.weight * np.maximum(r, 0) ** 2, abs=1e-4)
 
 

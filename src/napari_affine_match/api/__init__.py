@@ -5,12 +5,11 @@ from .drift import find_drift
 from .inspection import Inspection, Surfaces, inspect_match
 from .learning import learn_template
 from .matching import match, match_all, warm_up
-from .recipe import FINDS, Recipe
+from .recipe import Recipe
 from .refining import place, refine
 from .tracking import follow, track
 
 __all__ = [
-    "FINDS",
     "Inspection",
     "Recipe",
     "Surfaces",

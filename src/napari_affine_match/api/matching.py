@@ -121,6 +121,7 @@ def as_matches(
             visible_fraction=found.likeness.visible,
             ambiguous=found.ambiguous,
             inverted=found.inverted,
+            look_alike=found.look_alike,
             appearance=found.appearance,
             modes=found.modes,
             channel_gains=found.channel_gains,

@@ -38,7 +38,7 @@ def by_any_appearance(
         return progress and (lambda done: progress(begin + share * done))
 
     plain = by_intensity(source, searcher, part(0, _INTENSITY_SHARE))
-    if plain and plain[0].odds > _SURE:
+    if plain and (plain[0].odds > _SURE or plain[0].camera):
         return [_refitted(source, searcher, plain[0], partial(progress or (lambda _: None), 1.0))]
     other = by_structure(source, searcher, part(_INTENSITY_SHARE, 1 - _INTENSITY_SHARE))
     return max(plain, other, key=lambda found: found[0].odds if found else -math.inf)
@@ -46,7 +46,7 @@ def by_any_appearance(
 
 def _refitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
     """Fit by structure a match that intensity found in another stain, where it pulls a pose aside."""
-    if not searcher.options.deformation or found.likeness.closeness > _ALIKE:
+    if not searcher.options.deformation or found.likeness.fine_score > _ALIKE:
         return found
     refitted = searcher.structure.examine(source, replace(found.pose, deformation=None), tick)
     return replace(refitted, odds=found.odds, ambiguous=found.ambiguous)

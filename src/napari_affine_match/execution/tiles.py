@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -165,9 +164,9 @@ def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) 
 
     results = each_tile(tiling, searcher, partial(_search_tile, tiling.source.shape, hasty), progress, count)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
-    background = max((result.background for result in results), default=0) or math.inf
+    background = max((result.background for result in results), default=0.0)
     found = [each for result in results for each in result.findings]
-    return [replace(each, lead=min(each.lead, each.screening / background)) for each in found]
+    return [replace(each, background=max(each.background, background)) for each in found]
 
 
 def _search_tile(
@@ -177,7 +176,7 @@ def _search_tile(
     found = search_channels(searcher, tile.source, tile.box, progress, hasty)
     found = [replace(each, pose=each.pose.shifted(tile.origin)) for each in found]
     best = max(found, key=lambda each: each.screening, default=None)
-    background = 0.0 if best is None else best.screening / best.lead
+    background = 0.0 if best is None else best.background
     found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, shape)]
     counted = searcher.select(found, shape) if searcher.find == "all" and options.max_matches is None else []
     centers = [each.pose.center for each in counted if passes(options, each)]

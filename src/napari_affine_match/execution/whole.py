@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from ..image import Source, opened
 from ..model import Progress
-from ..search import DECISIVE, Searcher
-from ..verdict import Finding
+from ..search import Searcher
+from ..verdict import DECISIVE, Finding
 from .channels import measured_gains, part_of, probes, with_gains
 from .structure import by_any_appearance
 from .tiles import search_image

@@ -6,17 +6,6 @@ from .descent import Fit, fit
 from .field import placed
 from .gram import weighted_gram
 from .posterior import Posterior
-from .rendering import blurred
 from .uncertainty import pose_covariance
 
-__all__ = [
-    "Appearance",
-    "Crop",
-    "Fit",
-    "Posterior",
-    "blurred",
-    "fit",
-    "placed",
-    "pose_covariance",
-    "weighted_gram",
-]
+__all__ = ["Appearance", "Crop", "Fit", "Posterior", "fit", "placed", "pose_covariance", "weighted_gram"]

@@ -2,6 +2,7 @@
 
 from .alpha import has_alpha, split_alpha, without_alpha
 from .binning import Binned, opened, with_levels
+from .camera import Scenes, sharpest_shift, without_camera
 from .compiling import kernel
 from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
@@ -23,6 +24,7 @@ __all__ = [
     "Piece",
     "Plane",
     "Pyramid",
+    "Scenes",
     "Source",
     "TemplatePlanes",
     "blur",
@@ -42,6 +44,7 @@ __all__ = [
     "resample",
     "sample",
     "sample_under",
+    "sharpest_shift",
     "single_threaded_blas",
     "sliceable",
     "spline_coefficients",
@@ -50,4 +53,5 @@ __all__ = [
     "with_data",
     "with_levels",
     "without_alpha",
+    "without_camera",
 ]

@@ -7,8 +7,8 @@ from .landmarks import hand_covariance, landmark_pose
 from .losses import data_term, huber_weight, smooth_huber
 from .motion import MODELS, Motion, principal_scales, stretch_matrix
 from .options import APPEARANCES, DEFORMATIONS, MAX_MATCHES, MAX_SCALE_RATIO, MAX_STRETCH, METHODS, Options
-from .pose import PARAMETERS, Pose, rotation_matrix
-from .priors import Penalty, Prior, affine_penalty
+from .pose import PARAMETERS, Pose, rotation_matrix, wrap_angle
+from .priors import Penalty, Prior, affine_penalty, gumbel_mixture, wald
 from .template import Template
 from .types import Array, Pair, Progress, Tick, float_type
 from .variation import summarize
@@ -44,6 +44,7 @@ __all__ = [
     "data_term",
     "distinct",
     "float_type",
+    "gumbel_mixture",
     "hand_covariance",
     "huber_weight",
     "landmark_pose",
@@ -53,4 +54,6 @@ __all__ = [
     "smooth_huber",
     "stretch_matrix",
     "summarize",
+    "wald",
+    "wrap_angle",
 ]

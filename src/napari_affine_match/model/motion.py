@@ -21,6 +21,7 @@ _FREE = {
     "perspective": ([0], [1], [2], [3], [4], [5], [6], [7]),
 }
 MODELS = tuple(_FREE)
+_ROOM = 1.25  # times a limit: as far outside its ranges as the search reaches an object
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,17 @@ class Motion:
     def turns_freely(self) -> bool:
         """Whether every rotation is allowed."""
         return self.rotation_range[1] - self.rotation_range[0] >= 360
+
+    def widened(self) -> Motion:
+        """Return the family with room past each limit. A range of no width fixes its parameter, and stays."""
+        (first, last), (low, high) = self.rotation_range, self.scale_range
+        turn = math.degrees(math.log(_ROOM))
+        return replace(
+            self,
+            rotation_range=(first - turn, last + turn) if last > first else (first, last),
+            scale_range=(low / _ROOM, high * _ROOM) if high > low else (low, high),
+            max_stretch=self.max_stretch * _ROOM if self.max_stretch > 1 else 1.0,
+        )
 
     @cached_property
     def basis(self) -> Array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -44,7 +44,8 @@ class Options:
     rotation_range
         Degrees, (low, high). To cross the half turn, go past it: (170, 190).
     scale_range
-        Range of both principal scales. The rigid and translation models keep them at 1.
+        Range of both principal scales. The rigid and translation models keep them at 1. An object outside
+        a range that you set is no match; one found just outside the default gets its true pose.
     max_stretch
         Largest ratio between the principal scales.
     allow_mirror, allow_inverted
@@ -54,6 +55,9 @@ class Options:
     huber_threshold
         The ``tau`` of equation (7), in the image's units: residuals above it count linearly.
         None estimates it from the residuals.
+    look_alikes
+        True accepts others of the template's kind, and False only the thing itself and exact copies.
+        None decides from the images.
     min_probability
         The paper's match threshold. At 0, ``match`` returns its best candidate whatever it is.
     min_score
@@ -88,6 +92,7 @@ class Options:
     method: str = "pyramid"
     appearance: str = "auto"
     channel: int | str | None = None
+    look_alikes: bool | None = None
 
     def __post_init__(self) -> None:
         for name, choices in (
@@ -109,6 +114,10 @@ class Options:
             if isinstance(self.channel, bool) or not isinstance(self.channel, Integral):
                 raise self._refusal("channel", "one channel's index or name, or None for all")
             object.__setattr__(self, "channel", int(self.channel))
+        if self.look_alikes is not None:
+            if self.look_alikes not in (True, False):
+                raise self._refusal("look_alikes", "True, False or None")
+            object.__setattr__(self, "look_alikes", bool(self.look_alikes))
         if not isinstance(self.prior, Prior):
             raise self._refusal("prior", "a Prior")
         self._check_range("rotation_range", "; to cross the half turn, go past it, as in (170, 190)")
@@ -136,6 +145,16 @@ class Options:
     def motion(self) -> Motion:
         """The family of poses that these options allow."""
         return Motion.of(self.model, self.rotation_range, self.scale_range, self.max_stretch)
+
+    @cached_property
+    def limits(self) -> Motion:
+        """The poses that a match may have. A range left at its default says only where to look."""
+        wide = self.motion.widened()
+        return replace(
+            self.motion,
+            scale_range=(wide if self.scale_range == Options.scale_range else self.motion).scale_range,
+            max_stretch=(wide if self.max_stretch == Options.max_stretch else self.motion).max_stretch,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the options as plain values, ready for JSON."""

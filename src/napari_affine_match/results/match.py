@@ -45,6 +45,8 @@ class Match:
         The share of the template that is in view and not covered.
     ambiguous
         Whether another place or pose explains the image about as well.
+    look_alike
+        Whether it is only another of the template's kind, and not the thing itself or an exact copy.
     appearance
         What found it: "intensity" or "structure". By structure, ``score`` is the correlation of the
         edges' directions, and no part counts as covered.
@@ -85,6 +87,7 @@ class Match:
     visible_fraction: float
     ambiguous: bool
     inverted: bool = False
+    look_alike: bool = False
     appearance: str = "intensity"
     modes: tuple[float, ...] = ()
     channel_gains: tuple[float, ...] = ()
@@ -267,6 +270,8 @@ class Match:
             row["mirrored"] = bool(pose.mirrored)
         if options.allow_inverted or self.inverted:
             row["inverted"] = bool(self.inverted)
+        if options.look_alikes or self.look_alike:
+            row["look_alike"] = bool(self.look_alike)
         if "structure" in (options.appearance, self.appearance):
             row["appearance"] = self.appearance
         if self.interpolated is not None:
@@ -309,7 +314,7 @@ class Match:
         parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
         parts += [
             f"{name}=True"
-            for name in ("ambiguous", "inverted", "by_hand", "interpolated")
+            for name in ("ambiguous", "look_alike", "inverted", "by_hand", "interpolated")
             if getattr(self, name)
         ]
         if self.appearance != "intensity":

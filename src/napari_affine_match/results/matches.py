@@ -18,7 +18,12 @@ from .records import read_results, write_results
 if TYPE_CHECKING:
     import pandas as pd
 
-_FLAGS = ["mirrored", "inverted", "by_hand"]  # columns that a row may lack, where they are false
+_FLAGS = [
+    "mirrored",
+    "inverted",
+    "look_alike",
+    "by_hand",
+]  # columns that a row may lack, where they are false
 _LISTED = 5  # matches shown by repr
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from ..model import CANDIDATE, Array, Progress, Tick, principal_scales
-from ..verdict import Finding, best_odds, claim
+from ..verdict import Finding, claim
 from .region import GLANCE, PARTS, Region, background
 from .screen import FINE, MIDDLING, ROUGH, Stage
 
@@ -30,7 +30,7 @@ _CLEAR_AGREEMENT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
 _BEATEN = 12  # other poses on the objects, kept to show what a wrong pose reaches there
-_FITS, _HOPE = 24, 4.0  # fitting stops once none of so many comes within this much evidence of a match
+_FITS, _HOPE = 24, 8.0  # fitting stops once none of so many comes within these log odds of a match
 _FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher agreements
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
@@ -61,15 +61,14 @@ def find_every(region: Region, progress: Progress) -> list[Finding]:
     pool, ambiguous = _finished(region, pool, tick)
     beaten = region.screen(beaten, FINE, tick)
     findings: list[Finding] = []
-    plausible = region.verdict.search_size(region.shape) - _HOPE
     for start in range(0, len(pool), _FITS):
         done = 0.55 + 0.45 * start / len(pool)
         findings += region.examine(pool[start : start + _FITS], partial(progress, done))
-        if max(found.evidence for found in findings[start:]) < plausible:
+        if max(found.odds for found in findings[start:]) < -_HOPE:
             break
     level = _clutter(region, findings, pool["screening"], beaten["screening"])
     return [
-        replace(found, lead=found.screening / level, ambiguous=bool(doubt))
+        replace(found, background=level, ambiguous=bool(doubt))
         for found, doubt in zip(findings, ambiguous, strict=False)
     ]
 
@@ -79,8 +78,8 @@ def _clutter(region: Region, findings: list[Finding], totals: Array, beaten: Arr
     level = 1.0
     for index in range(len(findings) - 1, -1, -1):
         level = background(np.concatenate([totals[index + 1 : index + 4], beaten]))
-        alone = replace(findings[index], lead=findings[index].screening / level)
-        if best_odds(region.verdict, alone, region.shape) > 0:
+        alone = replace(findings[index], background=level)
+        if region.verdict.weigh(alone, region.shape).odds > 0:
             break
     return level
 

@@ -9,15 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from ..model import CANDIDATE, SAME_POSE, Array, Progress, distinct
-from ..verdict import Finding, Kind, Verdict, best_odds, learned_evidence
+from ..model import CANDIDATE, SAME_POSE, Array, Pose, Progress, distinct
+from ..verdict import DECISIVE, Finding, Kind, Verdict, learned_evidence
 from .region import EVEN_PARTS, GLANCE, PARTS, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
 
-DECISIVE = 10.0
-"""Log odds at which looking harder would not change the answer, unless this may be a look-alike."""
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
-_PERFECT = 0.85  # and no look-alike has this closeness
+_PERFECT = 0.85  # and no look-alike has this fine score
 _PROMISING = 1.35  # an agreement that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
@@ -33,8 +31,8 @@ _MOST_RIVALS = 4
 def is_settled(verdict: Verdict, findings: list[Finding], shape: tuple[int, int]) -> bool:
     """Tell whether looking harder at an image of this shape would not change its best match."""
     return any(
-        best_odds(verdict, found, shape) > DECISIVE
-        and (found.lead > _CLEAR_LEAD or found.likeness.closeness > _PERFECT)
+        verdict.weigh(found, shape).odds_itself > DECISIVE
+        and (found.screening > _CLEAR_LEAD * found.background or found.likeness.fine_score > _PERFECT)
         for found in findings
     )
 
@@ -61,7 +59,8 @@ def find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
             tried = np.concatenate([tried, new])
             findings += region.examine(new, tick)
         findings = [
-            replace(found, lead=region.lead(pool, each)) for found, each in zip(findings, tried, strict=True)
+            replace(found, **region.standing(pool, each)._asdict())
+            for found, each in zip(findings, tried, strict=True)
         ]
         if hasty or is_settled(region.verdict, findings, region.source.shape):
             break
@@ -70,7 +69,7 @@ def find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
 
 def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
     """Return how many of the best candidates to fit now. A fit costs as much as a round of screening."""
-    agreement, lead = pool["agreement"][0], region.lead(pool, pool[0])
+    agreement, lead = pool["agreement"][0], region.standing(pool, pool[0]).lead
     if agreement * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
         return _MOST_RIVALS
     return (_MOST_RIVALS if agreement > _PROMISING / 2 else 2) if last else 0
@@ -87,7 +86,7 @@ def find_instances(region: Region, kind: Kind, most: int, progress: Progress) ->
     found["screening"] = learned_evidence(region.pyramid, kind, found) if len(found) else 0
     found = region.distinct(found)
     plausible = np.count_nonzero(
-        found["screening"] > region.verdict.search_size(region.source.shape) - DECISIVE / 2
+        found["screening"] > -region.verdict.log_prior(Pose(), region.source.shape) - 2 * DECISIVE
     )
     return region.examine(found[: max(min(int(plausible), most), 3)], partial(progress, 0.7))
 

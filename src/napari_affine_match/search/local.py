@@ -69,7 +69,7 @@ def _by_intensity(
 def judge_at(source: Source, searcher: Searcher, pose: Pose, sign: float) -> Finding:
     """Weigh a pose where it is, with the odds that ``refine_near`` would give it."""
     examiner = searcher.stages.examiner
-    found = examiner.judge(examiner.fit(source, replace(pose, deformation=None), sign, steps=0))
+    found = examiner.examine(source, replace(pose, deformation=None), sign, steps=0)
     return _with_odds(searcher, found, _neighborhood(source, searcher, pose))
 
 

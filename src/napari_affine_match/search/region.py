@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..image import Box, Source, parallel_map
-from ..model import SAME_POSE, Array, Tick, as_points, best_first, distinct
-from ..verdict import Examiner, Finding
+from ..fit import Appearance, Posterior
+from ..image import Box, Source, TemplatePlanes, parallel_map
+from ..model import SAME_POSE, Array, Options, Tick, as_points, best_first, distinct
+from ..verdict import USUAL_BACKGROUND, Examiner, Finding, Verdict
 from .propose import Look, Proposals, Proposer
 from .screen import Screener, Stage, color_agreement
 
@@ -29,7 +30,6 @@ _PER_COLOR = 1.0  # of an agreement, for colors that do not agree at all
 _LARGE_TEMPLATE = 128**2  # a smaller one's fit is mostly Python, so threads would only wait for each other
 _OTHER_POSE = 0.15  # of the object's size; a nearer pose shares the candidate's own agreement
 _BACKGROUND = 0.5  # lower bound on the background's screening score
-_TYPICAL_BACKGROUND = 1.5  # its usual value, for an image with no room to show it
 
 
 class Stages(NamedTuple):
@@ -38,6 +38,30 @@ class Stages(NamedTuple):
     proposer: Proposer
     screener: Screener
     examiner: Examiner
+
+    @classmethod
+    def of(cls, template: TemplatePlanes, options: Options) -> Stages:
+        """Make the stages. The fit may pass the limits, so that an object outside them is seen to be."""
+        posterior = Posterior(
+            template.geometry, options.limits.widened(), options.prior, options.huber_threshold
+        )
+        return cls(
+            Proposer(template, options),
+            Screener(template, options.motion, options.allow_mirror),
+            Examiner(posterior, Appearance(template), Verdict(template, options)),
+        )
+
+
+class Standing(NamedTuple):
+    """How well a pose screened, and how well the rest of the image did."""
+
+    screening: float
+    background: float
+
+    @property
+    def lead(self) -> float:
+        """How many times better the pose screened."""
+        return self.screening / self.background
 
 
 class Region:
@@ -84,7 +108,8 @@ class Region:
             start = self.template.geometry.pose(candidates["linear"][index], candidates["center"][index])
             sign = float(candidates["sign"][index])
             found = self._examiner.examine(self.source, start, sign, tick)
-            return replace(found, screening=float(candidates["screening"][index]))
+            score = max(float(candidates["screening"][index]), _BACKGROUND)
+            return replace(found, screening=score, background=score)
 
         if math.prod(self.template.geometry.template_shape) < _LARGE_TEMPLATE:
             return [one(index) for index in range(len(candidates))]
@@ -96,16 +121,16 @@ class Region:
         (places, _), (partners, sizes) = as_points(poses, shape), as_points(others, shape)
         return np.asarray(np.linalg.norm(places - partners, axis=1) > _OTHER_POSE * sizes)
 
-    def lead(self, pool: Array, candidate: Array | np.void) -> float:
-        """Return a candidate's total over the background's.
+    def standing(self, pool: Array, candidate: Array | np.void) -> Standing:
+        """Return a candidate's screening score, and the background's.
 
-        Other poses on the same spot count: they show what any object does on an empty ground.
+        Other poses on the same spot are background: they show what any object does on an empty ground.
         """
         away = self.apart(pool, np.array([candidate]))
         level = background(pool["screening"][away])
-        return float(pool["screening"][~away].max(initial=level) / level)
+        return Standing(float(pool["screening"][~away].max(initial=level)), level)
 
 
 def background(totals: Array) -> float:
     """Return the third best of some totals, so that a twin or two among them do not count."""
-    return max(float(np.sort(totals)[-3:][0]), _BACKGROUND) if len(totals) else _TYPICAL_BACKGROUND
+    return max(float(np.sort(totals)[-3:][0]), _BACKGROUND) if len(totals) else USUAL_BACKGROUND

@@ -7,15 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from ..fit import Appearance, Posterior
 from ..image import Box, Source, TemplatePlanes, single_threaded_blas
 from ..model import MAX_MATCHES, Geometry, Options, Progress, Template
-from ..verdict import Examiner, Finding, Verdict, select_all, select_best
+from ..verdict import Finding, Verdict, select_all, select_best
+from .camera import past_the_camera
 from .find_all import find_every
 from .find_best import find_best, find_instances
-from .propose import Proposer
 from .region import Region, Stages
-from .screen import Screener
 from .simplex import simplex_search
 from .structure import StructureSearcher
 
@@ -44,21 +42,15 @@ class Searcher:
         """The template's size, and both pixel sizes."""
         return self.planes.geometry
 
-    @cached_property
+    @property
     def verdict(self) -> Verdict:
         """What weighs the fits."""
-        return Verdict(self.planes, self.options)
+        return self.stages.examiner.verdict
 
     @cached_property
     def stages(self) -> Stages:
         """What proposes, screens and fits."""
-        planes, options = self.planes, self.options
-        posterior = Posterior(planes.geometry, options.motion, options.prior, options.huber_threshold)
-        return Stages(
-            Proposer(planes, options),
-            Screener(planes, options.motion, options.allow_mirror),
-            Examiner(posterior, Appearance(planes), self.verdict),
-        )
+        return Stages.of(self.planes, self.options)
 
     @cached_property
     def structure(self) -> StructureSearcher:
@@ -83,7 +75,9 @@ class Searcher:
             region = Region(source, box, self.stages)
             if self.verdict.kind is not None:
                 return find_instances(region, self.verdict.kind, most, progress)
-            return find_best(region, progress, hasty) if self.find == "best" else find_every(region, progress)
+            if self.find == "all":
+                return find_every(region, progress)
+            return past_the_camera(region, find_best(region, progress, hasty), progress)
 
     def select(self, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
         """Return the best finding, or one for each object, with its odds in an image of this shape."""

@@ -36,7 +36,7 @@ def simplex_search(
     """Return the best pose or, if ``most`` is over 1, poses from worse starts until none is new."""
     _check_size(source)
     options, geometry = examiner.verdict.options, examiner.posterior.geometry
-    whole = _Objective.of(source, template, examiner.posterior)
+    whole = _Objective.of(source, template, replace(examiner.posterior, motion=options.limits))
     fine, rough = whole.thinned(_FINE_POINTS), whole.thinned(_ROUGH_POINTS)
     # A turn moves the edge too far for a fine texture to match, but not the middle.
     middle = whole.middle(_ROUGH_POINTS)
@@ -52,7 +52,7 @@ def simplex_search(
                 _Guess(np.r_[guess.values, wave], guess.mirrored), 0.3, partial(progress, 0.9)
             )
             guess = bent if bent_cost < _WAVE_WORTH * cost else guess
-        return examiner.judge(examiner.fit(source, guess.pose, steps=0))
+        return examiner.examine(source, guess.pose, steps=0)
 
     for mirrored in (False, True)[: 1 + options.allow_mirror]:
         upright, tick = options.motion.nearest(Pose(mirrored=mirrored)), partial(progress, 0.6)
@@ -72,7 +72,7 @@ def simplex_search(
             for _, guess in sorted(minima, key=lambda minimum: minimum[0]):
                 if all(math.dist(guess.pose.center, center) > apart for center in taken):
                     findings.append(polished(guess))
-                    if findings[-1].evidence > examiner.verdict.search_size(source.shape):
+                    if findings[-1].odds > 0:
                         taken.append(findings[-1].pose.center)
             if len(taken) == count:
                 break

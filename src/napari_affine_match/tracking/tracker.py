@@ -21,8 +21,8 @@ _NEARBY = 1.0  # object sizes. Something that turns up this near the last place 
 _BLINK = 1  # after more missed frames, its last place is not worth a look of its own
 _AS_GOOD = 0.85  # of the best strength. Of poses this good, the nearest is the object
 _ALIKE = 0.55  # of the object's strength. Other coins or nuclei have less, unless noise hides the difference
-_CLEAR, _BEYOND_DOUBT = 5.0, 10.0  # log odds
-_EXPECTED = 8.0  # the log of the poses that count as "where it should be, and looking as it did"
+_CLEAR, _BEYOND_DOUBT = 2.0, 5.0  # log odds
+_EXPECTED = 3.0  # log odds gained by being "where it should be, and looking as it did"
 
 
 class Tracker:
@@ -68,7 +68,7 @@ class Tracker:
         if found is None:
             return None
         if found.likeness.score > _AS_GOOD * last.likeness.score and _strength(found) >= _ALIKE * self._usual:
-            found = replace(found, odds=max(found.odds, found.evidence - _EXPECTED))
+            found = replace(found, odds=max(found.odds, found.odds + _EXPECTED))
         if not passes(searcher.options, found) or (
             self._missed and not self._newcomers(searcher, [found], source.shape, tick)
         ):
@@ -104,7 +104,7 @@ class Tracker:
 
     def _could_hide(self, best: Finding, last: Finding) -> bool:
         """Tell whether the best in an image is so good that the object could come second to it."""
-        return best.evidence >= _AS_GOOD * last.evidence or _strength(best) >= _ALIKE * self._usual
+        return best.odds >= last.odds - _CLEAR or _strength(best) >= _ALIKE * self._usual
 
     def _newcomers(
         self, searcher: Searcher, seen: list[Finding], shape: tuple[int, int], tick: Tick
@@ -132,7 +132,7 @@ class Tracker:
             if not others or (self._last and _distance(searcher, self._last, found) < _NEARBY):
                 return True
             # A barely seen look-alike comes and goes with the noise, so being new proves nothing.
-            clear = found.evidence - searcher.verdict.search_size(shape) > _CLEAR
+            clear = searcher.verdict.weigh(found, shape).odds > _CLEAR
             return clear and strength >= min(_AS_GOOD * (self._usual or others), others)
         # It may have come back fainter, if its look-alikes have faded too or it is not of a kind to have any.
         if others:
@@ -153,7 +153,7 @@ class Tracker:
 
 def _strength(found: Finding) -> float:
     """How well the texture agrees, had all been in view. Unlike the evidence, it tells like objects apart."""
-    return found.likeness.detail / math.sqrt(max(found.likeness.in_view, 0.25))
+    return found.likeness.texture / math.sqrt(max(found.likeness.in_view, 0.25))
 
 
 def _as_strong(found: Finding, other: Finding) -> bool:

@@ -15,30 +15,33 @@ from .agreement import (
 )
 from .cuts import check_count, passes
 from .every import select_all
-from .evidence import Verdict
-from .finding import Examiner, Finding
+from .examiner import Examiner
+from .finding import USUAL_BACKGROUND, Finding, Suspicion
+from .hypotheses import Verdict
 from .learned import Kind, learned_evidence
 from .likeness import Likeness, uncovered
 from .overlap import claim
-from .selection import best_odds, select_best
+from .selection import DECISIVE, select_best
 from .structure import StructureFeatures, partial_copy
 
 __all__ = [
     "CORRELATION",
+    "DECISIVE",
     "DETAIL",
     "OURS",
     "PAD",
     "SHARED",
     "TELLING",
     "THEIRS",
+    "USUAL_BACKGROUND",
     "WORK_ROWS",
     "Examiner",
     "Finding",
     "Kind",
     "Likeness",
     "StructureFeatures",
+    "Suspicion",
     "Verdict",
-    "best_odds",
     "check_count",
     "claim",
     "flatten",

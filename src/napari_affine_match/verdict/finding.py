@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..fit import Appearance, Fit, Posterior, fit, pose_covariance
-from ..fit.deform import deform
-from ..image import Source
-from ..model import Array, Pose, Tick
-from .evidence import Verdict, hue_factor
-from .learned import Kind, evidence_of
-from .likeness import Likeness, measure
+from ..model import Array, Pose
+from .likeness import Likeness
 
-_LED_ASTRAY = 3.0  # a fit that loses this much learned evidence has followed what surrounds the object
+USUAL_BACKGROUND = 1.5
+"""The screening score that background commonly reaches, for where it could not be measured."""
+
+
+class Suspicion(NamedTuple):
+    """What tells a pattern fixed to the camera from a scene that is still, with the pattern taken out.
+
+    Attributes
+    ----------
+    changed
+        The share of the area in which the two pictures then differ.
+    scene
+        The log odds of the same pose on what is left.
+    """
+
+    changed: float
+    scene: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +34,18 @@ class Finding:
 
     Attributes
     ----------
-    evidence
-        The log of how much better the template explains this place than background does.
-    screening
-        How well it screened, if it did.
-    lead
-        How many times better it screened than the rest of the image.
-    odds
-        The log odds that it is there: ``evidence``, charged for the size of the search.
+    screening, background
+        Its screening score, and that which the rest of the image reaches. Their ratio is its lead.
+    out_of_range
+        Whether the object lies outside the options' ranges, so that the pose is only the nearest allowed.
+    kind_odds
+        The log odds that it is of the template's kind, where a model of the kind gives them.
+    suspicion
+        Set if the pose is one that a pattern fixed to the camera would give.
+    odds, odds_itself
+        The log odds that it is a match, and that it is the thing itself.
+    look_alike, camera
+        Whether it matches only as another of the template's kind; whether it shows the camera's pattern.
     """
 
     pose: Pose
@@ -37,10 +53,15 @@ class Finding:
     modes: tuple[float, ...]
     covariance: Array
     likeness: Likeness
-    evidence: float
-    screening: float = 0.0
-    lead: float = 1.0
+    screening: float = USUAL_BACKGROUND
+    background: float = USUAL_BACKGROUND
+    out_of_range: bool = False
+    kind_odds: float | None = None
+    suspicion: Suspicion | None = None
     odds: float = 0.0
+    odds_itself: float = 0.0
+    look_alike: bool = False
+    camera: bool = False
     ambiguous: bool = False
     appearance: str = "intensity"
     channel_gains: tuple[float, ...] = ()
@@ -49,52 +70,3 @@ class Finding:
     def probability(self) -> float:
         """That the template, or something closely like it, is here."""
         return 1 / (1 + math.exp(min(-self.odds, 700)))
-
-
-@dataclass(frozen=True, eq=False)
-class Examiner:
-    """Fits a pose under one appearance, and judges the fit."""
-
-    posterior: Posterior
-    appearance: Appearance
-    verdict: Verdict
-
-    def fit(
-        self, source: Source, start: Pose, sign: float = 1.0, steps: int = 12, tick: Tick = lambda: None
-    ) -> Fit:
-        """Descend from a pose, without adding a deformation."""
-        start = self.posterior.motion.nearest(start)
-        return fit(self.posterior, self.appearance.compare(source, start, sign), start, steps, tick)
-
-    def judge(self, fitted: Fit) -> Finding:
-        """Measure a fit, and weigh it."""
-        likeness = measure(fitted)
-        return Finding(
-            pose=fitted.pose,
-            inverted=fitted.compared.sign < 0,
-            modes=tuple(fitted.modes.tolist()),
-            covariance=pose_covariance(fitted),
-            likeness=likeness,
-            evidence=self.verdict.log_evidence(likeness),
-        )
-
-    def examine(self, source: Source, start: Pose, sign: float = 1.0, tick: Tick = lambda: None) -> Finding:
-        """Fit and judge the object near a pose, with any deformation that the options ask for."""
-        plain = self.fit(source, start, sign, tick=tick)
-        if self.verdict.kind is not None:
-            return self._instance(self.verdict.kind, source, plain, start, tick)
-        found = self.judge(plain)
-        bent, convincing = deform(source, plain, self.verdict.options.deformation, tick)
-        if bent is plain:
-            return found
-        deformed = self.judge(bent)
-        return replace(deformed, evidence=max(found.evidence, deformed.evidence if convincing else -math.inf))
-
-    def _instance(self, kind: Kind, source: Source, plain: Fit, start: Pose, tick: Tick) -> Finding:
-        """Judge a fit of a loose class by its learned model."""
-        before, after = evidence_of(kind, plain, start), evidence_of(kind, plain, plain.pose)
-        if after < before - _LED_ASTRAY:
-            plain = fit(self.posterior, plain.compared, start, steps=0)
-        found = self.judge(deform(source, plain, self.verdict.options.deformation, tick)[0])
-        evidence = max(before, after) - self.verdict.waived_charge(source.shape)
-        return replace(found, evidence=evidence * hue_factor(found.likeness))

@@ -1,4 +1,4 @@
-"""How alike a fitted object and the template are, at each size of detail."""
+"""How alike a fitted object and the template are: every measure that the verdict rests on."""
 
 from __future__ import annotations
 
@@ -8,71 +8,74 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..fit import Fit, placed
-from ..image import Plane
-from ..model import Array, principal_scales
+from ..image import Plane, blur
+from ..model import Array
+from .differences import differences
 from .texture import texture_agreement
 
 _SUPPORT_CELLS = (np.arange(16) + 0.5) / 16
-_COARSE_SIDE = 16  # of the grid on which look-alikes are compared: finer tells them apart, coarser cannot
+_COARSE_SIDE = 16  # of the grid on which scores are taken: finer tells look-alikes apart, coarser cannot
 _FEWEST_POINTS = 100  # in a band; the coarse comparison covers the rest
-_EXACT = 3.5  # a z beyond this is out of a coincidence's reach, and counts three times
 _FINEST_BAND = 0.3  # image pixels in one of a band's; a finer band holds only interpolation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Likeness:
-    """What the verdict rests on. A band is one octave of detail.
+    """What is measured of a fit. A band is one octave of detail.
 
     Attributes
     ----------
-    score, whole
-        Whitened correlation on the coarse grid: over the visible part, and over all that is in view.
-    shape
-        The Fisher z of texture on the coarse grid.
-    detail
-        The significance of texture: each band's z times the root of its independent points, in quadrature.
-    closeness
-        The correlation of texture, averaged over the bands. Copies of one object have about the same.
+    score, whole_score
+        Whitened correlation on a coarse grid: without the cover, and over all that is in view.
+    fine_score
+        The local correlation of texture, averaged over the bands. Copies of one object have about the same.
+    texture
+        Its significance: each band's Fisher z times the root of its independent points, in quadrature.
+    excess
+        The log of the residual's smooth part over what white noise would have: 0 if only noise is left.
     hue
         The cosine of the angle between the two's colors.
-    stretch, zoom
-        The logs of the ratio of the principal scales, and of their geometric mean.
     in_view, visible
-        The shares of the template that are on the image's valid pixels, and also uncovered.
+        The shares of the template that are on the image's valid pixels, and also not covered.
+    covered, unexplained, missing, added, intruding, flat_ink
+        See ``Differences``.
     support
         A small map, over the template, of where the textures agree.
     """
 
     score: float
-    whole: float
-    shape: float
-    detail: float
-    closeness: float
-    hue: float
-    stretch: float
-    zoom: float
-    in_view: float
-    visible: float
-    support: Array = field(repr=False)
+    whole_score: float = 0.0
+    fine_score: float = 0.0
+    texture: float = 0.0
+    excess: float = 0.0
+    hue: float = 1.0
+    in_view: float = 1.0
+    visible: float = 1.0
+    covered: float = 0.0
+    unexplained: float = 0.0
+    missing: float = 0.0
+    added: float = 0.0
+    intruding: float = 0.0
+    flat_ink: float = 0.0
+    support: Array = field(default_factory=lambda: np.ones((len(_SUPPORT_CELLS),) * 2), repr=False)
 
 
 def uncovered(fit: Fit) -> Array:
-    """Return the (rows, cols) probability that each pixel is in view and shows the object."""
-    return fit.residuals.seen * fit.residuals.visibility.uncovered(
-        fit.residuals.gains[0] ** 2 * fit.grid.contrast
-    )
+    """Return the (rows, cols) probability that each pixel is in view and not covered."""
+    cover = differences(fit).cover
+    return fit.residuals.seen if cover is None else fit.residuals.seen - cover
 
 
 def measure(fit: Fit) -> Likeness:
     """Compare a fit's rectified object with its template."""
-    grid, colors, visible, pictures = fit.grid, len(fit.residuals.gains), uncovered(fit), _pictures(fit)
-    area, seen = float(grid.support.sum()), float(fit.residuals.seen.sum())
+    grid, seen, colors, pictures = fit.grid, fit.residuals.seen, len(fit.residuals.gains), _pictures(fit)
+    area, in_view = float(grid.support.sum()), min(float(seen.sum() / grid.support.sum()), 1.0)
     shares = np.square(fit.compared.rendering.slopes).sum((0, 2)) + 1e-20 if colors > 1 else np.ones(1)
     pixels = abs(np.linalg.det(fit.posterior.geometry.linear(fit.pose))) * grid.step**2
     coarse = max(math.sqrt(area) / _COARSE_SIDE, 1.0)
 
-    stack = source = _weighted(pictures, fit.residuals.seen * grid.trust)
-    points, bands, support = [], [], fit.residuals.seen
+    stack = source = _weighted(pictures, seen * grid.trust)
+    bands: list[Array] = []
     while True:
         step = stack.step[0]
         source = stack if step * 1.2 <= coarse else source
@@ -80,32 +83,47 @@ def measure(fit: Fit) -> Likeness:
         if last or pixels * step**2 > _FINEST_BAND:
             ours, theirs, weight = _unweighted(stack)
             each = [texture_agreement(ours[color], theirs[color], weight) for color in range(colors)]
-            points.append(seen * min(step**-2, pixels) + 1e-6)
-            bands.append(shares @ [one[:4] for one in each] / shares.sum())
-            bands[-1][3] *= min(pixels * step**2, 1)  # there are no more points than the image has pixels
-            support = each[0].support if len(bands) == 1 or points[-1] > 2 * _COARSE_SIDE**2 else support
+            if not bands or area * in_view * min(step**-2, pixels) > 2 * _COARSE_SIDE**2:
+                support = each[0].support
+            bands.append(shares @ [(one.correlation, one.z, one.points) for one in each])
+            bands[-1][2] *= min(pixels * step**2, 1)  # there are no more points than the image has pixels
         if last:
             break
         stack = stack.resampled((2 * step, 2 * step))
-    correlations, fisher, z, counts = np.transpose(bands)
+    correlations, z, points = np.transpose(bands) / shares.sum()
 
-    whole, hue = score, _ = _coarse(source, coarse, colors)
-    if visible.sum() < 0.97 * seen:
-        score, hue = max(_coarse(_weighted(pictures, visible * grid.trust), coarse, colors), (whole, hue))
-    large, small = principal_scales(fit.pose.linear)
+    whole_score, hue = score, _ = _coarse(source, coarse, colors)
+    cover, *differing = differences(fit)
+    if cover is not None:
+        score, hue = max(
+            _coarse(_weighted(pictures, (seen - cover) * grid.trust), coarse, colors), (score, hue)
+        )
+    covered, unexplained, missing, added, intruding, flat_ink = differing
     return Likeness(
         score=score,
-        whole=whole,
-        shape=float(np.interp(-2 * math.log(_COARSE_SIDE), -np.log(points), fisher)),
-        detail=math.sqrt((np.maximum(z, 0) + 2 * np.maximum(z - _EXACT, 0)) ** 2 @ counts),
-        stretch=math.log(large / small),
-        zoom=math.log(large * small) / 2,
-        closeness=float(correlations.mean()),
+        whole_score=whole_score,
+        fine_score=float(correlations.mean()),
+        texture=math.sqrt(np.square(np.maximum(z, 0)) @ points),
+        excess=_excess(fit),
         hue=hue,
-        in_view=min(seen / area, 1.0),
+        in_view=in_view,
+        visible=in_view * (1 - covered),
+        covered=covered,
+        unexplained=unexplained,
+        missing=missing,
+        added=added,
+        intruding=intruding,
+        flat_ink=flat_ink,
         support=support[np.ix_(*((_SUPPORT_CELLS * n).astype(int) for n in support.shape))],
-        visible=min(float(visible.sum()) / area, 1.0),
     )
+
+
+def _excess(fit: Fit) -> float:
+    """A Gaussian of variance 2 passes ``1 / 8 pi`` of white noise. 2% of the contrast is nothing."""
+    residual = fit.residuals.values[0] * fit.residuals.seen
+    floor = 5e-4 * fit.residuals.gains[0] ** 2 * fit.grid.contrast + 1e-20
+    smooth, white = np.square(blur(residual, 2, 2)).mean(), np.square(residual).mean() / (8 * math.pi)
+    return max(math.log((smooth + floor) / (white + floor)), 0.0)
 
 
 def _pictures(fit: Fit) -> Array:

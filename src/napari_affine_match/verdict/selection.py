@@ -9,35 +9,24 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import CANDIDATE, SAME_POSE, Array, distinct
-from .evidence import Verdict
 from .finding import Finding
+from .hypotheses import Verdict
 
-# A rival's texture correlates within this of the best pose's, and its coarse misfit is at most so many
-# times as large, plus a little: more for another copy, which is sampled differently, than on the same pixels.
-_RIVAL_CLOSENESS, _RIVAL_MISFIT, _SLIGHT_MISFIT = 0.12, 2.0, (0.03, 0.004)
-_SAME_PLACE = 3.0  # pixels
-_AMPLE = 40.0  # evidence beyond which more says only that the image is clean
-_EQUAL = 0.01  # evidences this close are equal, and the plainer pose is then the one to report
+DECISIVE = 5.0
+"""Log odds at which looking harder would not change the answer."""
 
-
-def best_odds(verdict: Verdict, found: Finding, shape: tuple[int, int]) -> float:
-    """Return the log odds of a finding that is the best in an image of this shape."""
-    return (
-        found.evidence + verdict.lead_evidence(shape, found.lead, found.likeness) - verdict.search_size(shape)
-    )
+# A rival's fine score is within this of the best pose's, and its coarse misfit is at most twice as large,
+# plus a little: more for another copy, which is sampled differently, than on the same pixels.
+_RIVAL_FINE_SCORE, _SLIGHT_MISFIT = 0.12, (0.03, 0.004)
+_EQUAL = 0.3  # log odds this close are equal, and the plainer pose is then the one to report
 
 
 def select_best(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
     """Return the best finding, if there is any, with its odds in an image of this shape."""
     least = verdict.options.min_score or 0
-    ranked = best_first(verdict, [found for found in findings if found.likeness.score >= least])
+    ranked = best_first(verdict, [verdict.weigh(f, shape) for f in findings if f.likeness.score >= least])
     return [
-        replace(
-            best,
-            odds=best_odds(verdict, best, shape),
-            ambiguous=any(is_rival(best, other) for other in ranked[1:]),
-        )
-        for best in ranked[:1]
+        replace(best, ambiguous=any(is_rival(best, other) for other in ranked[1:])) for best in ranked[:1]
     ]
 
 
@@ -51,11 +40,13 @@ def as_candidates(verdict: Verdict, findings: Sequence[Finding]) -> Array:
 
 
 def best_first(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
-    """Sort best first, without repeats."""
+    """Sort weighed findings without repeats: the thing itself, then all others, each by their odds."""
 
-    def worth(found: Finding) -> float:
+    def worth(found: Finding) -> tuple[bool, float]:
         odd = abs(found.pose.rotation) / 180 + found.pose.mirrored + found.inverted
-        return found.evidence - _EQUAL * odd * abs(found.evidence)
+        return found.odds_itself > 0, (
+            found.odds_itself if found.odds_itself > 0 else found.odds
+        ) - _EQUAL * odd
 
     ordered = sorted(findings, key=worth, reverse=True)
     kept = distinct(as_candidates(verdict, ordered), verdict.template.geometry.template_shape, SAME_POSE)
@@ -64,9 +55,9 @@ def best_first(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
 
 def is_rival(best: Finding, other: Finding) -> bool:
     """Tell whether another pose explains the image about as well as the best."""
-    here = math.dist(best.pose.center, other.pose.center) < _SAME_PLACE
+    here, ours, theirs = math.dist(best.pose.center, other.pose.center) < 3, best.likeness, other.likeness
     return (
-        other.likeness.closeness > best.likeness.closeness - _RIVAL_CLOSENESS
-        and 1 - other.likeness.whole < _RIVAL_MISFIT * (1 - best.likeness.whole) + _SLIGHT_MISFIT[here]
-        and other.evidence > min(best.evidence / 2, _AMPLE)
+        theirs.fine_score > ours.fine_score - _RIVAL_FINE_SCORE
+        and 1 - theirs.whole_score < 2 * (1 - ours.whole_score) + _SLIGHT_MISFIT[here]
+        and other.odds > min(best.odds - DECISIVE / 2, 0)
     )

@@ -33,7 +33,7 @@ _ROUNDNESS = 0.02  # of the gradient energy, added in all directions so that a p
 
 
 @kernel
-def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[float, float, float, float]:
+def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[float, float, float]:
     one, line, two = uintp(1), uintp(stride), float32(2)
     for first, image in ((0, details[OWN_DETAIL]), (3, details[DETAIL])):
         for n in range(seen.size - stride - 1):
@@ -50,7 +50,7 @@ def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[flo
             work[first, i], work[first + 1, i], work[first + 2, i] = a * a, b * b, a * b
     for row in range(9):
         window(work, row, stride)
-    correlation = fisher = telling = float32(0)
+    correlation = telling = float32(0)
     freedom = weights = tiny = float32(1e-14)
     for i in range(seen.size):
         scale = float32(1) / (work[0, i] + work[1, i] + float32(1e-20))
@@ -66,14 +66,12 @@ def _texture(details: Array, seen: Array, stride: int, work: Array) -> tuple[flo
         free = details[TELLING, i] * min(np.sqrt(max(p * q - s * s, float32(0))), float32(_WHITE))
         z = r / (float32(1) - float32(0.8) * r * r)  # like atanh, but 5 at 1
         correlation += details[TELLING, i] * r
-        fisher += details[TELLING, i] * z
         telling += free * z
         freedom += free
         weights += details[TELLING, i]
         work[9, i] = details[TELLING, i] * max(r, float32(0)) ** 2
     return (
         float(correlation / weights),
-        float(fisher / weights),
         float(telling / freedom),
         float(freedom / _WHITE),
     )
@@ -84,10 +82,8 @@ class Texture(NamedTuple):
 
     correlation: float
     """The mean local correlation."""
-    fisher: float
-    """Its mean Fisher z."""
     z: float
-    """The same, with each place weighted by its independent points."""
+    """Its mean Fisher z, with each place weighted by its independent points."""
     points: float
     """Those points: one a pixel for white noise, and few for smooth patches and straight edges."""
     support: Array
@@ -99,5 +95,5 @@ def texture_agreement(ours: Array, theirs: Array, seen: Array) -> Texture:
     flat, (rows, cols) = flatten(np.array([ours, theirs, seen])), seen.shape
     work = np.zeros((WORK_ROWS + _ROWS, flat.shape[1]), float32)
     local_agreement(flat[0], flat[1], flat[2], flat[2], cols + PAD, work[:WORK_ROWS])
-    correlation, fisher, z, count = _texture(work[:WORK_ROWS], flat[2], cols + PAD, work[WORK_ROWS:])
-    return Texture(correlation, fisher, z, count, unflatten(work[-1], rows, cols))
+    correlation, z, count = _texture(work[:WORK_ROWS], flat[2], cols + PAD, work[WORK_ROWS:])
+    return Texture(correlation, z, count, unflatten(work[-1], rows, cols))

@@ -69,6 +69,8 @@ def _one(found: Match, *, accepted: bool) -> list[str]:
     place = ", ".join([f"row {row:.1f}", f"col {col:.1f}", *traits])
     probability = f" (probability {found.probability:.2f})" if is_measured(found) else ""
     sentences = [f"{opening} at {place}{probability}."]
+    if found.look_alike:
+        sentences.append("It is one like the template, and not the thing itself.")
     if found.appearance == "structure":
         sentences.append("It was found by structure: the edges agree, where the intensities do not.")
     if found.found_channel is not None:

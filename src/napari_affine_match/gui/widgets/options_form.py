@@ -35,6 +35,13 @@ _TEXT = {
         "Only channel",
         "Use just this one of the colors or joined channels: its name, or its number from 0.",
     ),
+    "look_alikes": (
+        "Accept",
+        (
+            "Others of its kind: one cell finds other cells. Only copies: just the thing itself. "
+            "Auto: decide from the images."
+        ),
+    ),
     "rotation_range": (
         "Rotation (°)",
         "Angles to search, counter-clockwise. To cross the half turn, go past it: 170 to 190.",
@@ -74,13 +81,25 @@ _TEXT = {
         "How much an elastic deformation resists bending. Empty lets the image decide.",
     ),
 }
-_CHOICES = {"model": MODELS, "deformation": DEFORMATIONS, "appearance": APPEARANCES, "method": METHODS}
-_ITEM_NAMES = {None: "none", "simplex": "simplex (reference)"}
-_WHEN_EMPTY = {"min_score": "no cut", "max_matches": "no limit", "channel": "all"}
+_CHOICES = {
+    "model": MODELS,
+    "deformation": DEFORMATIONS,
+    "appearance": APPEARANCES,
+    "method": METHODS,
+    "look_alikes": (None, True, False),
+}
+_ITEM_NAMES = {True: "others of its kind", False: "only copies", "simplex": "simplex (reference)"}
+_WHEN_EMPTY = {
+    "min_score": "no cut",
+    "max_matches": "no limit",
+    "channel": "all",
+    "look_alikes": "auto",
+    "deformation": "none",
+}
 _PRIOR = [part.name for part in fields(Prior)]
 
 _RANGES = ["rotation_range", "scale_range", "max_stretch", "allow_mirror", "allow_inverted"]
-_THRESHOLDS = ["min_probability", "min_score", "max_matches", "max_overlap"]
+_THRESHOLDS = ["look_alikes", "min_probability", "min_score", "max_matches", "max_overlap"]
 
 
 class OptionsForm:
@@ -146,7 +165,10 @@ def _control(name: str, default: Any) -> Any:
     label, tooltip = _TEXT[name]
     shared = {"name": name, "label": label, "tooltip": tooltip}
     if name in _CHOICES:
-        choices = [(_ITEM_NAMES.get(value, value), value) for value in _CHOICES[name]]
+        choices = [
+            (_WHEN_EMPTY[name] if value is None else _ITEM_NAMES.get(value, value), value)
+            for value in _CHOICES[name]
+        ]
         return ComboBox(choices=choices, value=default, **shared)
     if isinstance(default, bool):
         return CheckBox(value=default, **shared)

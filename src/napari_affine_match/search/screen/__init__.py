@@ -2,6 +2,5 @@
 
 from .color import color_agreement
 from .screener import FINE, FINEST, MIDDLING, ROUGH, Screener, Stage
-from .symmetry import slides
 
-__all__ = ["FINE", "FINEST", "MIDDLING", "ROUGH", "Screener", "Stage", "color_agreement", "slides"]
+__all__ = ["FINE", "FINEST", "MIDDLING", "ROUGH", "Screener", "Stage", "color_agreement"]

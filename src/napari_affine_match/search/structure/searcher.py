@@ -172,21 +172,10 @@ class StructureSearcher:
             plain = self._fit(source, self._options.motion.nearest(start), tick)
             fitted = deform(source, plain, self._options.deformation, tick)[0]
             seen = min(float(fitted.residuals.seen.sum() / fitted.grid.support.sum()), 1.0)
-            likeness = Likeness(
-                orientation_score(self.compared_at(source, fitted.pose)),
-                0,
-                0,
-                0,
-                0,
-                0,
-                0,
-                0,
-                seen,
-                seen,
-                np.zeros((16, 16)),
-            )
+            score = orientation_score(self.compared_at(source, fitted.pose))
+            likeness = Likeness(score=score, in_view=seen, visible=seen)
             return Finding(
-                fitted.pose, False, (), structure_covariance(fitted), likeness, 0.0, appearance="structure"
+                fitted.pose, False, (), structure_covariance(fitted), likeness, appearance="structure"
             )
 
     def compared_at(self, source: Source, pose: Pose) -> Fit:

@@ -1,0 +1,138 @@
+"""Taking out of two pictures what is fixed to the camera that took them both."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model import Array
+from .filters import blur
+from .plane import Plane, fill_missing
+
+_BANDS = (1.0, 6.0, 36.0)  # variances of the Gaussians between which detail is compared
+_STRIPES = 400.0  # variance of the widest stripe. Wider ones are taken to be the scene's shading
+_WINDOW = 9.0  # variance of a local comparison
+_STANDS_OUT = 3.0  # times the energy of noise, or of the picture's usual detail
+_SHARED = 0.1  # correlation of the finest detail, below which the camera has left no mark
+_BLOCKS = 5  # along each side, in which change is counted
+
+
+class Scenes(NamedTuple):
+    """Two pictures without their camera, and the share of their common area in which they differ."""
+
+    image: Plane
+    template: Plane
+    changed: float
+
+
+def sharpest_shift(image: Plane, template: Plane, near: Array, reach: int) -> Array:
+    """Return the whole-pixel place of a template's corner, near a guess, by phase correlation."""
+    from scipy import fft
+
+    there, here = _common(image, template, near)
+    spectra = [
+        fft.rfft2(each - blur(each, _BANDS[0], _BANDS[0]))
+        for each in (image.pixels[there], template.pixels[here])
+    ]
+    cross = spectra[0] * spectra[1].conj()
+    surface = fft.irfft2(cross / np.sqrt(np.abs(cross) + 1e-20), image.pixels[there].shape)
+    lags = np.arange(-reach, reach + 1)
+    window = surface[np.ix_(lags % surface.shape[0], lags % surface.shape[1])]
+    return near + lags[list(np.unravel_index(window.argmax(), window.shape))]
+
+
+def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | None:
+    """Remove a sensor's pattern from both, and mask whatever is blank, or stands out and has not moved.
+
+    The template's corner lies at ``corner`` of the image, on the same pixels of the sensor.
+    Returns None if the two share nothing there.
+    """
+    there, here = _common(image, template, corner)
+    raw = image.pixels[there], template.pixels[here]
+    fine = [each - blur(each, _BANDS[0], _BANDS[0]) for each in raw]
+    if np.mean(fine[0] * fine[1]) <= _SHARED * fine[0].std() * fine[1].std():
+        return None
+    striped = [axis for axis in (1, 2) if _is_striped(image.pixels, axis)]
+    (image, their_noise), (template, our_noise) = (
+        _without_pattern(each, striped) for each in (image, template)
+    )
+    theirs, ours = (
+        each - blur(each, _BANDS[2], _BANDS[2]) for each in (image.pixels[there], template.pixels[here])
+    )
+    gain = float(fine[1].std() / fine[0].std())
+    theirs *= gain
+    shared, change = blur(np.array([ours * theirs, np.square(ours - theirs) / 2]), _WINDOW, _WINDOW)
+    live = blur(np.abs(fine[1]), _WINDOW, _WINDOW) > 1e-4 * np.abs(fine[1]).mean()
+    noise = (our_noise + gain**2 * their_noise) / 2 * _passed(_BANDS[0], _BANDS[2]) + 1e-4 * ours.var()
+    usual = abs(np.median(shared[live])) + np.median(change[live]) + noise
+    fixed = (shared > _STANDS_OUT * usual) & (change < _STANDS_OUT * usual + 0.02 * shared)
+    scene = blur((fixed | ~live).astype(np.float32), _WINDOW, _WINDOW) < 0.1
+    if not scene.any():
+        return None
+    changed = _changed(raw[0] * gain - raw[1], scene, 1e-4 * float(ours.var()))
+    return Scenes(_masked(image, there, scene), _masked(template, here, scene), changed)
+
+
+def _changed(difference: Array, kept: Array, least: float) -> float:
+    """Return the share of blocks in which a difference holds more smooth detail than its noise would give."""
+    narrow, wide = (blur(difference, variance, variance) for variance in _BANDS[1:])
+    excess = np.square(narrow - wide) - _STANDS_OUT * _white_noise(difference) * _passed(*_BANDS[1:]) - least
+    strips = np.array_split(excess * kept, _BLOCKS)
+    sums = np.array([block.sum() for strip in strips for block in np.array_split(strip, _BLOCKS, 1)])
+    return float(np.sum(sums > 0) / max(np.sum(sums != 0), 1))
+
+
+def _white_noise(pixels: Array) -> float:
+    """Return the variance of white noise. The 2 x 2 checker filter has four times as much."""
+    checks = np.abs(np.diff(np.diff(pixels, axis=0), axis=1))
+    return float(np.median(checks[checks > 0]) / 0.6745 / 2) ** 2 if checks.any() else 0.0
+
+
+def _common(image: Plane, template: Plane, corner: Array) -> tuple[tuple[int, slice, slice], ...]:
+    """Return the indices of the leading color's pixels that both have: the image's, then the template's."""
+    first, last = np.maximum(corner, 0), np.minimum(corner + template.shape, image.shape)
+    boxes = (first, last), (first - corner, last - corner)
+    return tuple((0, slice(top, bottom), slice(left, right)) for (top, left), (bottom, right) in boxes)
+
+
+def _masked(plane: Plane, where: tuple[int, slice, slice], kept: Array) -> Plane:
+    valid = np.ones_like(plane.pixels[:1]) if plane.valid is None else plane.valid.copy()
+    valid[where] *= kept
+    return plane if valid.all() else replace(plane, pixels=fill_missing(plane.pixels, valid), valid=valid)
+
+
+def _passed(narrow: float, wide: float) -> float:
+    """Return the share of white noise's variance in the difference of two Gaussians of these variances."""
+    return (1 / narrow + 1 / wide - 4 / (narrow + wide)) / (4 * math.pi)
+
+
+def _is_striped(pixels: Array, axis: int) -> bool:
+    """Tell whether the step from one row (axis 1) or column (2) to the next is much the same all along."""
+    steps = np.diff(pixels[:1], axis=axis)
+    return bool(np.median(np.abs(np.median(steps, 3 - axis))) > np.median(np.abs(steps)) / _STANDS_OUT)
+
+
+def _without_pattern(plane: Plane, striped: list[int]) -> tuple[Plane, float]:
+    """Remove stripes, hot pixels, and detail no stronger than noise. Also return the noise's variance."""
+    pixels = plane.pixels.copy()
+    for axis in striped:
+        lines = np.moveaxis(pixels, axis, 1)
+        lines -= np.median(lines - blur(np.ascontiguousarray(lines), _STRIPES, 0), 2, keepdims=True)
+    noise = _white_noise(pixels[0])
+    for lines in (pixels, pixels.swapaxes(1, 2)):
+        before, here, after = lines[:, :-2], lines[:, 1:-1], lines[:, 2:]
+        here[:] = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
+    blurred = [blur(pixels, variance, variance) for variance in _BANDS]
+    pixels = blurred[-1].copy()
+    for index, narrow in enumerate(_BANDS[:-1]):
+        band, floor = (
+            blurred[index] - blurred[index + 1],
+            _STANDS_OUT * noise * _passed(narrow, _BANDS[index + 1]),
+        )
+        pixels += band * np.maximum(
+            1 - floor / (blur(band * band, 2 * narrow, 2 * narrow) + np.float32(1e-20)), 0
+        )
+    return replace(plane, pixels=pixels), noise

@@ -1,0 +1,77 @@
+"""A second look, where the best pose may show only what is fixed to the camera.
+
+Dust, hot pixels, a field stop, a caption and the sensor's own pattern lie in both pictures at one
+whole-pixel shift. They are taken out of both, and the scene that is left is searched.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..image import Box, Scenes, Source, sharpest_shift, without_camera
+from ..model import SAME_POSE, Array, Pose, Progress
+from ..verdict import DECISIVE, Finding, Suspicion, select_best
+from .find_best import find_best
+from .region import Region, Stages
+
+_ONLY_NOISE = 0.4  # a likeness's excess. Below it the pose explains the scene too, and no other can be right
+_BETTER = 0.8  # of the first pose's misfit to the scene. A pose with more is no improvement on it
+
+
+def past_the_camera(region: Region, findings: list[Finding], progress: Progress) -> list[Finding]:
+    """Return the findings, with any suspicion that they show the camera, or else a sure pose of the scene."""
+    verdict, shape = region.verdict, region.source.shape
+    best = next(iter(select_best(verdict, findings, shape)), None)
+    if best is None or (cleaned := _cleaned(region, best)) is None:
+        return findings
+    scenes, origin = cleaned
+    image, stages = scenes.image, Stages.of(replace(region.template, plane=scenes.template), verdict.options)
+    colors, mask = (
+        np.eye(len(image.pixels), dtype=np.float32),
+        None if image.valid is None else image.valid[0] > 0,
+    )
+    source = Source([image.pixels * image.unit], 0, colors, mask)
+    first = stages.examiner.examine(source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
+    behind = find_best(Region(source, source.whole, stages), lambda _: progress(0.95), hasty=False)
+    scene_odds = first.odds_itself
+    for other in select_best(verdict, behind, source.shape):
+        better = 1 - other.likeness.whole_score < _BETTER * (1 - first.likeness.whole_score)
+        if better and other.odds_itself > DECISIVE / 2:
+            return [replace(found, pose=found.pose.shifted(origin)) for found in behind]
+        if _is_near(region, first.pose, other.pose):
+            scene_odds = max(scene_odds, other.odds_itself)
+    if scene_odds > DECISIVE:
+        return findings
+    suspicion = Suspicion(scenes.changed, max(scene_odds, -DECISIVE))
+    return [replace(found, suspicion=suspicion) for found in findings]
+
+
+def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
+    """Return both pictures without the camera and the image's origin, if that could have made this pose."""
+    source, geometry, template = region.source, region.template.geometry, region.template.plane
+    if best.likeness.excess < _ONLY_NOISE or best.odds < -DECISIVE or best.inverted:
+        return None
+    corner, size = np.rint(best.pose.center - geometry.middle).astype(int), max(geometry.template_shape)
+    reach = round(2 * SAME_POSE * size)
+    # Two frames of one size have no shift. A round field stop fits at any angle, and its arcs in many places.
+    same_frame = source.shape == geometry.template_shape
+    if same_frame and best.odds_itself > DECISIVE and np.abs(corner).max() > reach:
+        return None
+    if not (same_frame or _is_near(region, best.pose, geometry.pose(np.eye(2), best.pose.center))):
+        return None
+    corner *= not same_frame
+    box = Box.around(corner, corner + template.shape, size / 2, source.shape)
+    image, origin = source.read(box), np.array(box[:2])
+    corner = corner if same_frame else sharpest_shift(image, template, corner - origin, reach)
+    scenes = without_camera(image, template, corner)
+    return scenes and (scenes, origin)
+
+
+def _is_near(region: Region, one: Pose, other: Pose) -> bool:
+    """Tell whether a fit that the scene and the camera both pull on could end at either pose."""
+    geometry = region.template.geometry
+    corners = geometry.middle[:, None] * [[-1, -1, 1, 1], [-1, 1, -1, 1]]
+    apart = np.hypot(*(geometry.place(one, corners) - geometry.place(other, corners))).mean()
+    return bool(apart < 2 * SAME_POSE * max(geometry.template_shape))

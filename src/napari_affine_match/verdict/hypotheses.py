@@ -1,0 +1,120 @@
+"""The verdict: a few named hypotheses, each weighed against background by a handful of measures.
+
+A hypothesis's log odds are its features times their weights. The pose's log prior is one of them.
+docs/method.md has the formula. ``python -m tests.training`` fits the weights and writes ``weights.json``.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..image import TemplatePlanes
+from ..model import Options, Pose, principal_scales
+from .finding import Finding
+from .learned import Kind, loose_kind
+from .objectness import Figure, figure_of
+from .poses import pose_log_prior
+from .weights import weighed
+
+_LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
+_PER_HUE = 100.0  # log odds lost for each unit below it
+
+
+def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[str, float]]:
+    """Return what each hypothesis is weighed by.
+
+    A "copy" is the thing itself, whole. "Damaged" is the thing itself when covered, changed or faint, so it
+    has to stand out from the image's background. A "look-alike" is another of its kind, which shares only
+    the coarse shape.
+    """
+    likeness, (large, small) = found.likeness, principal_scales(found.pose.linear)
+    shared = {
+        "constant": 1.0,
+        "prior": prior,
+        "out_of_view": 1 - likeness.in_view,
+        "missing": likeness.missing * likeness.flat_ink,
+        "added": likeness.added * likeness.flat_ink,
+    }
+    itself = {
+        **shared,
+        "texture": math.log1p(likeness.texture),
+        "score": _fisher(likeness.score),
+        "lead": math.log(found.screening / found.background),
+    }
+    return {
+        "copy": {**itself, "disagreeing": likeness.covered + likeness.unexplained, "excess": likeness.excess},
+        "damaged": {
+            **itself,
+            "background": math.log(found.background),
+            "covered": likeness.covered,
+            "intruding": likeness.intruding,
+        },
+        "look_alike": {
+            **shared,
+            "whole_score": _fisher(likeness.whole_score),
+            "objectness": objectness,
+            "flat_ink": likeness.flat_ink,
+            "stretch": math.log(large / small),
+            "zoom": abs(math.log(large * small)) / 2,
+        },
+    }
+
+
+def _fisher(score: float) -> float:
+    """Fisher's z, kept finite at a score of 1."""
+    return math.atanh(0.999 * score)
+
+
+class Verdict:
+    """Weighs the findings of one template under one set of options."""
+
+    def __init__(self, template: TemplatePlanes, options: Options) -> None:
+        self.template, self.options = template, options
+
+    @cached_property
+    def figure(self) -> Figure:
+        """The template as object and ground."""
+        return figure_of(self.template)
+
+    @cached_property
+    def kind(self) -> Kind | None:
+        """The model of a loose class, or None."""
+        return loose_kind(self.template)
+
+    def log_prior(self, pose: Pose, shape: tuple[int, int]) -> float:
+        """Return the log prior probability of a pose, in an image of this shape."""
+        return pose_log_prior(self.template, self.options, pose, shape)
+
+    def weigh(self, found: Finding, shape: tuple[int, int]) -> Finding:
+        """Return a finding with its odds, as one that was sought in an image of this shape."""
+        if found.out_of_range:
+            return replace(found, odds=-math.inf, odds_itself=-math.inf)
+        likeness, wanted = found.likeness, self.options.look_alikes
+        measures = features(found, self.figure.objectness, self.log_prior(found.pose, shape))
+        if wanted:  # the user says that it is an object, of a kind that varies
+            measures["look_alike"] |= {"objectness": 1.0, "flat_ink": 0.0}
+        odds = {name: weighed(name, values) for name, values in measures.items()}
+        itself = float(np.logaddexp(odds["copy"], odds["damaged"]))
+        alike = odds["look_alike"] if found.kind_odds is None else found.kind_odds
+        alike = -math.inf if wanted is False else alike
+        camera = -math.inf
+        if found.suspicion is not None:
+            camera = weighed("camera", {"constant": 1.0, **found.suspicion._asdict()})
+            itself, alike = _unless(itself, camera), _unless(alike, camera)
+        wrong_hue = _PER_HUE * max(_LEAST_HUE - likeness.hue, 0)
+        return replace(
+            found,
+            odds=float(np.logaddexp(itself, alike)) - wrong_hue,
+            odds_itself=itself - wrong_hue,
+            camera=camera > 0,
+            look_alike=alike > itself and itself < 0,
+        )
+
+
+def _unless(odds: float, rival: float) -> float:
+    """Return the log odds that a hypothesis holds and that a rival explanation does not."""
+    return -float(np.logaddexp(-odds, rival))
