@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model import CANDIDATE, SAME_POSE, Array, Pose, Progress, distinct
 from ..verdict import DECISIVE, Finding, Kind, Verdict, learned_evidence
-from .region import EVEN_PARTS, GLANCE, PARTS, Region
+from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
 
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
@@ -19,6 +19,7 @@ _PERFECT = 0.85  # and no look-alike has this fine score
 _PROMISING = 1.35  # an agreement that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
+_TILE_ROOM = 6  # times the template's area. In a smaller image it may be a neighboring tile
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
 _CLASS_PROPOSALS, _CLASS_STAGE = 1800, Stage(18, 6)  # a loose class needs more, and a finer first grid
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
@@ -96,10 +97,14 @@ def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, A
     first, second, third, fourth = np.multiply(
         _PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7
     ).astype(int)
+    if len(upright := region.upright(_PROPOSALS[0])):
+        yield 0.0, False, upright
     proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
     yield 0.2, False, proposals[:first]
     yield 0.3, False, proposals[first:]
     yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
+    if region.room < _TILE_ROOM:
+        yield 0.65, False, region.propose(RIM, fourth, partial(progress, 0.6))[:]
     yield 0.9, True, region.propose(EVEN_PARTS, fourth, partial(progress, 0.7))[:]
 
 

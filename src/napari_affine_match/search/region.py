@@ -21,6 +21,8 @@ PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stret
 """Parts of it, for objects that are covered, cut, or plain in the middle."""
 EVEN_PARTS = replace(PARTS, diameter=0.66, even=True)
 """The same at even contrast, for sparse fields, in which the brightest spot would decide each disc."""
+RIM = replace(PARTS, diameter=0.17, discs=16, rim=True)
+"""Small parts along its border, for a neighboring tile that overlaps the image by as little as a sixth."""
 
 _FEW, _CLOSE = (
     2,
@@ -80,6 +82,10 @@ class Region:
     def propose(self, look: Look, keep: float, tick: Tick) -> Proposals:
         """Return the best proposals of one look."""
         return self._proposer.propose(self.pyramid, self.shape, look, round(keep), tick)
+
+    def upright(self, keep: int) -> Array:
+        """Return the best proposals with no turn and no change of scale, for a sparse mask."""
+        return self._proposer.upright(self.pyramid, keep)
 
     def screen(self, candidates: Array, stage: Stage, tick: Tick) -> Array:
         """Return candidates after one stage of screening, best first and without repeats."""
