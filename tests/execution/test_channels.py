@@ -85,3 +85,10 @@ def test_measured_gains_serve_every_later_fit():
     assert np.nanstd(inspect_match(found, image).residual) < 0.3  # the noise is 0.2
     path = track(np.array([np.roll(image, 3 * frame, 0) for frame in range(3)]), template)
     assert [miss(each, TILTED.shifted((3 * each.frame, 0))) < 0.05 for each in path] == [True] * 3
+
+
+@pytest.mark.parametrize("channel", [0, 2])
+def test_one_channel_of_a_photograph_is_fitted_in_that_channel(channel):
+    found = match(data.astronaut(), cut(data.astronaut()[..., channel], TILTED))
+    assert found.found_channel == channel
+    assert miss(found, TILTED) < 0.02

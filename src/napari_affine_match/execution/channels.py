@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +54,8 @@ def search_channels(
         return best and is_settled(searcher.verdict, findings, source.shape)
 
     blended = searcher.search(source, box, part_of(progress, 0, 0.4), hasty)
-    if settled(blended) and _shows_blend(source, template, max(blended, key=_score).pose):
-        return blended
+    if settled(blended) and (sure := _settled_in_blend(searcher, source, blended)):
+        return sure
     channels = _stains(source, template, box)
     # Most channels lack the object, and would search hardest of all. So run one cheap round on each first.
     rounds = (True,) if hasty else (True, False) if best else (False,)
@@ -83,12 +84,27 @@ def _alone(count: int) -> list[Gains]:
     return [tuple(row) for row in np.eye(count).tolist()]
 
 
-def _shows_blend(source: Source, template: TemplatePlanes, pose: Pose) -> bool:
-    """Tell whether an object is in all channels alike, or else fits their blend better than any one."""
+def _settled_in_blend(searcher: Searcher, source: Source, findings: list[Finding]) -> list[Finding] | None:
+    """Return the blend's sure findings, or None if the best of them shows one stain of a composite.
+
+    Where the channels are alike, as in a photograph, none needs a search of its own. But if one fits
+    the template better than the blend does, the findings are fitted again in that one.
+    """
     assert source.mixing is not None
-    ours, theirs = _detail_at(source, template, pose)
-    *channels, blend = _correlations(np.vstack([theirs, source.mixing @ theirs]), ours)[:, 0]
-    return bool(min(channels) > _ALIKE or blend > max(channels) + _TIE)
+    ours, theirs = _detail_at(source, searcher.planes, max(findings, key=_score).pose)
+    blend = source.mixing @ theirs
+    of_channels, of_blend = _correlations(theirs, ours)[:, 0], _correlations(blend, ours)[0, 0]
+    if _correlations(theirs, blend).min() < _ALIKE:
+        return findings if of_blend > of_channels.max() + _TIE else None
+    if of_blend > of_channels.max() - _TIE:
+        return findings
+    gains = _alone(len(theirs))[of_channels.argmax()]
+    examine = partial(searcher.stages.examiner.examine, with_gains(source, searcher, gains)[0])
+    fits = [examine(replace(found.pose, deformation=None), -1 if found.inverted else 1) for found in findings]
+    return [
+        replace(old, pose=new.pose, covariance=new.covariance, likeness=new.likeness, channel_gains=gains)
+        for old, new in zip(findings, fits, strict=True)
+    ]
 
 
 def _stains(source: Source, template: TemplatePlanes, box: Box) -> list[Gains]:

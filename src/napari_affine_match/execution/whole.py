@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..image import Source, opened
 from ..model import Progress
-from ..search import Searcher
+from ..search import Searcher, one_for_each_bar
 from ..verdict import DECISIVE, Finding
 from .channels import measured_gains, part_of, probes, with_gains
 from .structure import by_any_appearance
@@ -24,7 +24,7 @@ def select(source: Source, searcher: Searcher, progress: Progress | None) -> lis
     else:
         selected = by_any_appearance(source, searcher, _by_intensity, progress)
     report(1.0)
-    return selected
+    return one_for_each_bar(searcher.planes, selected)
 
 
 def _by_intensity(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
