@@ -22,6 +22,7 @@ _CLEAR = (1.0, 1.0, 1.0, 0.0)
 _LINE = 1.5  # an outline's width, in screen pixels
 _WIDTH_SLACK = 1.3  # how far the zoom may change before the outlines are given a new width
 _LEGIBLE = 36  # screen pixels across, from which objects carry their numbers
+_MOST_NUMBERED = 1200  # outlines in a plane: napari's time to place text grows with their square
 _FEW = 200  # outlines that are redrawn in the table's order; of more, only those that change are touched
 _DRAG = 4  # screen pixels that the mouse may move during a click
 _AFFINE = 1e-3  # share of its size by which a vertex may stray when an outline is moved as a whole
@@ -76,7 +77,7 @@ class Outlines:
         self._columns: list[str] = []
         self._written = pd.DataFrame()
         self._added = pd.DataFrame()  # the user's columns, with no rows
-        self._editing = False
+        self._editing, self._legible = False, True
         self._moving: set[int] = set()
         self._zoom = self._width = 1.0
         layer.text = {"string": _texts([]), "color": _SURE, "size": 10, "anchor": "center"}
@@ -108,23 +109,50 @@ class Outlines:
         """Draw these entries and no others, with their rows as the layer's features."""
         self._read()
         layer, self._columns = self.layer, list(columns)
-        kept = [shape for shape in self._shapes if self._still_shows(shape, entries.get(shape.number))]
-        if len(entries) <= _FEW:
-            in_order = zip(kept, entries, strict=False)
-            kept = [shape for shape, _ in takewhile(lambda pair: pair[0].number == pair[1], in_order)]
+        drawn = [shape for shape in self._shapes if shape.entry is not None]
+        kept = [shape for shape in drawn if self._still_shows(shape, entries.get(shape.number))]
         for number, entry in entries.items():
-            self._numbered.setdefault(number, _Shape(number=number)).entry = entry
-        stay = {*kept, *(shape for shape in self._shapes if shape.entry is None)}
-        new = [self._numbered[number] for number in entries if self._numbered[number] not in stay]
+            self._numbered.setdefault(number, _Shape(number=number, color=_color(entry))).entry = entry
+        wanted = [self._numbered[number] for number in entries]
         with self._edit():
-            if len(stay) < len(self._shapes):
-                layer.selected_data = set()
-                layer.remove([place for place, shape in enumerate(self._shapes) if shape not in stay])
-            self._shapes = [*(shape for shape in self._shapes if shape in stay), *new]
-            if new:
-                self._add(new)
+            if not kept == drawn == wanted:
+                # napari answers each of these events at length, so it gets one of each, at the end.
+                with layer.events.data.blocker(), layer.events.set_data.blocker():
+                    self._redraw(drawn, kept, wanted)
+                layer.events.set_data()
+                layer.events.data(value=layer.data, action="changed", data_indices=(), vertex_indices=((),))
             self._write()
             self._caption(entries)
+
+    def _redraw(self, drawn: list[_Shape], kept: list[_Shape], wanted: list[_Shape]) -> None:
+        layer, few = self.layer, len(wanted) <= _FEW
+        if few and drawn == wanted:
+            for shape in set(wanted).difference(kept):
+                shape.vertices = self._polygon(shape)
+            layer.data = [shape.vertices for shape in self._shapes]
+        else:
+            if few:
+                kept = [
+                    shape
+                    for shape, _ in takewhile(
+                        lambda pair: pair[0] is pair[1], zip(kept, wanted, strict=False)
+                    )
+                ]
+            gone, stay = set(drawn).difference(kept), set(kept)
+            new = [shape for shape in wanted if shape not in stay]
+            layer.selected_data = set()
+            if gone:
+                layer.remove([place for place, shape in enumerate(self._shapes) if shape in gone])
+            if new:
+                layer.add_polygons(
+                    [self._polygon(shape) for shape in new],
+                    edge_width=self._width,
+                    edge_color=np.array([shape.colors.get("edge", shape.color) for shape in new]),
+                    face_color=np.array([shape.colors.get("face", _CLEAR) for shape in new]),
+                )
+            self._shapes = [*(shape for shape in self._shapes if shape not in gone), *new]
+        for shape, vertices in zip(self._shapes, layer.data, strict=True):
+            shape.vertices = vertices.copy()
 
     def mark(self, selected: Collection[int]) -> None:
         """Select the outlines with these numbers, and give them their own color."""
@@ -150,7 +178,9 @@ class Outlines:
                 self.layer.edge_width = [old if each.entry is None else self._width for each, old in widths]
                 self.layer.events.edge_width()
         size = next((shape.entry.size for shape in self._shapes if shape.entry is not None), 0.0)
-        self.layer.text.visible = size * zoom >= _LEGIBLE
+        legible = size * zoom >= _LEGIBLE and len(self._shapes) <= _MOST_NUMBERED * self._plane.frames
+        if legible != self._legible:
+            self.layer.text.visible = self._legible = legible
 
     @contextmanager
     def _edit(self) -> Iterator[None]:
@@ -167,28 +197,19 @@ class Outlines:
             return False
         return shape.entry is entry or shape.number in self._moving
 
-    def _add(self, shapes: Sequence[_Shape]) -> None:
-        polygons = []
-        for shape in shapes:
-            assert shape.entry is not None
-            found, shape.color = shape.entry.match, _color(shape.entry)
-            points = shape.entry.outline if shape.points is None else found.map(shape.points)
-            polygons.append(self._plane.at(found.frame).lift(points))
-        self.layer.add_polygons(
-            polygons,
-            edge_width=self._width,
-            edge_color=np.array([shape.colors.get("edge", shape.color) for shape in shapes]),
-            face_color=np.array([shape.colors.get("face", _CLEAR) for shape in shapes]),
-        )
-        for shape, vertices in zip(shapes, self.layer.data[-len(shapes) :], strict=True):
-            shape.vertices = vertices.copy()
+    def _polygon(self, shape: _Shape) -> Array:
+        assert shape.entry is not None
+        found = shape.entry.match
+        points = shape.entry.outline if shape.points is None else found.map(shape.points)
+        return self._plane.at(found.frame).lift(points)
 
     def _caption(self, entries: Mapping[int, Entry]) -> None:
         """Write each match's number in the table, and any label, unless the user has chosen other text."""
         if self.layer.text.string.encoding_type == "ManualStringEncoding":
             places = {number: place for place, number in enumerate(entries, 1)}
             texts = [f"{places.get(each.number, '')} {each.row.get('label', '')}" for each in self._shapes]
-            self.layer.text.string = _texts([text.strip() for text in texts])
+            if (texts := [text.strip() for text in texts]) != self.layer.text.string.array.tolist():
+                self.layer.text.string = _texts(texts)
             self.fit_to(self._zoom)
 
     def _write(self) -> None:

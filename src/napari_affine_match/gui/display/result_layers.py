@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -192,8 +192,12 @@ class ResultLayers:
                 self.add_next()
                 return
             data = canvas.levels if layer.multiscale else canvas.levels[0]
+            moves = not _same(canvas.placement["affine"], layer.affine.affine_matrix)
             if not (isinstance(data, np.ndarray) and np.array_equal(data, layer.data)):
-                layer.data = data
+                with (
+                    layer.events.data.blocker() if moves else nullcontext()
+                ):  # one slow answer from napari will do
+                    layer.data = data
             self._place("overlay", canvas.placement["affine"])
 
     def _canvas(self) -> Canvas:
@@ -253,12 +257,12 @@ class ResultLayers:
 
     def _place(self, role: str, matrix: Array) -> None:
         layer = self._layers[role]
-        if not np.allclose(data_to_world(layer), matrix, rtol=1e-9, atol=0):
-            layer.affine = matrix
-        if not np.allclose(data_to_world(layer), matrix):  # it was moved by one of its other transforms
+        if not _same(data_to_world(layer), layer.affine.affine_matrix):  # it was moved by another transform
             layer.rotate, layer.shear = np.eye(layer.ndim), np.eye(layer.ndim)
             layer.scale, layer.translate = np.ones(layer.ndim), np.zeros(layer.ndim)
-        self._places[role] = data_to_world(layer)
+        if not _same(layer.affine.affine_matrix, matrix):
+            layer.affine = matrix
+        self._places[role] = matrix
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -310,3 +314,7 @@ class ResultLayers:
         points = plane.lift(np.array([entry.match.pose.center for entry in shown]))
         points[:, plane.frame_axis] = [entry.match.frame for entry in shown]
         return np.column_stack([np.zeros(len(points)), points])
+
+
+def _same(first: Array, second: Array) -> bool:
+    return np.allclose(first[:-1], second[:-1], rtol=0, atol=1e-10 * np.abs(second[:-1]).max())

@@ -34,6 +34,7 @@ DOCK_NAME = "Matches"
 
 _STEPS = 1000  # of the score slider
 _HEIGHT = 180  # pixels: room for four rows
+_SLOW = 300  # milliseconds of work after which its progress is shown, which costs a repaint
 _NEWS_TIME = 4000  # milliseconds for which good news is shown
 
 
@@ -154,6 +155,9 @@ class ResultsPanel(Panel):
         self._news = QTimer(self)
         self._news.setSingleShot(True)
         self._news.timeout.connect(self.runner.hide)
+        self._slow = QTimer(self)
+        self._slow.setSingleShot(True)
+        self._slow.timeout.connect(self.runner.show)
 
         self._filtering = QTimer(self)  # gathers the slider's steps, so that drawing never falls behind
         self._filtering.setSingleShot(True)
@@ -260,11 +264,16 @@ class ResultsPanel(Panel):
 
     def _show_runner(self) -> None:
         self._news.stop()
+        self._slow.stop()
         self.runner.show()
 
     def _run(self, work: Callable[[Job], Any], done: Callable[[Any], None], message: str) -> None:
-        self._show_runner()
-        self.runner.start(work, done, message)
+        self._news.stop()
+        self._slow.start(_SLOW)
+        self.runner.start(work, done, message, on_refusal=self._refused)
+
+    def _refused(self, error: ValueError) -> None:
+        self._tell(explain(error), stay=True)
 
     def _warp(self, plan: Callable[..., Plan], layer: Any) -> None:
         result = self.result
@@ -283,8 +292,7 @@ class ResultsPanel(Panel):
         try:
             plan = make_plan()
         except ValueError as error:
-            self._show_runner()
-            self.runner.say(explain(error))
+            self._refused(error)
         else:
             self._run(lambda job: plan(job.progress), add, "Resampling…")
 
