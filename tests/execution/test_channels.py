@@ -4,7 +4,7 @@ from made_movies import error, matrix, movie, texture
 from made_scenes import TILTED, cut, miss, noisy
 from skimage import data
 
-from napari_affine_match import Matches, inspect_match, match, match_all, track
+from napari_affine_match import Matches, inspect_match, match, match_all, refine, track
 from napari_affine_match.execution import tiling
 
 STAIN = texture((48, 60), 1)
@@ -92,3 +92,10 @@ def test_one_channel_of_a_photograph_is_fitted_in_that_channel(channel):
     found = match(data.astronaut(), cut(data.astronaut()[..., channel], TILTED))
     assert found.found_channel == channel
     assert miss(found, TILTED) < 0.02
+
+
+def test_a_rough_pose_is_refined_in_the_channel_that_shows_the_template():
+    found = refine(composites(2)[0], STAIN, matrix(STAIN, (88, 95), 38, 1.05))
+    assert found.found_channel == 2
+    assert error(found.matrix, POSES[0], STAIN) < 0.05
+    assert error(refine(composites(2)[1], STAIN, found).matrix, POSES[1], STAIN) < 0.05

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..execution import possible_gains, with_gains
 from ..image import opened, single_threaded_blas
 from ..model import (
     MAX_SCALE_RATIO,
@@ -75,11 +76,16 @@ def refine(
     source, tick = opened(pair(source, searcher)), partial(report, 0.0)
     signs = [-1.0 if given.inverted else 1.0]
     signs += [-signs[0]] * wide.allow_inverted
+    known = start.channel_gains if isinstance(start, Match) else ()
     with single_threaded_blas():
-        found = refine_near(source, searcher, [given.pose], signs, tick)
-        stays = found is None or not passes(wide, found)
-        if found is None or stays:
-            found = judge_at(source, searcher, given.pose, signs[0])
+        fits = [
+            replace(fit, channel_gains=gains)
+            for gains in ([known] if known else possible_gains(source, searcher.planes))
+            if (fit := refine_near(*with_gains(source, searcher, gains), [given.pose], signs, tick))
+            and passes(wide, fit)
+        ]
+        stays, found = not fits, max(fits, key=lambda fit: fit.likeness.score, default=None)
+        found = found or judge_at(*with_gains(source, searcher, known), given.pose, signs[0])
     report(1.0)
     uncut = replace(searcher, options=replace(wide, min_probability=0, min_score=None))
     (fitted,) = as_matches(uncut, [found], source.shape, source.info)

@@ -42,6 +42,13 @@ def with_gains(source: Source, searcher: Searcher, gains: Gains) -> tuple[Source
     return replace(source, mixing=planes.mixing), replace(searcher, planes=planes)
 
 
+def possible_gains(source: Source, template: TemplatePlanes) -> list[Gains]:
+    """Return the ways in which an image could show a template: a grey one may be in any one channel."""
+    if template.mixing is not None or source.mixing is None:
+        return [()]
+    return [(), *_alone(source.mixing.shape[1])]
+
+
 def search_channels(
     searcher: Searcher, source: Source, box: Box, progress: Progress, hasty: bool = False
 ) -> list[Finding]:

@@ -13,7 +13,7 @@ from .channels import measured_gains, part_of, probes, with_gains
 from .structure import by_any_appearance
 from .tiles import search_image
 
-_BALANCED = 0.9  # a color match that scores higher has little to gain from other gains
+_BALANCED = 0.9  # a match whose shape and colors both agree better has little to gain from other gains
 
 
 def select(source: Source, searcher: Searcher, progress: Progress | None) -> list[Finding]:
@@ -32,18 +32,24 @@ def _by_intensity(source: Source, searcher: Searcher, progress: Progress | None)
     if searcher.planes.mixing is None:
         return [_charged(found) for found in _selected(source, searcher, progress)]
     plain = _selected(source, searcher, progress and part_of(progress, 0, 0.7))
-    if _odds(plain) > DECISIVE and plain[0].likeness.score > _BALANCED:
+    if _odds(plain) > DECISIVE and not _is_unbalanced(plain[0]):
         return plain
     leads, for_best = plain[:1], replace(searcher, find="best")
     if _odds(plain) < DECISIVE:
         for alone in probes(searcher.planes) or [()] * (searcher.find == "all"):
-            leads += _selected(
-                *with_gains(source, for_best, alone), progress and part_of(progress, 0.7, 0), True
-            )
+            pause = progress and part_of(progress, 0.7, 0)
+            leads += _selected(*with_gains(source, for_best, alone), pause, hasty=True)
     if not (gains := measured_gains(source, searcher.planes, [found.pose for found in leads])):
         return plain
     other = _selected(*with_gains(source, searcher, gains), progress and part_of(progress, 0.7, 0.3))
-    return max(plain, [replace(found, channel_gains=gains) for found in other], key=_odds)
+    if _odds(other) <= min(_odds(plain), DECISIVE):
+        return plain
+    return [replace(found, channel_gains=gains) for found in other]
+
+
+def _is_unbalanced(found: Finding) -> bool:
+    """Tell whether a sure match may have other gains. A look-alike's colors say nothing of them."""
+    return not found.look_alike and min(found.likeness.score, found.likeness.hue) < _BALANCED
 
 
 def _selected(
