@@ -84,7 +84,10 @@ class Series:
         """Say why an image could not be searched, with its path if it has one."""
         text = (str(error).strip() or type(error).__name__).splitlines()[0]
         image = None if self.is_stack else self.images[frame]
-        return f"{os.fspath(image)}: {text}" if is_path(image) else text
+        if not is_path(image):
+            return text
+        name = Path(image).name
+        return os.fspath(image) + (text.removeprefix(name) if text.startswith(f"{name} ") else f": {text}")
 
     @cached_property
     def _depth(self) -> int:

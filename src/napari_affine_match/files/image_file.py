@@ -135,7 +135,8 @@ def calibration(sizes: Sequence[float | None], position: Sequence[float | None] 
     if not all(size and size > 0 for size in sizes):
         return {}
     placed = len(position) == 2 and None not in position
-    return {"pixel_size": tuple(sizes), "position": tuple(position) if placed else None, "unit": MICROMETER}
+    rounded = tuple(float(f"{size:.12g}") for size in sizes)  # or a tag's 5/13 gives 2.5999999999999996
+    return {"pixel_size": rounded, "position": tuple(position) if placed else None, "unit": MICROMETER}
 
 
 @cache

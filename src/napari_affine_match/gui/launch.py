@@ -9,7 +9,7 @@ from typing import Any
 import napari
 from qtpy.QtWidgets import QApplication
 
-from .display import add_file
+from .display import add_files
 from .widgets import PLUGIN, open_widget
 
 _WIDTH, _HEIGHT = 1366, 768  # a window with room for the widget and the table
@@ -27,7 +27,7 @@ def launch(paths: Sequence[Path]) -> None:
 
 def start_matching(viewer: Any, paths: Sequence[Path]) -> Any:
     """Open the sample, or an image and perhaps a template, and press Match. Return the widget."""
-    layers = [add_file(viewer, path, beside=True)[0] for path in paths] or viewer.open_sample(
+    layers = [first for first, *_ in add_files(viewer, *paths)] or viewer.open_sample(
         PLUGIN, "tissue"
     )
     widget = open_widget(viewer, "Match template")

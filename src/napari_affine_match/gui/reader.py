@@ -8,7 +8,7 @@ from typing import Any
 
 import napari
 
-from ..files import document_kind
+from ..files import document_kind, open_image
 from ..results import Matches
 from .display import unwrapped
 from .inputs import file_layers, searched_file
@@ -27,7 +27,7 @@ def read(path: str) -> list[Any]:
     matches, viewer = Matches.load(path), napari.current_viewer()
     if viewer is None:
         file = searched_file(matches, Path(path))
-        return [*(file_layers(file) if file else ()), *_outlines(matches, Path(path).stem)]
+        return [*(file_layers(open_image(file)) if file else ()), *_outlines(matches, Path(path).stem)]
     from .widgets import open_widget
 
     open_widget(unwrapped(viewer), "Match template").show_saved(matches, Path(path), dropped=True)

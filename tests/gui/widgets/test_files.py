@@ -198,6 +198,10 @@ def test_a_recipe_made_by_mouse_gives_one_table_every_way(
         assert [layer.name for layer in window.layers[2:4]] == [f"{row} {name}" for name in NAMES]
         assert (len(window.layers), widget.store.current.outcome.warning) == (6, "")
         assert widget.store.current.matches[0].pose.center[1] == pytest.approx(CENTER[1] + 5 * row, abs=0.02)
+    widget.store.current.delete([0])
+    assert list(folder.matches.table.frame) == [0, 1, 2]
+    widget.store.current.undo()
+    pd.testing.assert_frame_equal(folder.matches.table, Recipe.load("recipe.json").run("plate").table)
 
 
 def test_a_cancelled_folder_keeps_its_rows_and_resumes(

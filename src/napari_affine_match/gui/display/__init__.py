@@ -10,7 +10,7 @@ from .result import Result
 from .result_layers import BLINK_KEY
 from .result_store import ResultStore, unwrapped
 from .status import count
-from .template_layers import add_file, contrast_limits, room_beside, show_template
+from .template_layers import add_files, contrast_limits, room_beside, show_template
 
 __all__ = [
     "BLINK_KEY",
@@ -22,7 +22,7 @@ __all__ = [
     "Result",
     "ResultStore",
     "View",
-    "add_file",
+    "add_files",
     "contrast_limits",
     "count",
     "is_click",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Image, Layer
 
-from ...files import Location
+from ...files import Location, converted, open_image
 from ...model import Array, Template
 from ..inputs import MADE_HERE, file_layers, grey, unit_ratio
 
@@ -54,15 +54,23 @@ def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, A
     return mean
 
 
-def add_file(viewer: Any, path: Location, *, beside: bool = False) -> list[Any]:
-    """Add a file's calibrated layers: at their stage position, or ``beside`` the others."""
-    layers = [Layer.create(*each) for each in file_layers(path)]
-    corner = room_beside(viewer, layers[0].units[-2:]) if beside and viewer.layers else None
-    for layer in layers:
-        if corner is not None:
+def add_files(viewer: Any, *paths: Location) -> list[list[Any]]:
+    """Add each file's layers, the first at its stage position and the others beside it.
+
+    They are scaled only if all layers can be, since napari cannot mix pixels with micrometers.
+    """
+    files = [open_image(path) for path in paths]
+    lengths = all(converted(1, f"{layer.units[-1]:~P}") for layer in viewer.layers)
+    scaled = lengths and all(file.info.pixel_size for file in files)
+    added: list[list[Any]] = []
+    for file in files:
+        layers = [Layer.create(*each) for each in file_layers(file, scaled=scaled)]
+        corner = room_beside(viewer, layers[0].units[-2:]) if added else layers[0].translate[-2:]
+        for layer in layers:
             layer.translate = (*layer.translate[:-2], *corner)
-        viewer.add_layer(layer)
-    return layers
+            viewer.add_layer(layer)
+        added.append(layers)
+    return added
 
 
 def room_beside(viewer: Any, units: Sequence[Any]) -> Array:

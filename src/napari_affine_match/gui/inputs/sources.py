@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...files import PICTURES, SUFFIXES, ImageFile, ImageInfo, Location, absolute, open_image
+from ...files import PICTURES, SUFFIXES, ImageFile, ImageInfo, absolute, open_image
 
 _DECLARED = "affine_match_file"  # the metadata key of layers that this module has made
 _AXIS_NAMES = {"C": "channel", "T": "time", "Z": "z"}
@@ -94,13 +94,12 @@ def _one_channel(file: ImageFile) -> tuple[str, tuple[int, ...]]:
     return axes, file.shape[: len(axes)]
 
 
-def file_layers(path: Location) -> list[tuple[Any, dict[str, Any], str]]:
-    """Return napari's data for a file: calibrated, at its stage position, with a layer for each channel."""
-    file = open_image(path)
+def file_layers(file: ImageFile, *, scaled: bool = True) -> list[tuple[Any, dict[str, Any], str]]:
+    """Return napari's data for a file, with a layer for each channel. ``scaled`` puts it on the stage."""
     info, frames = file.info, file.frame_axes
     name = Path(info.name).stem.removesuffix(".ome")
     shared: dict[str, Any] = {"multiscale": len(file.levels) > 1, "rgb": False}
-    if info.pixel_size is not None:
+    if scaled and info.pixel_size is not None:
         shared["scale"] = (1,) * len(frames) + info.pixel_size
         shared["translate"] = (0,) * len(frames) + (info.position or (0, 0))
         shared["units"] = ("pixel",) * len(frames) + (info.unit,) * 2

@@ -12,7 +12,7 @@ from ...api import Recipe
 from ...files import absolute
 from ...model import Options, Template
 from ...results import Matches
-from ..display import Outcome, add_file, show_template
+from ..display import Outcome, add_files, show_template
 from ..inputs import LayerPlane, declared, describe, place_saved, readings, searched_file, template_pixel
 from ..running import Job, explain
 from .controls import ask_to_open, ask_to_save, button, fill_scrolling, row
@@ -147,7 +147,7 @@ class MatchWidget(SearchPanel):
             opened = [
                 layer for layer in self.image.choices if declared(layer).info.path == str(absolute(file))
             ]
-            return opened[0] if opened else add_file(self.viewer, file)[0]
+            return opened[0] if opened else add_files(self.viewer, file)[0][0]
         info = matches.like and matches.like.searched
         named = [layer for layer in self.image.choices if info and layer.name == info.name]
         if self.image.value is None:

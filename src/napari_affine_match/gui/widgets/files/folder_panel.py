@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
+from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QAbstractItemView, QFileDialog, QLabel, QTableView, QVBoxLayout
 
 from ....api import Recipe
 from ....files import list_images
-from ....results import Matches
-from ...display import Entry, Outcome, Result, ResultStore, add_file, count
+from ....results import Match, Matches
+from ...display import Entry, Outcome, Result, ResultStore, add_files, count
 from ...inputs import place_saved, readings
 from ...running import Job, explain
 from ..controls import ask_to_open, button, keeping_view, row
@@ -23,6 +27,14 @@ DOCK_NAME = "Folder"
 
 _HEIGHT = 180  # pixels: room for four rows
 _NAMED = 3  # failures that the status line names. Its tooltip has them all
+
+
+class _Shown(NamedTuple):
+    """The file that is open in the viewer."""
+
+    file: int
+    layers: list[Any]
+    result: Result
 
 
 def show_folder(viewer: Any) -> FolderPanel:
@@ -37,7 +49,10 @@ def show_folder(viewer: Any) -> FolderPanel:
 
 
 class FolderPanel(Panel):
-    """Runs a recipe on the files of a folder, and shows a row's image when the row is clicked."""
+    """Runs a recipe on the files of a folder, and shows a row's image when the row is clicked.
+
+    Corrections that are made in that image show in the table, and are saved with it.
+    """
 
     def __init__(self, viewer: Any) -> None:
         super().__init__(_HEIGHT)
@@ -47,18 +62,19 @@ class FolderPanel(Panel):
         self._files: list[Path] = []
         self._done: dict[int, Matches] = {}
         self._entries: dict[int, list[Entry]] = {}
-        self._shown: tuple[list[Any], Result | None, str | None] = [], None, None
+        self._rows: list[tuple[int, int]] = []  # each row's file, and its place among that file's
+        self._shown: _Shown | None = None
         self.model, self.view, self._title = MatchTable(), QTableView(), QLabel()
         self._title.setMinimumWidth(1)
-        self._title.setTextFormat(self.runner.status.textFormat())
+        self._title.setTextFormat(Qt.TextFormat.PlainText)
         self.view.setModel(self.model)
         self.view.setToolTip("Click a row to open its image, or a heading to sort.")
         self.view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.view.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.view.horizontalHeader().setResizeContentsPrecision(20)
+        self.view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.view.setSortingEnabled(True)
-        self.model.sort(-1)
         self.view.clicked.connect(self._open_row)
         self.view.activated.connect(self._open_row)
         actions = [
@@ -101,9 +117,10 @@ class FolderPanel(Panel):
     def show_saved(self, matches: Matches, name: str) -> None:
         """List the rows of a results file."""
         self.runner.stop()
-        self._recipe, self._files, self._done, self._entries = None, [], {}, {}
+        self._recipe, self._files, self._done, self._entries, self._shown = None, [], {}, {}, None
         self._title.setText(name)
-        self._take([(0, matches, [Entry(found) for found in matches])])
+        files = [Matches(rows, matches.failures) for _, rows in groupby(matches, _path)]
+        self._take([(index, each, [Entry(found) for found in each]) for index, each in enumerate(files)])
         self.runner.say(f"{count(len(matches), 'match', 'matches')}. Click a row to open its image.")
         self._enable()
 
@@ -141,7 +158,7 @@ class FolderPanel(Panel):
         if not (files := list_images(self._folder)):
             self.runner.say(f"{self._folder} holds no image files. Its subfolders are not searched.")
             return
-        self._recipe, self._files, self._done, self._entries = recipe, files, {}, {}
+        self._recipe, self._files, self._done, self._entries, self._shown = recipe, files, {}, {}, None
         self._title.setText(f"{name} on {self._folder}")
         self._take([])
         self.resume()
@@ -149,8 +166,8 @@ class FolderPanel(Panel):
     def _take(self, parts: list[tuple[int, Matches, list[Entry]]]) -> None:
         for index, matches, entries in parts:
             self._done[index], self._entries[index] = matches, entries
-        self._rows = [entry for index in sorted(self._entries) for entry in self._entries[index]]
-        self.model.show(dict(enumerate(self._rows)))
+        self._rows = [(index, at) for index in sorted(self._entries) for at in range(len(self._entries[index]))]
+        self.model.show({number: self._entries[index][at] for number, (index, at) in enumerate(self._rows)})
         self.view.resizeColumnsToContents()
 
     def _report(self) -> None:
@@ -161,17 +178,8 @@ class FolderPanel(Panel):
         )
         sentences = [f"Found {count(len(matches), 'match', 'matches')} in {count(len(self._files), 'file')}."]
         sentences += [f"{count(empty, 'file has', 'files have')} none."] * bool(empty)
-        short = (
-            reason.removeprefix(str(self._files[index])).lstrip(": ")
-            for index, reason in matches.failures.items()
-        )
-        named = [
-            f"{self._files[index].name} ({reason.rstrip('.')})"
-            for index, reason in zip(matches.failures, short, strict=True)
-        ]
-        sentences += [
-            f"{len(reasons)} failed: {', '.join(named[:_NAMED])}{', …' * (len(named) > _NAMED)}."
-        ] * bool(reasons)
+        named = [reason.removeprefix(f"{self._folder}{os.sep}").rstrip(".") for reason in reasons[:_NAMED]]
+        sentences += [f"{len(reasons)} failed: {'; '.join(named)}{'; …' * (len(reasons) > _NAMED)}."] * bool(reasons)
         self.runner.say(" ".join(sentences))
         self.runner.status.setToolTip(
             "\n".join(reasons).replace("<", "<\N{WORD JOINER}") or "What happened last."
@@ -183,47 +191,51 @@ class FolderPanel(Panel):
         self.buttons["Resume"].setEnabled(free and self._recipe is not None and left > 0)
         self.buttons["Save…"].setEnabled(free and bool(self._done))
 
-    def _open_row(self, index: Any) -> None:
-        found = self._rows[self.model.numbers[index.row()]].match
-        path = found.searched and found.searched.path
-        rows = [
-            entry.match for entry in self._rows if entry.match.searched and entry.match.searched.path == path
-        ]
-        try:
-            layers, result, shown = self._shown
-            if (
-                shown != path
-                or result is None
-                or not all(layer in self.viewer.layers for layer in (*layers, *result.layers))
-            ):
-                result = self._show_file(str(path), Matches(rows))
-        except (OSError, ValueError) as error:
-            self.runner.say(explain(error))
-            return
-        self.store.make_current(result)
-        if (number := rows.index(found)) in result.shown:
-            result.select([number])
-            result.look_at(number)
+    def _open_row(self, row: Any) -> None:
+        file, at = self._rows[self.model.numbers[row.row()]]
+        shown = self._shown
+        if shown is None or shown.file != file or any(each not in self.viewer.layers for each in shown.layers):
+            try:
+                shown = self._show_file(file)
+            except (OSError, ValueError) as error:
+                self.runner.say(explain(error))
+                return
+        self.store.make_current(shown.result)
+        for number in shown.result.shown[at : at + 1]:
+            shown.result.select([number])
+            shown.result.look_at(number)
 
-    def _show_file(self, path: str, matches: Matches) -> Result:
+    def _show_file(self, file: int) -> _Shown:
         """Open a file with its matches, in place of the one before, unless the user has worked on that."""
-        layers, result, _ = self._shown
-        made = add_file(self.viewer, path)
-        for layer in [] if result and result.touched else [*(result.layers if result else ()), *layers]:
+        matches, before = self._done[file], self._shown
+        path, first = Path(_path(matches[0])), matches[0]
+        (layers,) = add_files(self.viewer, path)
+        for layer in before.layers if before and not before.result.touched else ():
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
         for layer in self.viewer.layers:  # the new image may lie where they do
-            layer.visible = layer in made
-        self._shown = made, None, None
+            layer.visible = layer in layers
         self.viewer.reset_view()
-        if made[0].ndim == 2:
+        planes = readings(self.viewer, layers[0], None)
+        if planes[0].frame_axis is None:
             matches = matches.mapped(lambda found: replace(found, frame=None))
-        image, matches, warning = place_saved(matches, readings(self.viewer, made[0], None))
-        outcome = Outcome(
-            image, Path(path).stem.removesuffix(".ome"), (made[0].unique_id, path), warning=warning
-        )
+        image, matches, warning = place_saved(matches, planes)
+        outcome = Outcome(image, path.stem.removesuffix(".ome"), (layers[0].unique_id, path), warning=warning)
         result = self.store.show(outcome.filled(matches, self.store.view))
-        self._shown = made, result, path
+        self._shown = _Shown(file, [*result.layers, *layers], result)
+        result.changed.connect(partial(self._corrected, self._shown, first))
         if warning:
             self.runner.say(warning)
-        return result
+        return self._shown
+
+    def _corrected(self, shown: _Shown, first: Match) -> None:
+        if shown is self._shown:
+            rows = list(shown.result.matches)
+            if shown.result.outcome.image.frame_axis is None:
+                rows = [replace(found, searched=first.searched, frame=first.frame) for found in rows]
+            matches = Matches(rows, self._done[shown.file].failures, like=first)
+            self._take([(shown.file, matches, [Entry(found) for found in matches])])
+
+
+def _path(found: Match) -> str:
+    return (found.searched and found.searched.path) or ""

@@ -54,7 +54,8 @@ def ask_for_aligned(parent: QWidget, result: Result) -> Saving | None:
     outcome, matches, found = result.outcome, result.matches, result.chosen[0].match
     is_movie = found.find in ("track", "drift")
     kinds = dict.fromkeys(["The movie, held still"] if is_movie else _ALIGNED, ".ome.tif")
-    name = f"{outcome.image.name if is_movie else outcome.name} aligned"
+    folder = Path(outcome.image.declared.path or "").parent
+    name = str(folder / f"{outcome.image.name if is_movie else outcome.name} aligned")
     if (answer := ask_to_save_kind(parent, "Save aligned", name, kinds)) is None:
         return None
     path, kind = answer
