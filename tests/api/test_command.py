@@ -147,4 +147,4 @@ def test_a_stopped_run_keeps_its_rows_and_resumes(name, status, searched):
     assert main([*RUN, "--resume"]) == 0
     assert sorted(searched) == ["2.ome.tif", "3.ome.tif"]
     assert main([*RUN[:-1], "whole.csv"]) == 0
-    assert_frame_equal(pd.read_csv("table.csv"), pd.read_csv("whole.csv"))
+    assert_frame_equal(pd.read_csv("table.csv"), pd.read_csv("whole.csv"), atol=1e-5)

@@ -48,6 +48,14 @@ def test_each_file_can_be_a_stack(job, plate, tmp_path):
     assert "holds one image, but must be one stack" in matches.failures[1]
 
 
+def test_drift_needs_no_template(tmp_path):
+    movie = np.stack([OVERVIEW[0, 10:150, 20 - 3 * frame :][:, :160] for frame in range(4)])
+    Recipe(find="drift", start=1).save(tmp_path / "drift.json")
+    drift = Recipe.load(tmp_path / "drift.json").run(write_imagej(tmp_path / "a.tif", movie, 0.5, "TYX"))
+    np.testing.assert_allclose([found.matrix[1, 2] for found in drift], [-3, 0, 3, 6], atol=0.05)
+    assert (drift[0].options.model, drift[0].find) == ("translation", "drift")
+
+
 def test_a_cancelled_run_goes_on_from_its_finished_files(plate):
     paths, finished, recipe = plate[0], {}, Recipe(plate[1])
 
@@ -72,7 +80,7 @@ def test_a_cancelled_run_goes_on_from_its_finished_files(plate):
         ({"options": {"modle": "rigid"}}, "options.modle is unknown"),
         ({"options": {"min_score": "0,5"}}, "options.min_score: .* number"),
         ({"image_spacing": [0, 1]}, "positive pixel sizes"),
-        ({"templates": []}, "one or more labels"),
+        ({"templates": []}, "takes a template"),
         ({"format": "napari-affine-match results"}, "not a recipe file"),
     ],
 )

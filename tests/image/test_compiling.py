@@ -1,4 +1,5 @@
 import importlib
+import subprocess
 import sys
 
 import pytest
@@ -29,7 +30,7 @@ def session(tmp_path, monkeypatch):
 def test_a_cached_kernel_lasts_until_what_it_calls_changes(session):
     for constants, value, cached in ((2, 1), 21, 0), ((2, 1), 21, 1), ((2, 5), 25, 0), ((3, 5), 35, 0):
         outer = session(*constants)
-        assert (outer(10), outer.stats.cache_hits.total()) == (value, cached)
+        assert (outer(10), outer.compiled.stats.cache_hits.total()) == (value, cached)
 
 
 def test_a_kernel_works_where_no_folder_is_writable(session, tmp_path, monkeypatch):
@@ -38,3 +39,9 @@ def test_a_kernel_works_where_no_folder_is_writable(session, tmp_path, monkeypat
     for name in "HOME", "XDG_CACHE_HOME":
         monkeypatch.setenv(name, str(tmp_path / "__pycache__"))
     assert session(2, 1)(10) == 21
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    heavy = {"bioio", "dask", "napari", "numba", "pandas", "pint", "pydantic", "qtpy", "tifffile"}
+    script = f"import sys, napari_affine_match.api.command; print(*{heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []

@@ -25,6 +25,7 @@ examples:
   affine-match --template field.tif overview.ome.tif --out table.csv --out aligned.ome.tif
   affine-match --template cell.tif --find all --channel DAPI plate/ --out table.csv --out "{name}.geojson"
   affine-match --template red=red.png --template white=white.png --find all smears/*.png --out counts.csv
+  affine-match --find drift movie.tif --out drift.csv --out still.ome.tif
   affine-match --recipe count.json plate/*.tif --out table.csv --resume --scheduler tcp://127.0.0.1:8786
 
 exit status: 0 if all files were searched, 1 if some failed, 2 for a mistake in the command, 130 if stopped
@@ -168,7 +169,7 @@ def _save_one(matches: Matches, path: str, recipe: Recipe, file: Path) -> None:
     elif not matches:
         raise ValueError(f"nothing was found, so {path} was not written.")
     elif recipe.takes_stacks:
-        matches.save_aligned(path, picture=file, progress=lambda _: None)
+        matches.save_aligned(path, picture=file, reference=max(recipe.start, 0), progress=lambda _: None)
     else:
         matches[0].save_aligned(path, progress=lambda _: None)
 
@@ -199,7 +200,7 @@ def _recipe(given: dict[str, Any]) -> Recipe:
     )
     if "template" in given:
         given["template"] = _templates(given["template"])
-    if path is None and "template" not in given:
+    if path is None and "template" not in given and given.get("find") != "drift":
         raise ValueError("give --template or --recipe. See --help.")
     recipe = Recipe(**given) if path is None else Recipe.load(path).changed(**given)
     return recipe.changed(prior=replace(recipe.options.prior, **prior)) if prior else recipe
@@ -254,9 +255,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--save-recipe", metavar="FILE", help="save these templates and settings as a .json recipe")
     add("--quiet", action="store_true", default=False, help="print only failures")
     add = parser.add_argument_group("what to do").add_argument
-    add("--find", choices=FINDS, help="the best match, every one, or one object's track through a stack")
+    add(
+        "--find",
+        choices=FINDS,
+        help="the best match or every one; in a stack, an object's track or the drift",
+    )
     add("--all-planes", action=argparse.BooleanOptionalAction, help="search every plane of each file's stack")
-    add("--start", type=int, metavar="FRAME", help="the frame at which tracking begins")
+    add(
+        "--start",
+        type=int,
+        metavar="FRAME",
+        help="the frame at which tracking begins, or that drift leaves unmoved",
+    )
     add("--mask", metavar="FILE", help="the template's pixels that count")
     add("--image-mask", metavar="FILE", help="the image's pixels that count")
     add(

@@ -26,12 +26,14 @@ from ..files import (
 from ..model import Array, Options, Pair, Progress, Template
 from ..results import Match, Matches
 from .batch import match_each
+from .drift import find_drift
 from .inputs import read_mask, read_spacing, read_template
 from .job import keeping
 from .matching import match, match_all
 from .tracking import follow
 
-FINDS = ("best", "all", "track")
+FINDS = ("best", "all", "track", "drift")
+_OF_DRIFT = ("model", "channel", "image_mask", "channel_axis", "image_spacing", "progress")
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -43,16 +45,17 @@ class Recipe:
     template
         A template, as `match` takes it, or a mapping from labels to templates. The recipe holds their pixels.
     find
-        "best" or "all", as in `match_each`, or "track" to follow the object through each file's stack.
+        "best" or "all", as in `match_each`, or for files that are stacks, "track" or "drift". Drift takes no
+        template, and of the options only ``model``, which is then "translation" by default, and ``channel``.
     all_planes
         Take each file for a stack, and search every plane of it.
     start
-        The frame at which tracking begins.
+        The frame at which tracking begins, or from which drift is measured.
 
     The other parameters and the options are those of `match`.
     """
 
-    template: Template | dict[str, Template]
+    template: Template | dict[str, Template] | None
     find: str = "best"
     all_planes: bool = False
     start: int = 0
@@ -63,7 +66,7 @@ class Recipe:
 
     def __init__(
         self,
-        template: Any,
+        template: Any = None,
         find: str = "best",
         *,
         all_planes: bool = False,
@@ -80,7 +83,14 @@ class Recipe:
             raise ValueError(f"find is {find!r}, but must be one of {', '.join(map(repr, FINDS))}.")
         if not isinstance(start, Integral):
             raise ValueError(f"start is {start!r}, but must be the index of a frame.")
-        read = partial(read_template, mask=mask, channel_axis=channel_axis, spacing=template_spacing)
+        if (template is None) != (find == "drift"):
+            raise ValueError(f"find is {find!r}, which takes {'a' if template is None else 'no'} template.")
+        if find == "drift" and options is None:
+            options = Options(model="translation")
+
+        def read(each: Any) -> Template | None:
+            return None if template is None else read_template(each, mask, channel_axis, template_spacing)
+
         if isinstance(template, Mapping) and not (template and all(isinstance(key, str) for key in template)):
             raise ValueError("template must map one or more labels, which are text, to templates.")
         vars(self).update(
@@ -103,12 +113,14 @@ class Recipe:
     @property
     def templates(self) -> Mapping[Any, Template]:
         """Each template by its label, which is None for a lone one."""
+        if self.template is None:
+            return {}
         return self.template if isinstance(self.template, dict) else {None: self.template}
 
     @property
     def takes_stacks(self) -> bool:
         """Whether each input is a stack, and not one image."""
-        return self.all_planes or self.find == "track"
+        return self.all_planes or self.find in ("track", "drift")
 
     def search(
         self,
@@ -141,10 +153,16 @@ class Recipe:
                     followed.append(found)
                     on_match(found)
             return results()
+        if self.find == "drift":
+            return find_drift(image, self.start, **{name: arguments[name] for name in _OF_DRIFT})
         if self.all_planes:
             return match_each(image, self.template, self.find, **arguments)
         if self.find == "all":
             return match_all(image, self.template, **arguments)
+        if isinstance(self.template, dict):  # the best of each label
+            return match_each([image], self.template, **arguments).mapped(
+                lambda found: replace(found, frame=None)
+            )
         best = match(image, self.template, **arguments)
         return Matches([] if best is None else [best])
 
@@ -224,7 +242,7 @@ class Recipe:
             many = {each["label"]: each["template"] for each in templates}
             if len(many) < len(templates):
                 raise ValueError("two templates have the same label")
-            return cls(many[None] if list(many) == [None] else many, **values)
+            return cls(many.get(None) if set(many) <= {None} else many, **values)
 
         entry = record("entry", {"label": (str | None, None), "template": Template.schema()})
         parts: dict[str, Any] = {name: part for name, part in parts_of(cls).items() if name != "template"}

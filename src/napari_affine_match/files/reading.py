@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from dataclasses import replace
 from importlib.util import find_spec
@@ -115,6 +116,9 @@ def _read_with_bioio(path: Path, scene: int | None, most: int) -> ImageFile:
         raise ValueError(f"{path.suffix} files need a plugin. Install it with: pip install bioio-{plugin}")
     from bioio import BioImage
 
+    for name in "bioio", "bioio_base", f"bioio_{plugin}":  # they log a traceback for each absent field
+        if not logging.getLogger(name).handlers:
+            logging.getLogger(name).addHandler(logging.NullHandler())
     image = BioImage(path)
     image.set_scene(chosen_scene(scene, len(image.scenes), len(image.scenes)))
     sizes, declared, axes = image.physical_pixel_sizes, image.dimension_properties, image.dims.order

@@ -27,9 +27,7 @@ def launch(paths: Sequence[Path]) -> None:
 
 def start_matching(viewer: Any, paths: Sequence[Path]) -> Any:
     """Open the sample, or an image and perhaps a template, and press Match. Return the widget."""
-    layers = [first for first, *_ in add_files(viewer, *paths)] or viewer.open_sample(
-        PLUGIN, "tissue"
-    )
+    layers = [first for first, *_ in add_files(viewer, *paths)] or viewer.open_sample(PLUGIN, "tissue")
     widget = open_widget(viewer, "Match template")
     viewer.reset_view()
     widget.image.value = layers[0]

@@ -5,35 +5,57 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property, update_wrapper
 from numbers import Number
 from types import CodeType
 from typing import Any
 
 import numpy as np
-from numba import config, njit
-from numba.core.caching import FunctionCache
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function on its first call. It releases the GIL, and is cached if a folder is writable."""
-    # Never parallel=True: Numba's fallback threading layer aborts when two threads enter it at once.
-    compiled = njit(nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    if not config.DISABLE_JIT:
-        with suppress(RuntimeError):  # no folder is writable, so every session compiles
-            compiled._cache = _Cache(function)
-    return compiled
+    return update_wrapper(_Kernel(function), function)
 
 
-class _Cache(FunctionCache):
-    """Numba's cache watches only a kernel's own file. This one also watches all that is compiled into it."""
+class _Kernel:
+    """Stands for a compiled function until that is needed, since Numba takes half of the package's import."""
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        parts = _ingredients(self._py_func.__code__, self._py_func.__globals__, set())
-        return *super()._index_key(signature, codegen), hashlib.sha256(b"".join(parts)).hexdigest()
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.py_func = function
 
-    def save_overload(self, signature: Any, data: Any) -> None:
-        with suppress(OSError):  # a full disk costs only the next session's time
-            super().save_overload(signature, data)
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.compiled(*arguments, **keywords)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How Numba sees it, when another kernel calls it."""
+        return self.compiled._numba_type_
+
+    @cached_property
+    def compiled(self) -> Any:
+        from numba import config, njit
+        from numba.core.caching import FunctionCache
+
+        function = self.py_func
+
+        class Cache(FunctionCache):
+            """Numba's own watches only a kernel's file. This one watches all that is compiled into it."""
+
+            def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+                parts = _ingredients(function.__code__, function.__globals__, set())
+                return *super()._index_key(signature, codegen), hashlib.sha256(b"".join(parts)).hexdigest()
+
+            def save_overload(self, signature: Any, data: Any) -> None:
+                with suppress(OSError):  # a full disk costs only the next session's time
+                    super().save_overload(signature, data)
+
+        # Never parallel=True: Numba's fallback threading layer aborts when two threads enter it at once.
+        compiled = njit(nogil=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+        if not config.DISABLE_JIT:
+            with suppress(RuntimeError):  # no folder is writable, so every session compiles
+                compiled._cache = Cache(function)
+        return vars(self).setdefault("compiled", compiled)  # the first, if two threads got here
 
 
 def _ingredients(code: CodeType, names: dict[str, Any], seen: set[CodeType]) -> Iterator[bytes]:

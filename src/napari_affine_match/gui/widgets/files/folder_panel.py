@@ -166,7 +166,9 @@ class FolderPanel(Panel):
     def _take(self, parts: list[tuple[int, Matches, list[Entry]]]) -> None:
         for index, matches, entries in parts:
             self._done[index], self._entries[index] = matches, entries
-        self._rows = [(index, at) for index in sorted(self._entries) for at in range(len(self._entries[index]))]
+        self._rows = [
+            (index, at) for index in sorted(self._entries) for at in range(len(self._entries[index]))
+        ]
         self.model.show({number: self._entries[index][at] for number, (index, at) in enumerate(self._rows)})
         self.view.resizeColumnsToContents()
 
@@ -179,7 +181,9 @@ class FolderPanel(Panel):
         sentences = [f"Found {count(len(matches), 'match', 'matches')} in {count(len(self._files), 'file')}."]
         sentences += [f"{count(empty, 'file has', 'files have')} none."] * bool(empty)
         named = [reason.removeprefix(f"{self._folder}{os.sep}").rstrip(".") for reason in reasons[:_NAMED]]
-        sentences += [f"{len(reasons)} failed: {'; '.join(named)}{'; …' * (len(reasons) > _NAMED)}."] * bool(reasons)
+        sentences += [f"{len(reasons)} failed: {'; '.join(named)}{'; …' * (len(reasons) > _NAMED)}."] * bool(
+            reasons
+        )
         self.runner.say(" ".join(sentences))
         self.runner.status.setToolTip(
             "\n".join(reasons).replace("<", "<\N{WORD JOINER}") or "What happened last."
@@ -194,7 +198,11 @@ class FolderPanel(Panel):
     def _open_row(self, row: Any) -> None:
         file, at = self._rows[self.model.numbers[row.row()]]
         shown = self._shown
-        if shown is None or shown.file != file or any(each not in self.viewer.layers for each in shown.layers):
+        if (
+            shown is None
+            or shown.file != file
+            or any(each not in self.viewer.layers for each in shown.layers)
+        ):
             try:
                 shown = self._show_file(file)
             except (OSError, ValueError) as error:
