@@ -7,10 +7,11 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from ...image import Box, Plane, Pyramid, Source
+from ...image import Box, Plane, Pyramid, Source, blur
 
 _SAMPLES = 64  # a side, from which the colors are estimated
 _SPAN = 2  # pixels across which detail is measured: from one to the next there may be only noise
+_GAP, _DENSE = 2.0, 0.2  # a window's variance, and the share of it that makes its middle count
 _FAINTEST = 1e-3  # of the strongest channel's or color's energy. What has less is not amplified further
 
 
@@ -45,8 +46,11 @@ class OwnColors(Source):
         )
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
-        """Read a region, as ``Source.read`` does."""
-        return in_own_colors(super().read(box, step))
+        """Read a region, as ``Source.read`` does. Gaps of a pixel or two count, since they are filled."""
+        plane = in_own_colors(super().read(box, step))
+        if plane.valid is None:
+            return plane
+        return replace(plane, valid=np.minimum(blur(plane.valid, _GAP, _GAP) / _DENSE, 1))
 
     def region(self, box: Box) -> Pyramid:
         """Return the pyramid of a region."""

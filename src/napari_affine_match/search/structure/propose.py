@@ -15,6 +15,7 @@ from ...image import Plane, Pyramid, kernel, parallel_map
 from ...model import CANDIDATE, Array, Motion, Tick, best_first, rotation_matrix, stretch_matrix
 
 _BLOCK = 224  # grid points a side in one transform. More leaves the cache; fewer repeats more overlap
+_MOST_PEAKS = 300  # kept from one block: several for each object that it could hold
 _AT_ONCE = 60_000  # points in one batch of inverse transforms
 _TURNS = 0.8  # angles in a half turn, for each point of the grid's side
 _FINEST = 1.3  # image pixels in a grid step. A finer grid would show only interpolation, at great cost
@@ -246,6 +247,8 @@ class Proposer:
         self, views: _Views, block: Plane, step: tuple[float, float], scale: float, keep: int
     ) -> tuple[Array, float, int]:
         """Return a block's best peaks, the sum of its squared scores, and how many positions had data."""
+        valid = None if block.valid is None else np.ascontiguousarray(block.valid)
+        block = replace(block, pixels=np.ascontiguousarray(block.pixels), valid=valid)
         fine, extent = block.resampled((step[0] / 2, step[1] / 2)), self._template.planes.extent
         rows, cols = fine.shape[0] // 2, fine.shape[1] // 2
         seen = None if fine.valid is None else fine.valid[:, : 2 * rows : 2, : 2 * cols : 2] ** 4
@@ -255,7 +258,7 @@ class Proposer:
         best, which, squares = views.correlate(_field(picture, seen, views.look)[:, 0], margin)
         peaks = np.empty((rows * cols // 2 + 1, 3))
         peaks = peaks[: _peaks(best, inset, rows, cols, peaks)]
-        peaks = peaks[np.argsort(-peaks[:, 0])[:keep]]
+        peaks = peaks[np.argsort(-peaks[:, 0])[: min(keep, _MOST_PEAKS)]]
         view = which[tuple(np.rint(peaks[:, 1:]).astype(int).T)].astype(int)
         found = np.zeros(len(peaks), CANDIDATE)
         found["linear"] = views.linear[np.abs(view) - 1] * (scale * np.sign(view))[:, None, None]
@@ -276,8 +279,8 @@ def _blocks(plane: Plane, step: tuple[float, float], overlap: float) -> list[Pla
     return [
         replace(
             plane,
-            pixels=np.ascontiguousarray(plane.pixels[:, rows, cols]),
-            valid=None if plane.valid is None else np.ascontiguousarray(plane.valid[:, rows, cols]),
+            pixels=plane.pixels[:, rows, cols],
+            valid=None if plane.valid is None else plane.valid[:, rows, cols],
             origin=(
                 plane.origin[0] + rows.start * plane.step[0],
                 plane.origin[1] + cols.start * plane.step[1],
