@@ -3,7 +3,7 @@
 import zlib
 
 import numpy as np
-from benchmarks.scenes import Scene, place, sources
+from .scenes import Scene, place, sources
 from scipy import ndimage as ndi
 from scipy.interpolate import CubicSpline
 

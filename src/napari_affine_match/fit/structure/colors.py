@@ -32,6 +32,7 @@ def in_own_colors(plane: Plane) -> Plane:
     energy, colors = np.linalg.eigh(products * np.outer(gains, gains))
     boost = (energy[-2] / (energy[-1] + 1e-30) + _FAINTEST) ** -0.25
     mixing = np.array([colors[:, -1], boost * colors[:, -2]]) * gains
+    mixing[0] *= math.copysign(1, mixing[0].sum())
     return replace(plane, pixels=np.tensordot(mixing.astype(np.float32), pixels, 1))
 
 
