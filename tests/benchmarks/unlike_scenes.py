@@ -3,9 +3,10 @@
 import zlib
 
 import numpy as np
-from .scenes import Scene, place, sources
 from scipy import ndimage as ndi
 from scipy.interpolate import CubicSpline
+
+from .scenes import Scene, place, sources
 
 
 def ranks(picture):

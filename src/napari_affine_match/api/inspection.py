@@ -198,7 +198,7 @@ def inspect_match(
     steps = 0 if found.options.method == "simplex" else 6
     with single_threaded_blas():
         if found.appearance == "structure":
-            fitted = searcher.structure.compared_at(source, found.pose)
+            fitted = searcher.structure.examiner.fitter.compared_at(source, found.pose)
             residual, visible = np.hypot(*fitted.residuals.values[:2]), fitted.residuals.seen
         else:
             sign = -1.0 if found.inverted else 1.0

@@ -55,7 +55,7 @@ class Searcher:
     @cached_property
     def structure(self) -> StructureSearcher:
         """What seeks the template in another stain or modality."""
-        return StructureSearcher(self.template, self.planes, self.options, self.find)
+        return StructureSearcher(self.template, self.planes, self.options, self.find == "all")
 
     @cached_property
     def for_all(self) -> Searcher:

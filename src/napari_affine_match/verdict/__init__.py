@@ -22,7 +22,7 @@ from .learned import Kind, learned_evidence
 from .likeness import Likeness, uncovered
 from .overlap import claim
 from .selection import DECISIVE, select_best
-from .structure import StructureFeatures, partial_copy
+from .structure import StructureExaminer, is_another_stain, is_one_modality
 
 __all__ = [
     "CORRELATION",
@@ -39,16 +39,17 @@ __all__ = [
     "Finding",
     "Kind",
     "Likeness",
-    "StructureFeatures",
+    "StructureExaminer",
     "Suspicion",
     "Verdict",
     "check_count",
     "claim",
     "flatten",
     "high_passed",
+    "is_another_stain",
+    "is_one_modality",
     "learned_evidence",
     "local_agreement",
-    "partial_copy",
     "passes",
     "select_all",
     "select_best",

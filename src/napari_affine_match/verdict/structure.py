@@ -1,72 +1,120 @@
-"""The odds that a pose shows the template in another stain or modality."""
+"""The hypothesis that a pose shows the template in another stain or modality."""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ..fit.structure import DETAIL, ORIENTATION, Band, smoothed
-from ..model import Array
+from ..fit.deform import deform
+from ..fit.structure import DETAIL, StructureFitter, orientation_score, structure_covariance
+from ..image import Source
+from ..model import CANDIDATE, Array, Options, Pose, Tick, best_first, distinct
+from .finding import Finding
+from .likeness import Likeness
+from .poses import within_limits
+from .weights import weighed
 
-_RIVALS = 3  # after the runner-up, whose mean is the background
-_TYPICAL = 20.0  # the score that a rival is taken to have in an image with no room to show one
+_RIVALS = 2  # the best rejected poses, whose mean screening score is the background
+_TYPICAL = 20.0  # the score of a rival in an image with no room to show one
 _OFFSET = 5.0  # added to scores before their log, so that those near zero are all alike
-_WINDOW = 2.5  # grid points: the standard deviation of a local comparison
-_IDENTICAL = 0.9  # two modalities seldom correlate this well, even locally
+_SLID = 0.25  # of the object's size. A nearer pose has only slid along the edges, and is no rival
+_MOST_TWINS = 3  # equally good poses among which a best match may be chosen
+_PER_TWIN = 2.0  # log odds against each one after the first
 
-WEIGHTS = {"constant": -6.0, "score": 7.2, "runner_up": -4.3, "background": -2.3, "partial_copy": -11.0}
+_SAME_TEXTURE, _SAME_INK = (
+    0.75,
+    0.4,
+)  # fine scores that only one modality reaches: in a photograph, in a drawing
+_MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
+# A score above which a pose by intensity is left as it is. A field of many parameters is pulled aside sooner.
+_CLOSE, _CLOSE_IF_BENT = 0.96, 0.99
 
 
-class StructureFeatures(NamedTuple):
-    """What the verdict weighs.
+def is_one_modality(likeness: Likeness) -> bool:
+    """Tell whether a fit by intensity shows pictures so alike that their differences count against it."""
+    return likeness.fine_score > _SAME_TEXTURE + (_SAME_INK - _SAME_TEXTURE) * likeness.flat_ink
 
-    Attributes
-    ----------
-    score, runner_up, background
-        The logs of the pose's screening score, of the best rejected pose's, and of the next few's mean.
-    partial_copy
-        See ``partial_copy``.
+
+def is_another_stain(found: Finding, options: Options) -> bool:
+    """Tell whether a match by intensity differs from the template throughout, by more than noise."""
+    likeness = found.likeness
+    if found.look_alike or is_one_modality(likeness) or found.modes:
+        return False
+    return likeness.excess > _MOSTLY_NOISE and likeness.score < (
+        _CLOSE_IF_BENT if options.deformation else _CLOSE
+    )
+
+
+def structure_features(score: float, rejected: Array, same_detail: float) -> dict[str, float]:
+    """Return what a screening score is weighed by, given those of the image's rejected poses, best first.
+
+    ``same_detail`` is the share of the leading colors' detail that is the same, and of the same sign.
+    That much is no other modality, so intensity should have found it.
     """
+    rivals = np.r_[rejected[:_RIVALS], [min(_TYPICAL, *rejected[-1:], math.inf)] * _RIVALS][:_RIVALS]
+    own, background = (math.log(max(each, 0) + _OFFSET) for each in (score, rivals.mean()))
+    return {"constant": 1.0, "score": own, "background": background, "same_detail": same_detail}
 
-    score: float
-    runner_up: float
-    background: float
-    partial_copy: float
 
-    @classmethod
-    def of(cls, score: float, rejected: Array, copied: float) -> StructureFeatures:
-        """Set a screening score against those of the image's rejected poses, best first."""
-        filler = min(rejected[-1], _TYPICAL) if len(rejected) else _TYPICAL
-        runner_up, *rivals = np.r_[rejected, [filler] * (1 + _RIVALS)][: 1 + _RIVALS].tolist()
-        first, second, third = (
-            math.log(max(x, 0) + _OFFSET) for x in (score, runner_up, sum(rivals) / _RIVALS)
+class StructureExaminer:
+    """Weighs screened candidates against each other, and fits those that match."""
+
+    def __init__(self, fitter: StructureFitter, options: Options) -> None:
+        self.fitter, self._template, self._options = fitter, fitter.template, options
+
+    def rivals(self, candidates: Array, every: bool) -> Array:
+        """Return candidates best first, and far enough apart for each to be an object or else background."""
+        pool, shape = best_first(candidates), self._template.shape
+        if every:  # compare only their centers
+            places = np.zeros(len(pool), CANDIDATE)
+            places["center"], places["agreement"] = pool["center"], np.arange(len(pool))
+            places["linear"] = np.sqrt(np.abs(np.linalg.det(pool["linear"])))[:, None, None] * np.eye(2)
+            apart = max(1 - self._options.max_overlap, _SLID)
+            return pool[distinct(places, (min(shape), min(shape)), apart)["agreement"].astype(int)]
+        return distinct(pool, shape, _SLID)
+
+    def same_detail(self, source: Source, candidate: Array) -> float:
+        """Return the square of a positive correlation of the leading colors' detail, under a candidate."""
+        band = self._template.band(self.fitter.SCORED)
+        image = self.fitter.region(source, self._template.pose(candidate))
+        ours, theirs = band.planes[DETAIL][0], band.under(image, np.array([candidate]))[DETAIL][0, 0]
+        return (
+            max(float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-9)), 0) ** 2
         )
-        return cls(first, second, third, copied)
 
-    @property
-    def odds(self) -> float:
-        """The log odds that the pose is right."""
-        return WEIGHTS["constant"] + sum(WEIGHTS[name] * value for name, value in self._asdict().items())
+    def odds(self, source: Source, pool: Array, every: bool) -> list[float]:
+        """Return the log odds of the ``rivals`` above a clear drop in score, or else of the first."""
+        scores = pool["screening"]
 
+        def of(index: int, count: int, same_detail: float) -> float:
+            odds = weighed("structure", structure_features(scores[index], scores[count:], same_detail))
+            return odds if every else odds - _PER_TWIN * (count - 1)
 
-def partial_copy(band: Band, theirs: Array) -> Array:
-    """Return how far each patch, of (features, count, rows, cols), is the template in part and another thing.
+        if not len(pool):
+            return []
+        counts, same = range(1, len(pool) + 1), self.same_detail(source, pool[0])
+        if every:
+            count = max((k for k in counts if of(k - 1, k, same) > 0), default=1)
+            return [of(index, count, self.same_detail(source, pool[index])) for index in range(count)]
+        count = max(counts[:_MOST_TWINS], key=lambda k: of(k - 1, k, same))
+        return [of(count - 1, count, same)] * count
 
-    That is the share of their edges where the detail is identical, times the share that only one has.
-    It is large for a word with other letters or a caption on another scene, which are no other modality.
-    """
-
-    def local(first: Array, second: Array) -> tuple[Array, Array]:
-        shared, own, other = (
-            smoothed((a * b).sum(0), _WINDOW) for a, b in ((first, second), (first, first), (second, second))
+    def examine(self, source: Source, start: Pose, odds: float, tick: Tick) -> Finding:
+        """Fit the object near a pose, with any deformation that the options ask for."""
+        plain, outside = within_limits(self.fitter.fit(source, start, tick), self._options.limits, tick)
+        fitted = deform(source, plain, self._options.deformation, tick)[0]
+        seen = min(float(fitted.residuals.seen.sum() / fitted.grid.support.sum()), 1.0)
+        score = orientation_score(self.fitter.compared_at(source, fitted.pose))
+        odds = -math.inf if outside else odds
+        return Finding(
+            pose=fitted.pose,
+            inverted=False,
+            modes=(0.0,) * len(self._template.planes.modes),
+            covariance=structure_covariance(fitted),
+            likeness=Likeness(score=score, in_view=seen, visible=seen),
+            out_of_range=outside,
+            odds=odds,
+            odds_itself=odds,
+            appearance="structure",
         )
-        return shared / np.sqrt(np.abs(own * other) + 1e-6), np.abs(own + other)
-
-    ours = band.planes[:, None]
-    directions, edges = local(ours[ORIENTATION], theirs[ORIENTATION])
-    detail = np.abs(local(ours[DETAIL][:1], theirs[DETAIL][:1])[0])
-    edges /= edges.sum((1, 2), keepdims=True) + 1e-9
-    identical = (edges * (np.minimum(detail, directions) > _IDENTICAL)).sum((1, 2))
-    return np.sqrt(identical) * (edges * (directions < _IDENTICAL / 2)).sum((1, 2))

@@ -4,8 +4,8 @@ from made_modalities import GREY
 from scipy import ndimage
 
 from napari_affine_match import Pose
-from napari_affine_match.fit.structure import MOVES, Band, features, patches, smoothed, stretch_of
-from napari_affine_match.fit.structure.edges import _pooled, _tensors, independence
+from napari_affine_match.fit.structure import MOVES, Band, features, patches, stretch_of
+from napari_affine_match.fit.structure.edges import _pooled, _tensors, independence, smoothed
 from napari_affine_match.image import Plane, Pyramid
 from napari_affine_match.model import CANDIDATE
 

@@ -1,28 +1,25 @@
 """The structure appearance: a template and an image that share their edges, and not their intensities."""
 
-from .appearance import Structure
 from .band import MOVES, Band, patches
 from .colors import OwnColors
-from .edges import DETAIL, ENERGY, ORIENTATION, features, smoothed, spread
+from .edges import DETAIL, ENERGY, features, spread
+from .fitter import StructureFitter
 from .measures import edge_pictures, orientation_score, structure_covariance
-from .stretch import StiffPosterior, stretch_of, stretch_penalty
+from .stretch import stretch_of, stretch_penalty
 from .template import TemplateStructure
 
 __all__ = [
     "DETAIL",
     "ENERGY",
     "MOVES",
-    "ORIENTATION",
     "Band",
     "OwnColors",
-    "StiffPosterior",
-    "Structure",
+    "StructureFitter",
     "TemplateStructure",
     "edge_pictures",
     "features",
     "orientation_score",
     "patches",
-    "smoothed",
     "spread",
     "stretch_of",
     "stretch_penalty",

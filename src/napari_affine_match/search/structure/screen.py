@@ -8,14 +8,13 @@ from ...fit.structure import MOVES, Band, TemplateStructure, spread, stretch_of,
 from ...image import CORES, Pyramid, parallel_map
 from ...model import Array, Motion, Tick, best_first, distinct
 
-OTHER_POSE = 0.12
-"""Of the object's size. A nearer pose shares a candidate's agreement, and is no rival to it."""
 BANDS = (20, 32, 52, 80)
 """The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
 
 _STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, steps, and the share that goes on
 _FEWEST = 6  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
+_OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
 _USUAL_SPREAD = 0.5  # of a true pose, whose evidence then stands as it is
 _LONGEST_STEP = 2.0  # grid points, beyond which the linearization means nothing
 _AT_ONCE = 24_000  # grid points in one batch: its planes then stay in the second-level cache
@@ -35,7 +34,7 @@ class Screener:
         shape, count = self._template.shape, float(len(candidates))
         for points, steps, share in _STAGES:
             candidates, count = self._improved(image, candidates, points, steps, tick), count * share
-            apart = OTHER_POSE if points == _STAGES[-1][0] else _SAME_POSE
+            apart = _OTHER_POSE if points == _STAGES[-1][0] else _SAME_POSE
             candidates = distinct(best_first(candidates), shape, apart)[: max(round(count), _FEWEST)]
         return self.weighed(image, candidates)
 

@@ -1,0 +1,96 @@
+"""Scenes with known answers, from which the weights for "another modality" are fitted.
+
+The makers are like those of `intensity_scenes`. Half of the scenes lack the template.
+"""
+
+import numpy as np
+from scipy import ndimage as ndi
+from skimage import color, data
+
+from ..benchmarks.scenes import corners, random_linear, rotation
+from ..benchmarks.unlike_scenes import edge_filter, tone_curve
+from .intensity_scenes import Scene, absent_field, another, cut, drawing, matrix_of, noisy
+from .pictures import picture, smooth_field, stretched
+
+
+def _two_views(rng, name):
+    """Two channels of a color picture, two stains of the tissue, or else the one picture twice."""
+    if name not in ("astronaut", "chelsea", "coffee", "immunohistochemistry", "rocket") or rng.random() < 0.5:
+        return picture(name), picture(name)
+    photograph = getattr(data, name)()[:448, :448]
+    planes = (
+        color.rgb2hed(photograph)[..., ::2] if name == "immunohistochemistry" else color.rgb2lab(photograph)
+    )
+    return tuple(stretched(planes[..., k]) for k in rng.permutation(planes.shape[2])[:2])
+
+
+def _modality(rng, image, other):
+    """The specimen as another method shows it: only in places, among things that the first does not show."""
+    kind = rng.integers(4)
+    image = (tone_curve, edge_filter)[kind](rng, image) if kind < 2 else image * (-1) ** kind
+    if rng.random() < 0.4:
+        image = image.mean() + (image - image.mean()) * np.clip(
+            smooth_field(rng, image.shape, 25) + 0.7, 0, 1
+        )
+    detail = [np.abs(np.diff(ndi.gaussian_filter(each, 1.5))).mean() for each in (image, other)]
+    # With its own tones and little clutter, intensity would have found it.
+    image = image + other * detail[0] / detail[1] * np.exp(rng.uniform(0 if kind == 2 else -2, 0.7))
+    return ndi.gaussian_filter(image, rng.uniform(0.3, 1.8))
+
+
+def _place(rng, image, rows):
+    """A template's shape and pose in the first rows: the most detailed of a few, as a user would take."""
+    detail, places = np.abs(image - ndi.gaussian_filter(image, 6)), []
+    while len(places) < 3:
+        side, aspect = np.exp(rng.uniform(np.log(40), np.log(170))), np.exp(rng.normal(0, 0.2))
+        shape = round(side * aspect**0.5), round(side / aspect**0.5)
+        linear = rotation(rng.uniform(0, 7)) @ np.diag(
+            np.exp(rng.uniform(-0.45, 0.45) + rng.normal(0, 0.03, 2))
+        )
+        linear = random_linear(rng) if rng.random() < 0.15 else linear
+        matrix = matrix_of(linear, rng.uniform(0, (rows, image.shape[1])), shape)
+        box = corners(matrix, shape).astype(int)
+        if box.min() >= 0 and (box < (rows, image.shape[1])).all():
+            (top, left), (bottom, right) = box.min(0), box.max(0)
+            places.append((detail[top:bottom, left:right].mean(), shape, matrix))
+    return max(places, key=lambda place: place[0])[1:]
+
+
+def other_modality(rng, name, present=True):
+    """A part of one picture of a specimen, sought in an unlike one, which may be a little bent."""
+    first, second = _two_views(rng, name)
+    second = _modality(rng, second, another(rng, name, second.shape)[::-1])
+    if rng.random() < 0.5:
+        first, second = second, first
+    shape, matrix = _place(rng, first, len(first) if present else len(first) * 0.55)
+    template = cut(first, matrix, shape)
+    if not present:  # the rest of the same specimen, or another one. Parts of the grass are cloned
+        rest = second[int(corners(matrix, shape)[:, 0].max()) :]
+        second = rest if rng.random() < 0.6 and name != "grass" else another(rng, name, (448, 448))
+    elif rng.random() < 0.4:
+        size = np.sqrt(np.linalg.det(matrix) * np.prod(shape))
+        bend = (
+            np.array([smooth_field(rng, second.shape, size / 2) for _ in range(2)])
+            * size
+            * rng.uniform(0, 0.02)
+        )
+        second = ndi.map_coordinates(second, np.indices(second.shape) + bend, order=1, mode="nearest")
+    image, template = (
+        noisy(rng, each, each.std() * np.exp(rng.uniform(-4.5, -1))) for each in (second, template)
+    )
+    return Scene(image, template, [matrix] * present)
+
+
+def absent_modality(rng, name):
+    return other_modality(rng, name, present=False)
+
+
+def absent_drawing(rng, name):
+    """A word or a shape among others that share some of its strokes."""
+    while (scene := drawing(rng, name)).truths:
+        pass
+    return scene
+
+
+MAKERS = {other_modality: 4, absent_modality: 2, absent_field: 1, absent_drawing: 1}
+"""Each maker, and how many of its scenes go into a round."""
