@@ -121,11 +121,16 @@ class Pyramid:
     """Copies of one region at any coarser step, made when first asked for.
 
     ``read(step)`` returns the region from the coarsest stored level that is at least as fine as
-    ``step``; ``stored`` lists the steps of those levels.
+    ``step``; ``stored`` lists the steps of those levels. ``box`` is the region's top, left, bottom and right.
     """
 
-    def __init__(self, read: Callable[[float], Plane], stored: tuple[float, ...] = (1.0,)) -> None:
-        self._read, self._stored = read, stored
+    def __init__(
+        self,
+        read: Callable[[float], Plane],
+        stored: tuple[float, ...] = (1.0,),
+        box: tuple[float, ...] = (0, 0, math.inf, math.inf),
+    ) -> None:
+        self._read, self.box, self._stored = read, box, stored
         self._levels: dict[int, Plane] = {}
 
     def level(self, index: int) -> Plane:

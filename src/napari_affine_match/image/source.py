@@ -93,7 +93,7 @@ class Source:
 
     def pyramid(self, box: Box, channels: int | None = 1) -> Pyramid:
         """Return the pyramid of a region, in its leading channels. Nothing is read yet."""
-        return Pyramid(partial(self.read, box, channels=channels), self.stored_steps)
+        return Pyramid(partial(self.read, box, channels=channels), self.stored_steps, box)
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
         """Read a region from the coarsest stored level that is at least as fine as ``step``."""

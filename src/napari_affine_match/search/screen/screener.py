@@ -39,17 +39,14 @@ class _Job(NamedTuple):
 
 def _densities(pyramid: Pyramid, view: View, candidates: Array) -> Array:
     """Return how many times denser a grid each candidate needs, to keep half the usual points in view."""
-    densities = np.ones(len(candidates))
-    if len(candidates):
-        level = pyramid.level(int(level_indices(candidates[:1], view.grid)[0]))
 
-        def in_view(points: Array) -> Array:
-            local = (points - level.origin) / level.step
-            return np.asarray(((local > -0.5) & (local < np.subtract(level.shape, 0.5))).all(-1))
+    def in_view(points: Array) -> Array:
+        return np.asarray(((points >= pyramid.box[:2]) & (points < pyramid.box[2:])).all(-1))
 
-        if (off := ~in_view(candidates["center"])).any():
-            share = in_view(place_all(candidates[off], view.grid.probes).swapaxes(1, 2)).mean(1)
-            densities[off] = np.where(share < _LEAST_IN_VIEW, 1, 2 ** np.digitize(share, _DENSER_BELOW))
+    densities, off = np.ones(len(candidates)), ~in_view(candidates["center"])
+    if off.any():
+        share = in_view(place_all(candidates[off], view.grid.probes).swapaxes(1, 2)).mean(1)
+        densities[off] = np.where(share < _LEAST_IN_VIEW, 1, 2 ** np.digitize(share, _DENSER_BELOW))
     return densities
 
 
