@@ -1,14 +1,17 @@
 """Track a 96 px template through 512 x 512 frames, beside OpenCV's ECC and pystackreg's affine mode.
 
+Also 50 objects at once, and made movies of cells that change.
+
 python tests/benchmarks/time_lapse.py
 """
 
 import argparse
 
+import cells
 import numpy as np
 import pandas as pd
 import scenes
-from fields import detail, error, matrix, movie
+from fields import detail, error, matrix, movie, texture
 from measuring import hardware, timed
 from peers import SWAP, as_rows_columns, polish
 from pystackreg import StackReg
@@ -80,6 +83,54 @@ def main():
     exact, ratios = np.transpose(gaps)
     print(f"Gone for {GAP} frames and back elsewhere: exactly those are missing in {exact.sum():.0f} of 5.")
     print(f"A missing frame costs {np.median(ratios):.2f} of a match on it (at most {ratios.max():.2f}).")
+    print(f"50 objects cost {many(rng):.1f} times one.")
+    print("Per cent of frames, for cells that change. Right is within 0.4 of a cell's size.")
+    print(living(rng).to_string(float_format="{:.1f}".format))
+
+
+def many(rng, count=100, side=32):
+    """Return the time for 50 objects that wander on their own, over that for one of them."""
+    places = 32 + 64 * np.argwhere(np.ones((8, 8)))[:50] + rng.normal(0, 0.5, (count, 50, 2)).cumsum(0)
+    pictures = [texture((side, side), seed) for seed in range(50)]
+    paths = [
+        [matrix(picture, place) for place in path]
+        for picture, path in zip(pictures, places.swapaxes(0, 1), strict=True)
+    ]
+    stack = movie(pictures[0], paths[0], SHAPE, others=list(zip(pictures[1:], paths[1:], strict=True)))
+    corners = np.rint(places[0] - side / 2).astype(int) + 2
+    cuts = {
+        number: stack[0, top : top + side - 4, left : left + side - 4]
+        for number, (top, left) in enumerate(corners)
+    }
+    found, together = timed(lambda: track(stack, cuts))
+    alone = np.mean([timed(lambda: track(stack, cuts[number]))[1] for number in range(0, 50, 5)])  # noqa: B023
+    assert len(found) == 50 * count
+    return together / alone
+
+
+def living(rng):
+    """Box each cell that is whole in the first frame, and track them all at once."""
+    rows = {}
+    for name, count, radius in ("small", 30, 13), ("large", 16, 28):
+        thickness, truth = cells.crawling(count, radius, rng, lasting=0.6)
+        low, high = (np.rint(truth[:, 0, :2] + sign * 0.6 * truth[:, 0, 2:]) for sign in (-1, 1))
+        whole = np.flatnonzero(((low >= 0) & (high < thickness.shape[1:])).all(1))
+        for kind in cells.KINDS:
+            stack, misses = cells.seen_by(kind, thickness, rng), np.full(truth.shape[:2], np.nan)
+            boxes = {
+                cell: stack[
+                    0, *(slice(int(a), int(b) + 1) for a, b in zip(low[cell], high[cell], strict=True))
+                ]
+                for cell in whole
+            }
+            for found in track(stack, boxes):
+                true = truth[int(found.label), found.frame]
+                misses[int(found.label), found.frame] = np.hypot(*(found.pose.center - true[:2])) / np.sqrt(
+                    true[2:].prod()
+                )
+            misses = misses[whole, 1:][np.isfinite(truth[whole, 1:, 0])]
+            rows[name, kind] = 100 * np.mean(misses < 0.4), 100 * np.mean(misses >= 0.4)
+    return pd.DataFrame(rows, ["right", "wrong"]).T
 
 
 def vanishing(template, poses, seed):

@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage import data, io
 
 from napari_affine_match import Matches, follow, match, stabilize, track
-from napari_affine_match.tracking import tracker
+from napari_affine_match.tracking import target
 
 TEMPLATE = texture((48, 48), 1)
 
@@ -31,9 +31,35 @@ def test_errors_do_not_pile_up_as_it_turns_grows_and_bleaches():
     assert worst(matches, poses) < 0.1
 
 
+def test_a_repeated_fit_is_as_exact_as_a_full_one_and_as_honest(monkeypatch):
+    poses = drifting(40, turn=2, growth=1.002)
+    stack, calls, near = movie(TEMPLATE, poses, gains=0.99 ** np.arange(40)), [], target.refine_near
+    monkeypatch.setattr(target, "refine_near", lambda *given: calls.append(1) or near(*given))
+    repeated = track(stack, TEMPLATE)
+    assert len(calls) < 6
+    monkeypatch.setattr(target.Target, "chord", lambda *_: None)
+    full = track(stack, TEMPLATE)
+    errors = [
+        np.mean([error(each.matrix, poses[each.frame], TEMPLATE) for each in way]) for way in (repeated, full)
+    ]
+    assert errors[0] < min(1.15 * errors[1], 0.03)
+    bars = ["row_std", "col_std", "rotation_std", "scale_row_std"]
+    assert np.allclose(repeated.table[bars].mean(), full.table[bars].mean(), rtol=0.2)
+
+
+def test_a_cover_that_comes_and_goes_is_reported_in_its_frames():
+    poses = drifting(12, step=(0, 1), turn=0, growth=1)
+    stack = movie(TEMPLATE, poses)
+    stack[5:8, 40:62] = 3
+    matches = track(stack, TEMPLATE)
+    assert list(np.flatnonzero(matches.table.visible_fraction < 0.85)) == [5, 6, 7]
+    assert len(matches) == 12
+    assert worst(matches, poses) < 0.15
+
+
 def test_only_the_first_frame_is_searched_whole(monkeypatch):
-    calls, select = [], tracker.select
-    monkeypatch.setattr(tracker, "select", lambda *given: calls.append(1) or select(*given))
+    calls, select = [], target.select
+    monkeypatch.setattr(target, "select", lambda *given: calls.append(1) or select(*given))
     assert len(track(movie(TEMPLATE, drifting(12, step=(7, 10), turn=12)), TEMPLATE, start=5)) == 12
     assert len(calls) == 1
 
@@ -103,7 +129,7 @@ def test_a_symmetric_object_does_not_flip():
     poses = [matrix(both, (100, 100), 20 * i) for i in range(7)] + [None, matrix(both, (180, 170), 130)]
     table = track(movie(both, poses), both).table
     assert np.allclose(np.diff(table.rotation) % 360, [20] * 6 + [10], atol=0.3)
-    assert table.ambiguous.all()
+    assert not table.ambiguous.any()
 
 
 @pytest.mark.parametrize("model", ["translation", "rigid", "similarity", "perspective"])

@@ -129,7 +129,7 @@ def _job(
         except (ValueError, OSError) as error:
             problems.append(error)
         else:
-            return job, blank_match(searcher, searched=source.info)
+            return job, replace(blank_match(searcher, searched=source.info), find="drift")
     raise ValueError(f"The reference frame cannot serve as a template: {problems[0]}") from problems[0]
 
 

@@ -1,27 +1,35 @@
-"""Following one object through time or z."""
+"""Following objects through time or z."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from copy import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..execution import Series, shown
 from ..model import Progress
 from ..results import Match, Matches
-from ..tracking import Tracker
-from .job import Job
-from .matching import as_matches
+from ..tracking import Target, Tracker
+from .job import Job, keeping
+from .matching import as_matches, located
+
+MAX_OBJECTS = 10_000
+"""The most objects that one run tracks."""
+
+
+class _Object(NamedTuple):
+    label: str | None
+    job: Job
+    given: Match | None
 
 
 def track(stack: Any, template: Any, start: int = 0, **arguments: Any) -> Matches:
-    """Follow one object through the first axis of a stack, from one frame in both directions.
+    """Follow one object, or several, through the first axis of a stack, from one frame in both directions.
 
-    Each pose seeds the next frame. Where the object is lost, the whole frame is searched, and
-    look-alikes that were in view together with the object are passed over.
+    An object may change slowly, as a cell does. As long as the template itself fits, that gives the pose. A
+    track does not pass to another object, and a frame in which that is in doubt is ``ambiguous``.
 
     Parameters
     ----------
@@ -29,20 +37,30 @@ def track(stack: Any, template: Any, start: int = 0, **arguments: Any) -> Matche
         (frames, rows, cols), with or without channels, or a sequence of arrays or of file paths.
         Lazy data is read a frame at a time.
     template
-        An array like one frame, or a `Template`.
+        An array like one frame or a `Template`, whose best match in frame ``start`` is the object; or a
+        `Match` in that frame. For several objects, a mapping from labels to either, or `Matches`, such as
+        those of `match_all`, which are labelled "1", "2" and so on.
     start
-        The frame to begin with. The object is the best match there.
+        The frame to begin with.
     **arguments
         Any argument or option of `match`. ``image_mask`` and ``channel_axis`` describe one frame.
 
     Returns
     -------
     Matches
-        One for each frame that shows the object, in order. ``failures`` names unreadable frames.
+        One for each object in each frame that shows it, by frame. ``failures`` names unreadable frames.
     """
     failures: dict[int, str] = {}
-    job, found = _begin(stack, template, start, failures.__setitem__, **arguments)
-    return job.results(list(found), failures)
+    objects, rows = _begin(stack, template, start, failures.__setitem__, **arguments)
+    found: list[Match] = []
+
+    def results() -> Matches:
+        done = objects[0].job.results(found, failures)
+        return done or done.mapped(partial(replace, label=objects[0].label))
+
+    with keeping(results):
+        found.extend(rows)
+    return results()
 
 
 def follow(
@@ -75,11 +93,41 @@ def _begin(
     template_spacing: Any = None,
     progress: Progress | None = None,
     **options: Any,
-) -> tuple[Job, Iterator[Match]]:
+) -> tuple[list[_Object], Iterator[Match]]:
     """Check the input now, and return the matches still to be found."""
     series = Series("stack", stack)
-    job = Job(series, template, mask, image_mask, channel_axis, (image_spacing, template_spacing), options)
-    return job, _followed(series, job, frame_number("start", start, series), progress, on_failure)
+    start, objects = frame_number("start", start, series), []
+    jobs: dict[tuple[int, int], Job] = {}
+    for label, each in _labelled(template).items():
+        given = each if isinstance(each, Match) else None
+        picture, spacings, settings = each, (image_spacing, template_spacing), options
+        if given is not None:
+            picture, settings = given.template, given.options.to_dict() | options
+            if image_spacing is None and template_spacing is None:
+                spacings = given.geometry.image_spacing, given.geometry.template_spacing
+        key = id(picture), id(given and given.options)
+        if key not in jobs:
+            jobs[key] = Job(series, picture, mask, image_mask, channel_axis, spacings, settings)
+        objects.append(_Object(label, jobs[key], given))
+    return objects, _followed(series, objects, start, progress, on_failure)
+
+
+def _labelled(template: Any) -> dict[str | None, Any]:
+    """Return what is to be tracked by its label, which is None for a lone object."""
+    if isinstance(template, Mapping):
+        pairs = [(str(label), each) for label, each in template.items()]
+    elif isinstance(template, Sequence) and all(isinstance(each, Match) for each in template):
+        if len({each.frame for each in template}) > 1:
+            raise ValueError("template has matches of several frames. Pass those of frame start alone.")
+        pairs = [(f"{each.label or ''} {number}".lstrip(), each) for number, each in enumerate(template, 1)]
+    else:
+        return {None: template}
+    if not 0 < len(pairs) <= MAX_OBJECTS or len(dict(pairs)) < len(pairs):
+        raise ValueError(
+            f"template has {len(pairs)} objects with {len(dict(pairs))} labels, but must have from 1 to "
+            f"{MAX_OBJECTS}, each with its own."
+        )
+    return dict(pairs)
 
 
 def frame_number(name: str, frame: Any, series: Series) -> int:
@@ -94,32 +142,33 @@ def frame_number(name: str, frame: Any, series: Series) -> int:
 
 def _followed(
     series: Series,
-    job: Job,
+    objects: list[_Object],
     start: int,
     progress: Progress | None,
     on_failure: Callable[[int, str], None] | None,
 ) -> Iterator[Match]:
-    tracker, first_sighting = Tracker(), None
+    targets = [Target(as_matches, each.given) for each in objects]
+    tracker, jobs = Tracker(targets), dict.fromkeys(each.job for each in objects)
     with shown(progress, "Tracking") as report:
         for done, frame in enumerate([*range(start, len(series)), *range(start - 1, -1, -1)]):
             tick = partial(report, done / len(series))
             tick()
             if frame == start - 1:
-                tracker = first_sighting or tracker
+                tracker.turn_back()
             try:
-                source, searcher = job.open(series.image(frame))
+                image = series.image(frame)
+                opened = {job: job.open(image) for job in jobs}
             except Exception as error:
                 if on_failure is None:
                     raise
                 on_failure(frame, series.reason(frame, error))
                 tracker.skip()
                 continue
-            found = tracker.step(source, searcher, tick)
-            if found is None:
-                continue
-            if first_sighting is None:
-                first_sighting = copy(tracker)
-                if frame != start:
-                    first_sighting.skip()
-            yield replace(as_matches(searcher, [found], source.shape, source.info)[0], frame=frame)
+            for target, each in zip(targets, objects, strict=True):
+                target.show(*opened[each.job], tick)
+            rows = tracker.step()
+            info = opened[objects[0].job][0].info if rows else None
+            for number, row in rows.items():
+                label, options = objects[number].label, targets[number].searcher.options
+                yield replace(row, frame=frame, label=label, options=options, **located(row.pose, info))
         report(1.0)

@@ -25,26 +25,33 @@ _KEPT = 16  # starts that go on after the first grid
 
 
 def refine_near(
-    source: Source, searcher: Searcher, poses: Sequence[Pose], signs: Sequence[float], tick: Tick
+    source: Source,
+    searcher: Searcher,
+    poses: Sequence[Pose],
+    signs: Sequence[float],
+    tick: Tick,
+    starts: int = _STARTS,
 ) -> Finding | None:
     """Fit the best pose near the first of ``poses``, also trying the others. None if nothing there agrees.
 
     It compares intensities, at each sign of the contrast, and then structure unless that has settled it.
-    The odds are charged for searching only that neighborhood.
+    The odds are charged for searching only that neighborhood. More ``starts`` round the pose reach further.
     """
     appearance, found = searcher.options.appearance, []
     if appearance != "structure":
-        found = [each for sign in signs if (each := _by_intensity(source, searcher, poses, sign, tick))]
+        found = [
+            each for sign in signs if (each := _by_intensity(source, searcher, poses, sign, tick, starts))
+        ]
     if appearance != "intensity" and not any(each.odds > _SETTLED for each in found):
         found += filter(None, [searcher.structure.near(source, poses, tick)])
     return max(found, key=lambda each: each.odds, default=None)
 
 
 def _by_intensity(
-    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick
+    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick, count: int
 ) -> Finding | None:
     geometry, size = searcher.geometry, searcher.planes.side_at(poses[0])
-    starts = _starts(searcher, poses, size)
+    starts = _starts(searcher, poses, size, count)
     starts["sign"], expected = sign, starts[0]
     box = _neighborhood(source, searcher, poses[0])
     pyramid = source.pyramid(box)
@@ -82,17 +89,17 @@ def _with_odds(searcher: Searcher, found: Finding, box: Box) -> Finding:
     return (searcher.select([found], (box.bottom - box.top, box.right - box.left)) or [found])[0]
 
 
-def _starts(searcher: Searcher, poses: Sequence[Pose], size: float) -> Array:
+def _starts(searcher: Searcher, poses: Sequence[Pose], size: float, count: int) -> Array:
     """Return the given poses, then many round the first.
 
     Those keep only half of its stretch, which is what a hand gets most wrong.
     """
     motion, given = searcher.options.motion, len(poses)
-    draws = np.random.default_rng(0).normal(0, _SPREAD * (np.arange(6) < motion.freedom), (_STARTS, 6))
+    draws = np.random.default_rng(0).normal(0, _SPREAD * (np.arange(6) < motion.freedom), (count, 6))
     turn, zoom, along, slant = draws[:, 2:].T
     cos, sin = np.exp(zoom) * np.cos(turn), np.exp(zoom) * np.sin(turn)
     changes = np.stack([cos + along, slant - sin, slant + sin, cos - along], 1).reshape(-1, 2, 2)
-    starts = np.zeros(given + _STARTS, CANDIDATE)
+    starts = np.zeros(given + count, CANDIDATE)
     starts["linear"][:given] = [motion.nearest(pose).linear for pose in poses]
     plain = replace(motion, model="similarity").nearest(poses[0]).linear
     starts["linear"][given:] = changes @ (starts["linear"][0] + plain) / 2

@@ -3,6 +3,7 @@
 from .detail import Detail, working_plane
 from .drift import Registration, register_all
 from .stabilizing import stabilize
+from .target import Target
 from .tracker import Tracker
 
-__all__ = ["Detail", "Registration", "Tracker", "register_all", "stabilize", "working_plane"]
+__all__ = ["Detail", "Registration", "Target", "Tracker", "register_all", "stabilize", "working_plane"]

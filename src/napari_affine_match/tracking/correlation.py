@@ -11,11 +11,12 @@ from ..model import Array
 _MARGIN = 1.7  # standard deviations above the highest of as many independent values
 
 
-def spectrum(planes: Array) -> Array:
-    """Return the spectra of (..., rows, cols) planes that fade to zero at their edges."""
+def spectrum(planes: Array, shape: tuple[int, int] | None = None) -> Array:
+    """Return the spectra of (..., rows, cols) planes, padded with zeros to a shape or to a convenient one."""
     from scipy import fft
 
-    return np.asarray(fft.rfft2(planes, [2 * fft.next_fast_len(-(-n // 2), True) for n in planes.shape[-2:]]))
+    padded = shape or [2 * fft.next_fast_len(-(-n // 2), True) for n in planes.shape[-2:]]
+    return np.asarray(fft.rfft2(planes, padded))
 
 
 def planes_of(spectra: Array) -> Array:
@@ -25,9 +26,15 @@ def planes_of(spectra: Array) -> Array:
     return np.asarray(fft.irfft2(spectra))
 
 
-def peak_shift(moved: Array, still: Array) -> tuple[Array, float]:
-    """Return the shift between two (channels, ...) spectra, and its peak in standard deviations."""
+def peak_shift(moved: Array, still: Array, near: float | None = None) -> tuple[Array, float]:
+    """Return the shift between two (channels, ...) spectra, and its peak in standard deviations.
+
+    A shift of much more than ``near`` must then have by far the highest peak.
+    """
     surface = planes_of((moved * still.conj()).sum(0))
+    if near is not None:
+        rows, cols = (np.exp(-np.square(np.fft.fftfreq(n, near / n)) / 2) for n in surface.shape)
+        surface *= 1 + np.outer(rows, cols)
     shape, at = np.array(surface.shape), np.array(np.unravel_index(surface.argmax(), surface.shape))
     peak, around = surface[tuple(at)], (at[:, None] + [-1, 1]) % shape[:, None]
     before, after = np.transpose([surface[around[0], at[1]], surface[at[0], around[1]]])

@@ -1,183 +1,311 @@
-"""One object from frame to frame: near its last pose if it is there, and otherwise anywhere.
+"""Some objects from frame to frame, each by the cheapest way that is sure of it.
 
-The template is never updated and each pose is fitted to it afresh, so errors do not pile up.
+1. An object that has not changed, and is where its motion leads, repeats its last fit.
+2. Any other is sought near there by its recent look. All claims are then settled together. Where the
+   original template still fits, it gives the pose, so errors do not pile up.
+3. One that is lost is sought in the whole frame, if it can be told from any look-alike.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import replace
-from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..execution import select, with_gains
-from ..image import Source, single_threaded_blas
-from ..model import Tick
-from ..search import REACH, Searcher, refine_near
-from ..verdict import Finding, passes
+from ..fit import UNDETERMINED, Crop
+from ..image import Box, single_threaded_blas
+from ..model import Array, Options, Pose
+from ..results import Match
+from ..search import REACH
+from .assignment import Claim, assign
+from .candidates import Expected, find_peaks
+from .target import Target
+from .track import IN_FULL_VIEW, Track
+from .windows import WINDOW, Frame, Outline
 
-_NEARBY = 1.0  # object sizes. Something that turns up this near the last place needs no other proof
-_BLINK = 1  # after more missed frames, its last place is not worth a look of its own
-_AS_GOOD = 0.85  # of the best strength. Of poses this good, the nearest is the object
-_ALIKE = 0.55  # of the object's strength. Other coins or nuclei have less, unless noise hides the difference
-_CLEAR, _BEYOND_DOUBT = 2.0, 5.0  # log odds
-_EXPECTED = 3.0  # log odds gained by being "where it should be, and looking as it did"
+_ROOM = 0.4  # object sizes. Two objects with nearer centers are one, unless they began so
+_GAP = 3  # missed frames, after which an object's last place and look prove nothing
+_IN_VIEW = 0.4  # with less of it in view, an object has left
+_DOUBT = 3.0  # log odds. A rival this close to the chosen candidate makes the frame ambiguous
+_FITS, _SAME_PLACE, _SAME_SHAPE = 0.8, 0.15, 0.25  # a look-alike fit is believed above this score, this near
+_UNCHANGED = 0.9  # with a lower score, a fit to be repeated could have slid onto something else
+_FEW_STARTS = 40  # from which a copy is sought in an earlier frame
+_PATIENCE = 4  # failures in a row, after which a fit or a chord is tried only this seldom
+_ERROR, _TURN_ERROR = 0.12, 20.0  # in sizes and degrees, of a pose from a look that hardly correlates
+_CONTEXT, _TILE, _BATCH = 192, 2048, 16  # pixels read round objects; that share a read; objects done at once
+_CROP = 128**2  # pixels of a whole frame that take as long to read as one object does alone
+_HELD = 1e6  # log odds of a claim that is settled
+
+
+class _Candidate(NamedTuple):
+    claim: Claim
+    turn: float
+    score: float
+    in_view: float
+    predictions: Array
 
 
 class Tracker:
-    """What is remembered of one object. A copy can go on in another direction.
+    """Follows each target through frames, in the order that they are shown."""
 
-    A bystander is a look-alike that was in view at the same time as the object, and so is not it.
-    """
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self._targets = targets
+        self._tracks: dict[int, Track] = {}
+        self._origins: dict[int, Track] = {}
+        self._frames = 0
+        self._crops: dict[Any, Crop] | None = None
 
-    def __init__(self) -> None:
-        self._last: Finding | None = None
-        self._last_source: Source | None = None
-        self._before: Finding | None = None  # in the frame before the last, for the velocity
-        self._missed = 0  # frames since the last sighting
-        # The strength to expect. The first sighting does not set it: the template may be those very pixels.
-        self._usual = 0.0
-        self._bystanders: list[Finding] = []
-        self._crowded = False
-
-    def step(self, source: Source, searcher: Searcher, tick: Tick) -> Finding | None:
-        """Return the object in the next frame, or None if it is not there."""
-        last = self._last
-        with single_threaded_blas():
-            found = self._continued(source, searcher, last, tick) if last and self._missed <= _BLINK else None
-            if last is None or found is None or found.odds < 0 or not _as_strong(found, last):
-                other = self._recovered(source, searcher, tick)
-                if other is not None and (found is None or found.odds < 0 or not _as_strong(found, other)):
-                    found, self._missed = other, 1  # a jump is no velocity
-        if found is None:
-            self.skip()
-            return None
-        self._before, self._usual = None if self._missed else last, 0.0 if last is None else _strength(found)
-        self._last, self._last_source, self._missed = found, source, 0
-        self._bystanders, self._crowded = [], False
-        return found
+    def turn_back(self) -> None:
+        """Go on from where each object was first seen, as if from the first frame."""
+        self._tracks = self._origins
 
     def skip(self) -> None:
-        """Pass over a frame in which the object was not seen."""
-        self._before, self._missed = None, self._missed + 1
+        """Pass over a frame that could not be read."""
+        self._frames += 1
+        for track in self._tracks.values():
+            track.missed += 1
 
-    def _continued(self, source: Source, searcher: Searcher, last: Finding, tick: Tick) -> Finding | None:
-        """Look where the object should be by now."""
-        found = _near(source, searcher, last, self._before, tick)
-        if found is None:
+    def step(self) -> dict[int, Match]:
+        """Return the match of each object in the frame that the targets have been shown."""
+        frame, tracks = Frame(self._targets[0].source), self._tracks
+        self._crops = {} if len(tracks) * _CROP > math.prod(frame.source.shape) else None
+        with single_threaded_blas():
+            rows = {n: row for n, track in tracks.items() if (row := self._repeated(n, track))}
+            rows |= self._followed(
+                frame, [n for n in tracks if n not in rows and tracks[n].missed <= _GAP], rows
+            )
+            for number, row in rows.items():
+                tracks[number].advance(row, frame)
+            lost = [number for number in range(len(self._targets)) if number not in rows]
+            rows |= self._found(frame, lost, rows)
+        for number in tracks.keys() - rows.keys():
+            tracks[number].missed += 1
+        self._frames += 1
+        return dict(sorted(rows.items()))
+
+    def _repeated(self, number: int, track: Track) -> Match | None:
+        if track.step is None or track.missed or track.row.ambiguous or track.row.score < _UNCHANGED:
             return None
-        if found.likeness.score > _AS_GOOD * last.likeness.score and _strength(found) >= _ALIKE * self._usual:
-            found = replace(found, odds=max(found.odds, found.odds + _EXPECTED))
-        if not passes(searcher.options, found) or (
-            self._missed and not self._newcomers(searcher, [found], source.shape, tick)
+        return self._by_chord(number, track.moved(track.center + track.step, track.spin))
+
+    def _by_chord(self, number: int, start: Pose) -> Match | None:
+        track, target = self._tracks[number], self._targets[number]
+        if track.chord is None:
+            if (
+                track.unfitted
+                or track.step is None
+                or (track.declined >= _PATIENCE and self._frames % (2 * _PATIENCE))
+            ):
+                return None
+            track.chord, track.declined = target.chord(track.row, track.frame.source), track.declined + 1
+        if (
+            track.chord is None
+            or (fitted := track.chord.refit(target.as_found()[0], start, self._crops)) is None
         ):
             return None
-        return replace(found, ambiguous=last.ambiguous)
+        track.declined = 0
+        return replace(track.row, pose=fitted[0], covariance=fitted[1])
 
-    def _recovered(self, source: Source, searcher: Searcher, tick: Tick) -> Finding | None:
-        """Search the whole image for something that is like the object and is not a bystander."""
-        last, selected = (
-            self._last,
-            select(source, searcher.for_all if self._crowded else searcher, lambda _: tick()),
+    def _held(self, rows: dict[int, Match]) -> list[Claim]:
+        return [self._claim(number, row.pose.center, _HELD) for number, row in rows.items()]
+
+    def _claim(self, number: int, center: Iterable[float], odds: float) -> Claim:
+        track, (row, col) = self._tracks.get(number), center
+        size = track.size if track else self._targets[number].searcher.planes.side_at(Pose())
+        return Claim(number, (row, col), odds, min(_ROOM * size, track.room if track else math.inf), size)
+
+    def _followed(self, frame: Frame, numbers: list[int], held: dict[int, Match]) -> dict[int, Match]:
+        """Seek objects near their predictions, by their looks."""
+
+        def tile(number: int) -> list[float]:
+            return list(self._tracks[number].center // _TILE)
+
+        groups = [list(group) for _, group in groupby(sorted(numbers, key=tile), tile)]
+        candidates = [each for group in groups for each in self._candidates(frame, group)]
+        if not candidates:
+            return {}
+        chosen = assign([each.claim for each in candidates] + self._held(held))
+        rows = {}
+        for number, own in groupby(candidates, lambda each: each.claim.owner):
+            if number in chosen:
+                best, track = candidates[chosen[number]], self._tracks[number]
+                doubt = any(
+                    each.claim.odds > best.claim.odds - _DOUBT
+                    and math.dist(each.claim.center, best.claim.center) > _SAME_PLACE * track.size
+                    for each in own
+                )
+                rows[number] = replace(self._measured(number, best), ambiguous=doubt)
+                track.learn(np.array(rows[number].pose.center), best.predictions, best.score)
+        return rows
+
+    def _candidates(self, frame: Frame, numbers: list[int]) -> list[_Candidate]:
+        tracks = [self._tracks[number] for number in numbers]
+        margin = _CONTEXT + max(np.abs(track.grid).max() for track in tracks) * WINDOW
+        centers = np.array([track.center for track in tracks])
+        # Whole blocks, so that the last frame's reading serves again.
+        low, high = (centers.min(0) - margin) // _CONTEXT, -((centers.max(0) + margin) // -_CONTEXT)
+        box = Box.around(low * _CONTEXT, high * _CONTEXT - 1, 0, frame.source.shape)
+        shifts = {
+            earlier: frame.shift_since(earlier, box, tracks[0].size)
+            for earlier in {track.frame for track in tracks}
+        }
+        options, found = tracks[0].row.options, []
+        least = _least_odds(options)
+        for first in range(0, len(tracks), _BATCH):
+            batch = tracks[first : first + _BATCH]
+            places = [track.predictions(shifts[track.frame]) for track in batch]
+            before, now, expected = zip(
+                *(t.windows(frame, box, p) for t, p in zip(batch, places, strict=True)), strict=True
+            )
+            peaks = find_peaks(
+                np.array(before),
+                np.array(now),
+                Expected(*map(np.array, zip(*expected, strict=True))),
+                options.motion.rotation_range[0] < options.motion.rotation_range[1],
+            )
+            passing = (
+                (peaks.odds > least) & (peaks.in_view > _IN_VIEW) & (peaks.scores >= (options.min_score or 0))
+            )
+            for n, k in np.argwhere(passing).tolist():
+                center = places[n][1] + batch[n].grid @ peaks.offsets[n, k]
+                claim = self._claim(numbers[first + n], center.tolist(), float(peaks.odds[n, k]) - least)
+                found.append(
+                    _Candidate(
+                        claim,
+                        float(peaks.turns[n, k]),
+                        float(peaks.scores[n, k]),
+                        float(peaks.in_view[n, k]),
+                        places[n],
+                    )
+                )
+        return found
+
+    def _measured(self, number: int, candidate: _Candidate) -> Match:
+        """Fit the template at a candidate. If the object has changed too much, the candidate is its pose."""
+        track, center = self._tracks[number], np.array(candidate.claim.center)
+        start = track.moved(center, -candidate.turn if track.row.pose.mirrored else candidate.turn)
+        if row := self._by_chord(number, start) if track.row.score >= _UNCHANGED else None:
+            return row
+        track.chord = None
+        if track.unfitted < _PATIENCE or not self._frames % _PATIENCE:
+            row = self._targets[number].near([start, track.moved(center, track.spin)])
+        if row is not None:
+            change = np.abs(np.linalg.solve(start.linear, row.pose.linear) - np.eye(2)).max()
+            near = math.dist(row.pose.center, start.center) < _SAME_PLACE * track.size
+            if near and (not row.look_alike or (row.score > _FITS and change < _SAME_SHAPE)):
+                track.unfitted = 0
+                return row
+        track.unfitted += 1
+        free = track.row.options.motion.basis[:6].any(1)
+        errors = math.sqrt(1 - min(candidate.score, 0.98) ** 2) * np.array(
+            [_ERROR * track.size] * 2 + [_TURN_ERROR]
         )
-        seen = [found for found in selected if passes(searcher.options, found)]
-        if last is None or not seen:
-            return seen[0] if seen else None
-        new = self._newcomers(searcher, seen, source.shape, tick)
-        new = [found for found in new if _distance(searcher, last, found) < _NEARBY] or new
-        best = max(map(_strength, new), default=0.0)
-        rivals = [found for found in new if _strength(found) >= _AS_GOOD * best]
-        if not new or best < _AS_GOOD * self._usual:
-            if not self._crowded and self._could_hide(seen[0], last):
-                self._crowded = True
-                return self._recovered(source, searcher, tick)
-            if len(rivals) != 1:  # several that are equally unlike it are all look-alikes
-                return None
-        found = min(rivals, key=partial(_distance, searcher, last))
-        if found.ambiguous:  # a symmetric object keeps the turn that it had
-            moved = replace(last, pose=replace(last.pose, center=found.pose.center))
-            again = _near(source, searcher, moved, None, tick)
-            if again is not None and _strength(again) >= _AS_GOOD * _strength(found):
-                found = replace(again, odds=found.odds, ambiguous=True)
-        return replace(found, ambiguous=found.ambiguous or len(rivals) > 1)
+        odds = candidate.claim.odds + _least_odds(track.row.options)
+        return replace(
+            track.row,
+            pose=replace(start, deformation=None),
+            covariance=np.diag(free * np.append(errors, [UNDETERMINED] * 3) ** 2),
+            probability=(1 + math.tanh(odds / 2)) / 2,
+            score=min(max(candidate.score, 0), 1),
+            visible_fraction=min(candidate.in_view, 1),
+            by_hand=False,
+        )
 
-    def _could_hide(self, best: Finding, last: Finding) -> bool:
-        """Tell whether the best in an image is so good that the object could come second to it."""
-        return best.odds >= last.odds - _CLEAR or _strength(best) >= _ALIKE * self._usual
-
-    def _newcomers(
-        self, searcher: Searcher, seen: list[Finding], shape: tuple[int, int], tick: Tick
-    ) -> list[Finding]:
-        """Return those that could be the object, and bring the bystanders' places up to date."""
-        waiting, known, new = list(self._bystanders), [], []
-        for found in seen:
-            earlier = min(waiting, key=partial(_distance, searcher, found), default=None)
-            if earlier is not None and _same(searcher, earlier, found):
-                waiting.remove(earlier)
-                known.append(found)
-            elif self._stood_by(searcher, found, tick):
-                known.append(found)
+    def _found(self, frame: Frame, numbers: list[int], held: dict[int, Match]) -> dict[int, Match]:
+        """Seek objects in the whole frame. One that loses its place to another gets a second look."""
+        new = [number for number in numbers if number not in self._tracks]
+        rows = {n: row for n in new if (row := self._targets[n].given or self._targets[n].where_cut())}
+        for _ in range(2):
+            taken = self._held(held | rows) if set(numbers) - rows.keys() else []
+            seen = [(n, row) for n in numbers if n not in rows for row in self._search(n, taken)]
+            chosen = assign([self._claim(n, row.pose.center, self._worth(n, row)) for n, row in seen])
+            rows |= {number: seen[index][1] for number, index in chosen.items()}
+            numbers = sorted({number for number, _ in seen})
+        centers = np.array([row.pose.center for row in (held | rows).values()])
+        for number, row in rows.items():
+            if number in self._tracks:
+                rows[number] = self._unflipped(number, row)
+                self._tracks[number].advance(rows[number], frame, jumped=True)
+                self._tracks[number].chord, self._tracks[number].unfitted = None, 0
             else:
-                new.append(found)
-        self._bystanders = waiting + known
-        return [found for found in new if self._is_worthy(searcher, found, shape)]
+                self._begin(number, row, frame, centers)
+        return rows
 
-    def _is_worthy(self, searcher: Searcher, found: Finding, shape: tuple[int, int]) -> bool:
-        """Tell whether a newcomer is more like the object than like its look-alikes."""
-        strength, others = _strength(found), max(map(_strength, self._bystanders), default=0.0)
-        if searcher.options.min_probability == 0:
-            return True
-        if strength >= _ALIKE * self._usual:
-            if not others or (self._last and _distance(searcher, self._last, found) < _NEARBY):
-                return True
-            # A barely seen look-alike comes and goes with the noise, so being new proves nothing.
-            clear = searcher.verdict.weigh(found, shape).odds > _CLEAR
-            return clear and strength >= min(_AS_GOOD * (self._usual or others), others)
-        # It may have come back fainter, if its look-alikes have faded too or it is not of a kind to have any.
-        if others:
-            return others < _ALIKE * strength
-        return found.odds > _BEYOND_DOUBT and searcher.verdict.figure.objectness < 0.5
-
-    def _stood_by(self, searcher: Searcher, found: Finding, tick: Tick) -> bool:
-        """Tell whether this was already there, beside the object, when that was last seen."""
-        if self._last is None or self._last_source is None:
-            return False
-        earlier = _near(self._last_source, searcher, found, None, tick)
+    def _worth(self, number: int, row: Match) -> float:
+        """Of equally good places, the one nearest the last is the object."""
+        track = self._tracks.get(number)
         return (
-            earlier is not None
-            and _same(searcher, earlier, found)
-            and _distance(searcher, self._last, earlier) > REACH / 2
+            1 + row.score
+            if track is None
+            else 1 / (1 + math.dist(track.center, row.pose.center) / track.size)
         )
 
+    def _search(self, number: int, taken: list[Claim]) -> list[Match]:
+        """Return the places that no other object holds, and where no copy stood beside this one."""
+        track, target = self._tracks.get(number), self._targets[number]
+        known = list(track.bystanders) if track else []
 
-def _strength(found: Finding) -> float:
-    """How well the texture agrees, had all been in view. Unlike the evidence, it tells like objects apart."""
-    return found.likeness.texture / math.sqrt(max(found.likeness.in_view, 0.25))
+        def is_free(row: Match) -> bool:
+            center = np.array(row.pose.center)
+            if number not in assign([self._claim(number, center, 1), *taken]):
+                return False
+            if track is None:
+                return True
+            for index, place in enumerate(known):
+                if math.dist(place, center) < REACH * track.size:
+                    known[index] = center
+                    return False
+            earlier = target.near([row.pose], _FEW_STARTS, track.frame.source)
+            if (
+                earlier is None
+                or earlier.score < _FITS * row.score
+                or math.dist(earlier.pose.center, track.center) < _ROOM * track.size
+            ):
+                return True
+            known.append(center)
+            return False
+
+        if track is None:
+            return target.search(is_free, False)
+        if track.unmistakable is None:
+            pose, source = track.whole or (track.row.pose, track.frame.source)
+            track.unmistakable = target.near([pose], 0, source, itself=True) is not None
+        rows = target.search(is_free, bool(known)) if track.unmistakable else []
+        if not (rows or track.unfitted or track.row.look_alike) and track.row.visible_fraction > IN_FULL_VIEW:
+            again = target.near([track.row.pose], _FEW_STARTS)  # a blink needs less proof than a jump
+            rows = [again] if again and not again.look_alike and is_free(again) else []
+        track.bystanders = tuple(known)
+        return rows
+
+    def _unflipped(self, number: int, row: Match) -> Match:
+        """A symmetric object keeps the turn that it had."""
+        track = self._tracks[number]
+        again = self._targets[number].near([track.moved(np.array(row.pose.center), 0)])
+        if (
+            again is None
+            or again.score < row.score - 0.01
+            or math.dist(again.pose.center, row.pose.center) > _SAME_PLACE * track.size
+        ):
+            return row
+        return replace(again, ambiguous=row.ambiguous)
+
+    def _begin(self, number: int, row: Match, frame: Frame, centers: Array) -> None:
+        target = self._targets[number]
+        target.settle(row)
+        source, searcher = target.as_found()
+        color = np.ones(1, np.float32) if source.mixing is None else source.mixing[0]
+        apart = np.sort(np.hypot(*(centers - row.pose.center).T))[1:2].sum() if len(centers) > 1 else math.inf
+        track = Track(
+            row, frame, Outline.of(searcher.planes), color, searcher.planes.side_at(row.pose), 0.7 * apart
+        )
+        self._tracks[number], self._origins[number] = track, copy(track)
+        self._origins[number].missed = self._frames
 
 
-def _as_strong(found: Finding, other: Finding) -> bool:
-    return _strength(found) >= _ALIKE * _strength(other)
-
-
-def _same(searcher: Searcher, earlier: Finding, found: Finding) -> bool:
-    return _distance(searcher, earlier, found) < REACH and _as_strong(earlier, found)
-
-
-def _distance(searcher: Searcher, one: Finding, other: Finding) -> float:
-    """In sizes of the first."""
-    return math.dist(one.pose.center, other.pose.center) / searcher.planes.side_at(one.pose)
-
-
-def _near(
-    source: Source, searcher: Searcher, last: Finding, before: Finding | None, tick: Tick
-) -> Finding | None:
-    """Fit the best pose near the last one, or near where its movement since ``before`` leads."""
-    expected = last.pose
-    if before is not None:
-        turn = (last.pose.rotation - before.pose.rotation) * (before.pose.mirrored == last.pose.mirrored)
-        moved = last.pose.shifted(np.subtract(last.pose.center, before.pose.center))
-        expected = replace(moved, rotation=last.pose.rotation + turn)
-    compared, signs = with_gains(source, searcher, last.channel_gains), [-1 if last.inverted else 1]
-    found = refine_near(*compared, [expected, last.pose], signs, tick)
-    return found and replace(found, channel_gains=last.channel_gains)
+def _least_odds(options: Options) -> float:
+    return math.log(max(options.min_probability, 1e-30) / max(1 - options.min_probability, 1e-30))

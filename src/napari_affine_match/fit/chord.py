@@ -1,0 +1,115 @@
+"""The chord method: refitting an unchanged object in a later image, with an earlier fit's linearization.
+
+A step is then one product with a fixed matrix. It declines wherever the full descent might answer otherwise.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..image import Source
+from ..model import Array, Pose
+from .crop import Crop
+from .descent import Fit
+from .rendering import blurred
+from .uncertainty import UNDETERMINED
+
+_STEPS = 6
+_EVERYWHERE = 10**7  # the side of a template under which all of any image lies
+_SETTLED = 0.06  # grid pixels. The last step is taken too, and leaves about a tenth of itself
+_REACH = 0.08  # of the object's size: further, the pixels have not been read
+_WORSE = 1.3  # a residual this many times the fit's, in size and also as a share, means a change
+_FADED, _ZOOMED = 1.6, 1.12  # ratios of contrast and of size, beyond which weights and blur are out of date
+
+
+class Chord:
+    """What is kept of an affine fit, whose pose had this 6 x 6 covariance."""
+
+    def __init__(self, fit: Fit, covariance: Array) -> None:
+        self._fit, self._covariance = fit, covariance
+        posterior, residuals, grid = fit.posterior, fit.residuals, fit.grid
+        basis, colors = posterior.motion.basis[:6], len(residuals.gains)
+        variances = covariance.diagonal() @ basis
+        free = np.flatnonzero((variances > 0) & (variances < UNDETERMINED))
+        model = (residuals.patch - residuals.values).ravel()
+        moves = (fit.normal.rows[:, free] * -residuals.gains[:, None, None]).swapaxes(0, 1)
+        design = np.vstack([model, moves.reshape(len(free), model.size), np.kron(np.eye(colors), grid.ramps)])
+        self._design, self._weight = design.astype(np.float32), np.tile(residuals.weight.ravel(), colors)
+        weighted = design * self._weight
+        gram = weighted @ design.T
+        self._solver = (np.linalg.inv(gram + np.diag(1e-7 * gram.diagonal() + 1e-20)) @ weighted).astype(
+            np.float32
+        )
+        self._misfit = float(np.square(residuals.values.ravel()) @ self._weight) + 1e-12
+
+        # What each free parameter does to the template's own offsets, as a 2 x 3 displacement.
+        linear, changes = posterior.geometry.linear(fit.pose), np.zeros((6, 2, 3))
+        changes[:2, :, 2], changes[2:, :, :2] = (
+            np.eye(2),
+            fit.pose.linear_jacobian * posterior.geometry.pixel_ratio,
+        )
+        self._inverse, self._moves = np.linalg.inv(linear), np.zeros((len(design), 6))
+        self._moves[1 : 1 + len(free)] = (self._inverse @ np.tensordot(basis[:, free].T, changes, 1)).reshape(
+            -1, 6
+        )
+        self._offsets = np.vstack([grid.offsets, grid.ramps[0]])
+        self._corner, self._seen = np.append(posterior.geometry.middle, 1), float(residuals.seen.sum()) + 1e-6
+        self._blur = grid.step, *np.rint(np.log(np.hypot(*linear.T)) / math.log(_ZOOMED)).tolist()
+
+    def refit(
+        self, source: Source, start: Pose, shared: dict[Any, Crop] | None = None
+    ) -> tuple[Pose, Array] | None:
+        """Return the pose near a start and its covariance, or None if the object there is not as it was.
+
+        With ``shared``, the whole image is read and kept there, for all objects of the same size and colors.
+        """
+        fit, geometry, grid = self._fit, self._fit.posterior.geometry, self._fit.grid
+        compared, crop = fit.compared, self._crop(source, start, shared)
+        matrix, travel = np.column_stack([geometry.linear(start), start.center]), 0.0
+        for _ in range(_STEPS):
+            points = matrix @ self._offsets
+            patch = blurred(
+                crop.at(points)[: compared.appearance.colors].reshape(-1, *grid.shape),
+                compared.rendering.softening,
+            ).ravel()
+            amounts = self._solver @ patch
+            if (gain := float(amounts[0])) * compared.sign <= 0:
+                return None
+            move = (amounts @ self._moves).reshape(2, 3) / gain
+            matrix += matrix[:, :2] @ move
+            travel += math.hypot(move[0, 2], move[1, 2])
+            if travel > _REACH * max(geometry.template_shape) + 2:
+                return None
+            if max(np.abs(move) @ self._corner) < _SETTLED * grid.step:
+                break
+        else:
+            return None
+        worse = float(np.square(patch - amounts @ self._design) @ self._weight) / gain**2 / self._misfit
+        contrast = abs(gain) * crop.plane.unit / compared.crop.plane.unit
+        pose = fit.posterior.motion.nearest(geometry.pose(matrix[:, :2], matrix[:, 2]))
+        zoom = [now / then for now, then in zip(pose.scale, fit.pose.scale, strict=True)]
+        if (
+            not 1 / _WORSE / max(contrast**2, 1) < worse < _WORSE / min(contrast**2, 1)
+            or not 1 / _FADED < contrast < _FADED
+            or not all(1 / _ZOOMED < each < _ZOOMED for each in zoom)
+            or abs(crop.plane.coverage(crop.plane.to_local(points)) @ grid.support.ravel() / self._seen - 1)
+            > 1e-3
+        ):
+            return None
+        change = np.diag([1, 1, 1, *zoom, 1])
+        change[:2, :2] = matrix[:, :2] @ self._inverse
+        covariance = worse * change @ self._covariance @ change.T
+        return pose, np.where(self._covariance < UNDETERMINED, covariance, self._covariance)
+
+    def _crop(self, source: Source, start: Pose, shared: dict[Any, Crop] | None) -> Crop:
+        compared, geometry = self._fit.compared, self._fit.posterior.geometry
+        if shared is None or source.mixing is not None:
+            return compared.appearance.read(source, compared.grid, start)
+        if self._blur not in shared:
+            everything = replace(geometry, template_shape=(_EVERYWHERE, _EVERYWHERE))
+            shared[self._blur] = compared.appearance.read(source, compared.grid, self._fit.pose, everything)
+        return shared[self._blur]

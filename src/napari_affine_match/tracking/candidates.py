@@ -1,0 +1,212 @@
+"""Where each object may have gone: the peaks of its likeness, weighed by motion and against bystanders.
+
+A bystander is something like the object that was in view beside it. It is not the object, so a peak that it
+explains better is no candidate. All objects are done at once, as the first axis of every array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model import Array, rotation_matrix
+from .correlation import planes_of, spectrum
+from .windows import MIDDLE, PATCH, SIDE, WINDOW
+
+TURNS = np.array([-30.0, -15, 0, 15, 30])
+_PEAKS = 6  # in a window
+_REACH = WINDOW - PATCH + 1  # places at which a patch lies inside its window, on each axis
+_PLACES = np.arange(_REACH) - (_REACH // 2 - 1)
+_FLAT = 0.05  # of the object's contrast. A place with less is empty, whatever it correlates with
+_TURN_COST = 0.03  # in correlation, for each of the TURNS: a round or walking thing should not spin
+_PER_Z = 8.0  # log odds for each unit of Fisher z
+_PER_CONTRAST = 2.0  # and against each factor of e in contrast
+_APART = 0.45  # object sizes. A nearer peak in the earlier window is the object itself
+_TAILS = 3.0  # degrees of freedom of the motion's prior. Fewer allow more jumps
+
+
+class Expected(NamedTuple):
+    """What is known of some objects before their windows are searched.
+
+    Attributes
+    ----------
+    looks, weights
+        (N, 2, PATCH, PATCH) features, as ``normalized`` gives them, and (N, PATCH, PATCH) outlines.
+    places
+        (N, predictions, 2), in grid points from each window's center. Bystanders move by the first.
+    spread
+        (N,): how far from a prediction an object usually ends.
+    least
+        (N,): the Fisher z at which a peak is as likely the object as not.
+    gain
+        (N,): the unit of the new window, in that of the earlier one.
+    """
+
+    looks: Array
+    weights: Array
+    places: Array
+    spread: Any
+    least: Any
+    gain: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    """(N, peaks) candidates: offsets on the grid, turns in degrees, correlations, and log odds."""
+
+    offsets: Array
+    turns: Array
+    scores: Array
+    odds: Array
+    in_view: Array
+
+
+def normalized(patches: Array, weights: Array) -> tuple[Array, Array]:
+    """Return (..., 3, PATCH, PATCH) patches as features of zero mean and unit energy, and their contrast."""
+    seen = patches[..., 2:, :, :]
+    weight = weights[..., None, :, :] * seen
+    mean = (patches[..., :2, :, :] * weight).sum((-2, -1), keepdims=True) / (
+        weight.sum((-2, -1), keepdims=True) + 1e-9
+    )
+    centered = (patches[..., :2, :, :] - mean) * seen
+    contrast = np.sqrt((np.square(centered) * weights[..., None, :, :]).sum((-3, -2, -1))) + np.float32(1e-9)
+    return centered / contrast[..., None, None, None], contrast
+
+
+def find_peaks(before: Array, now: Array, expected: Expected, turns_freely: bool) -> Peaks:
+    """Seek each object in its (N, 3, WINDOW, WINDOW) window, given the one in which it was last seen."""
+    weights, rows = expected.weights, np.arange(len(now))[:, None]
+    contrast = normalized(before[MIDDLE], weights)[1]
+    turned = _turned(expected.looks, weights)
+    maps = _correlations(now, turned, weights, _FLAT * contrast / expected.gain)
+    charged = (
+        maps
+        - ((_TURN_COST if turns_freely else 2) * np.abs(np.arange(len(TURNS)) - len(TURNS) // 2)).astype(
+            np.float32
+        )[:, None, None]
+    )
+    best = charged.max(1)
+
+    def prior(offsets: Array, places: Array, spread: Array) -> Array:
+        squares = np.square(offsets[..., None, :] - places).sum(-1).min(-1)
+        return np.asarray(-(_TAILS + 2) / 2 * np.log1p(squares / (_TAILS * spread**2)))
+
+    spread, least = expected.spread[:, None], expected.least[:, None]
+    at, real = _maxima(
+        best,
+        lambda n, at: (
+            _PER_Z * fisher(best[n, *at.T]) + prior(_PLACES[at], expected.places[n], expected.spread[n])
+        ),
+    )
+    y, x = at[..., 0], at[..., 1]
+    turn, scores = charged[rows, :, y, x].argmax(-1), maps[rows, :, y, x].max(-1)
+    offsets = _PLACES[at] + np.stack(
+        [_vertex(*(best[rows, y + k * dy, x + k * dx] for k in (-1, 0, 1))) for dy, dx in ((1, 0), (0, 1))],
+        -1,
+    )
+    inner = np.clip(turn, 1, len(TURNS) - 2)
+    turns = TURNS[inner] + (TURNS[1] - TURNS[0]) * _vertex(
+        *(charged[rows, inner + k, y, x] for k in (-1, 0, 1))
+    )
+    patches = _patches(now, at)
+    theirs, contrasts = normalized(patches, weights[:, None])
+    contrasts *= expected.gain[:, None]
+    in_view = (patches[:, :, 2] * weights[:, None]).sum((-2, -1))
+    odds = _PER_Z * in_view * (fisher(scores) - least) + prior(offsets, expected.places[:, None], spread)
+    odds -= _PER_CONTRAST * np.abs(np.log(contrasts / contrast[:, None]))
+
+    earlier = _correlations(before, turned[:, [len(TURNS) // 2]], weights, _FLAT * contrast)[:, 0]
+    stood, were = _maxima(earlier, lambda n, at: earlier[n, *at.T])
+    were &= np.hypot(*np.moveaxis(_PLACES[stood], -1, 0)) > _APART * SIDE
+    others, their_contrasts = normalized(_patches(before, stood), weights[:, None])
+    alike = (others * weights[:, None, None]).reshape(*were.shape, -1) @ theirs.reshape(
+        *were.shape, -1
+    ).swapaxes(1, 2)
+    moves = offsets[:, None] - _PLACES[stood][:, :, None]
+    claims = _PER_Z * (fisher(alike) - least[..., None]) + prior(
+        moves, expected.places[:, None, None, :1], spread[..., None]
+    )
+    claims -= _PER_CONTRAST * np.abs(np.log(contrasts[:, None] / their_contrasts[..., None]))
+    claims = np.where(were[..., None] & real[:, None], claims, 0)
+    # A bystander that loses its best peak takes its second, or vanishes.
+    second = np.maximum(np.sort(claims)[..., -2:-1], 0)
+    odds -= np.maximum(claims - second, 0).max(1)
+    return Peaks(offsets, turns, scores, np.where(real, odds, -np.inf), in_view)
+
+
+def fisher(correlation: Array) -> Array:
+    """Return Fisher's z, which stays finite: near 1, correlations differ only by how they were sampled."""
+    return np.asarray(np.arctanh(0.97 * np.clip(correlation, -1, 1)))
+
+
+def _vertex(before: Array, middle: Array, after: Array) -> Array:
+    return np.asarray(np.clip((after - before) / np.maximum(2 * (2 * middle - before - after), 1e-6), -1, 1))
+
+
+@cache
+def _turnings() -> tuple[Array, Array]:
+    """Return the (turns, 4, points) indices and weights that turn a flattened patch, bilinearly."""
+    points = np.indices((PATCH, PATCH)).reshape(2, -1) - PATCH // 2
+    sources = np.clip([rotation_matrix(-turn) @ points + PATCH // 2 for turn in TURNS], 0, PATCH - 1.001)[
+        :, None
+    ]
+    corners = sources.astype(int) + np.indices((2, 2)).reshape(2, 4).T[..., None]
+    return corners[:, :, 0] * PATCH + corners[:, :, 1], (1 - np.abs(corners - sources)).prod(2).astype(
+        np.float32
+    )
+
+
+def _turned(looks: Array, weights: Array) -> Array:
+    """Return (N, turns, 2, PATCH, PATCH) kernels: the looks at each of the TURNS, normalized and weighted."""
+    indices, shares = _turnings()
+    turned = (looks.reshape(len(looks), 2, -1).take(indices, -1) * shares).sum(-2).swapaxes(1, 2)
+    turned = turned.reshape(len(looks), -1, *looks.shape[1:])
+    whole = np.concatenate([turned, np.ones_like(turned[:, :, :1])], 2)
+    return np.asarray(normalized(whole, weights[:, None])[0] * weights[:, None, None])
+
+
+def _correlations(windows: Array, kernels: Array, weights: Array, floor: Array) -> Array:
+    """Return the (N, kernels, places, places) normalized correlation, over what is in view."""
+    weights, seen = weights[:, None], windows[:, 2:]
+    features = (windows[:, :2] - windows[MIDDLE][:, :2].mean((-2, -1), keepdims=True)) * seen
+    energy = np.square(features).sum(1, keepdims=True)
+    ours = spectrum(np.concatenate([features, energy, seen], 1))
+    own = np.square(kernels[:, kernels.shape[1] // 2]).sum(1, keepdims=True) / weights
+    flat = kernels.reshape(len(kernels), -1, PATCH, PATCH)
+    theirs = spectrum(np.concatenate([weights, own, flat], 1), (WINDOW, WINDOW)).conj()
+    turned = theirs[:, 2:].reshape(*kernels.shape[:3], *ours.shape[2:])
+    parts = [
+        ours * theirs[:, :1],
+        ours[:, 3:] * theirs[:, 1:2],
+        ours[:, 3:] * turned[:, kernels.shape[1] // 2],
+    ]
+    sums = planes_of(np.concatenate([*parts, (turned * ours[:, None, :2]).sum(2)], 1))[..., :_REACH, :_REACH]
+    means, own = sums[:, :2] / np.maximum(sums[:, 3:4], 0.05), np.maximum(sums[:, 4], 0.5)
+    variance = (
+        np.maximum(sums[:, 2] - (means * sums[:, :2]).sum(1), 0)
+        + np.square(floor, dtype=np.float32)[:, None, None]
+    )
+    shared = sums[:, 7:] - (means * sums[:, 5:7]).sum(1, keepdims=True)
+    return np.asarray(shared / np.sqrt(variance * own + np.float32(1e-30))[:, None])
+
+
+def _maxima(maps: Array, worth: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
+    """Return the (N, peaks, 2) indices of each map's worthiest local maxima, and which of them exist."""
+    across = np.maximum(np.maximum(maps[:, :, :-2], maps[:, :, 2:]), maps[:, :, 1:-1])
+    around = np.maximum(np.maximum(across[:, :-2], across[:, 2:]), across[:, 1:-1])
+    found: Array = np.argwhere((maps[:, 1:-1, 1:-1] >= around) & (around > 0.1)) + np.array([0, 1, 1])
+    found = found[np.lexsort((-worth(found[:, 0], found[:, 1:]), found[:, 0]))]
+    rank = np.arange(len(found)) - np.searchsorted(found[:, 0], found[:, 0])
+    found, rank = found[rank < _PEAKS], rank[rank < _PEAKS]
+    at, real = np.ones((len(maps), _PEAKS, 2), int), np.zeros((len(maps), _PEAKS), bool)
+    at[found[:, 0], rank], real[found[:, 0], rank] = found[:, 1:], True
+    return at, real
+
+
+def _patches(windows: Array, at: Array) -> Array:
+    views = np.lib.stride_tricks.sliding_window_view(windows, (PATCH, PATCH), (2, 3))
+    return np.asarray(views[np.arange(len(at))[:, None], :, at[..., 0], at[..., 1]])

@@ -1,0 +1,155 @@
+"""One object's template, and the ways that it is fitted and sought in a frame."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..execution import select, with_gains
+from ..fit import Chord
+from ..image import Source
+from ..model import Array, Pose, Tick
+from ..results import Match
+from ..search import Searcher, judge_at, refine_near
+from ..verdict import Finding
+
+Describe = Callable[[Searcher, Sequence[Finding], tuple[int, int]], list[Match]]
+"""Turns the findings that pass the options' cuts into matches."""
+
+_CERTAIN = 100.0  # log odds
+_PROOF = 0.995  # the probability at which something far from its last place is the object, and no twin
+_PROBES = 64  # pixels that are compared before a whole template is
+_AS_GOOD = 0.02  # scores this close are equal
+
+
+class Target:
+    """What is sought of one object. ``given`` is its match in the first frame, if that is known."""
+
+    def __init__(self, describe: Describe, given: Match | None = None) -> None:
+        self._describe, self.given = describe, given
+        self._like: Match | None = given
+        self._variants: dict[bool, tuple[Searcher, Searcher, Array | None]] = {}
+
+    def show(self, source: Source, searcher: Searcher, tick: Tick) -> None:
+        """Turn to a frame, given with the template as it is prepared for it."""
+        self.source, self.searcher, self._tick = source, searcher, tick
+
+    def settle(self, first: Match) -> None:
+        """Keep to the appearance, the channel and the sign of the first match."""
+        self._like, self._variants = first, {}
+
+    def as_found(self, itself: bool = False) -> tuple[Source, Searcher]:
+        """Return the frame and the template as they were first matched. ``itself`` also asks for proof."""
+        if self._like is None:
+            return self.source, self.searcher
+        if itself not in self._variants or self._variants[itself][0] is not self.searcher:
+            options = replace(self.searcher.options, appearance=self._like.appearance)
+            if itself and options.min_probability:
+                options = replace(
+                    options, look_alikes=False, min_probability=max(options.min_probability, _PROOF)
+                )
+            source, searcher = with_gains(
+                self.source, replace(self.searcher, options=options), self._like.channel_gains
+            )
+            self._variants[itself] = self.searcher, searcher, source.mixing
+        _, searcher, mixing = self._variants[itself]
+        return replace(self.source, mixing=mixing) if self._like.channel_gains else self.source, searcher
+
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self._like is not None and self._like.inverted else 1.0
+
+    def near(
+        self, poses: Sequence[Pose], starts: int = 0, earlier: Source | None = None, itself: bool = False
+    ) -> Match | None:
+        """Fit the template near some poses, in this frame or an earlier one."""
+        source, searcher = self.as_found(itself)
+        source = source if earlier is None else replace(earlier, mixing=source.mixing)
+        found = refine_near(source, searcher, poses, [self._sign], self._tick, starts)
+        rows = self._describe(searcher, [found] if found else [], source.shape)
+        return (
+            replace(rows[0], channel_gains=self._like.channel_gains if self._like else ()) if rows else None
+        )
+
+    def chord(self, row: Match, earlier: Source) -> Chord | None:
+        """Return what repeats a match's fit quickly, if that is a plain affine one."""
+        source, searcher = self.as_found()
+        if (
+            row.appearance != "intensity"
+            or row.options.deformation
+            or row.options.model == "perspective"
+            or row.modes
+        ):
+            return None
+        return Chord(
+            searcher.stages.examiner.fit(replace(earlier, mixing=source.mixing), row.pose, self._sign, 0),
+            row.covariance,
+        )
+
+    def where_cut(self) -> Match | None:
+        """Return the place whose very pixels the template is, if there is just one."""
+        source, searcher, image = self.source, self.searcher, self.source.levels[0]
+        template, motion, plain = searcher.template, searcher.options.motion, Pose()
+        if (
+            not isinstance(image, np.ndarray)
+            or motion.nearest(plain) != plain
+            or (searcher.geometry.pixel_ratio.diagonal() != 1).any()
+        ):
+            return None
+        ours = np.atleast_3d(template.mean)
+        theirs = (
+            image[..., None] if source.channel_axis is None else np.moveaxis(image, source.channel_axis, -1)
+        )
+        room = np.subtract(theirs.shape[:2], ours.shape[:2]) + 1
+        if theirs.shape[2] - source.alpha != ours.shape[2] or room.min() < 1:
+            return None
+        known = np.argwhere(np.isfinite(ours[..., 0]))
+        values = ours[*known.T]
+        # The most unusual value rules out the most places.
+        (top, left), value = (
+            known[rare := np.abs(values[:, 0] - values[:, 0].mean()).argmax()],
+            values[rare, 0],
+        )
+        places = np.transpose(
+            np.divmod(np.flatnonzero(theirs[top : top + room[0], left : left + room[1], 0] == value), room[1])
+        )
+        for index in range(0, len(known), -(-len(known) // _PROBES)):
+            if len(places) > 1:
+                places = places[theirs[*(places + known[index]).T, 0] == values[index, 0]]
+        if len(places) != 1 or (theirs[*(places[0] + known).T, : ours.shape[2]] != values).any():
+            return None
+        found = judge_at(source, searcher, plain.shifted(places[0] + searcher.geometry.middle), 1.0)
+        return next(iter(self._describe(searcher, [replace(found, odds=_CERTAIN)], source.shape)), None)
+
+    def search(self, is_free: Callable[[Match], bool], crowded: bool) -> list[Match]:
+        """Search the whole frame, and return the best of what could be the object. Several are in doubt.
+
+        Once it has been seen, only the thing itself will do: another of its kind is no proof.
+        """
+        source, searcher = self.as_found(itself=True)
+
+        def every(searcher: Searcher) -> list[Match]:
+            rows = self._describe(searcher, select(source, searcher, lambda _: self._tick()), source.shape)
+            return (
+                [replace(row, channel_gains=self._like.channel_gains) for row in rows] if self._like else rows
+            )
+
+        best = [] if crowded else every(searcher)
+        free = list(filter(is_free, best))
+        if crowded or len(free) < len(best) or any(row.ambiguous for row in best):
+            others = [
+                row
+                for row in every(searcher.for_all)
+                if not any(_is_at(row, each, searcher) for each in best)
+            ]
+            free += filter(is_free, others)
+        top = max((row.score for row in free), default=0.0)
+        rivals = [row for row in free if row.score > top - _AS_GOOD]
+        return [replace(row, ambiguous=len(rivals) > 1) for row in rivals]
+
+
+def _is_at(row: Match, other: Match, searcher: Searcher) -> bool:
+    return math.dist(row.pose.center, other.pose.center) < searcher.planes.side_at(other.pose) / 4
