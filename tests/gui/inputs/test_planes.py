@@ -1,6 +1,7 @@
 """Which pixels of a layer are searched."""
 
 import dask.array as da
+import h5py
 import numpy as np
 import pytest
 import xarray
@@ -121,7 +122,7 @@ def test_channels_count_separately(viewer, how):
 
 @pytest.mark.parametrize("find", ["best", "track"])
 def test_a_chunked_hdf5_stack(viewer, tmp_path, find):
-    with pytest.importorskip("h5py").File(tmp_path / "stack.h5", "w") as file:
+    with h5py.File(tmp_path / "stack.h5", "w") as file:
         stack = file.create_dataset("stack", data=np.array([scene()] * 3), chunks=(1, 64, 64))
         template = file.create_dataset("template", data=TEMPLATE, chunks=(16, 16))
         matches = match_layers(viewer, viewer.add_image(stack), viewer.add_image(template), find)

@@ -10,7 +10,7 @@ from .result import Result
 from .result_layers import BLINK_KEY
 from .result_store import ResultStore, unwrapped
 from .status import count
-from .template_layers import add_files, contrast_limits, room_beside, show_template
+from .template_layers import add_files, contrast_limits, show_template
 
 __all__ = [
     "BLINK_KEY",
@@ -29,7 +29,6 @@ __all__ = [
     "is_measured",
     "rectified",
     "resampled",
-    "room_beside",
     "show_template",
     "stabilized",
     "unwrapped",
