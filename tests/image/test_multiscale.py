@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from made_movies import texture
+from scipy import ndimage
 from skimage import transform
 
 from napari_affine_match import Multiscale, match
@@ -34,3 +35,26 @@ def test_error_bars_allow_for_a_level_that_had_to_be_trusted(kind, monkeypatch):
     found = match(Multiscale(levels), small, image_spacing=1, template_spacing=10)
     assert found.std["row"] == pytest.approx(2, rel=0.05)
     assert found.pose.center == pytest.approx(CENTER, abs=2 * found.std["row"])
+
+
+class Skipped:
+    """Every ``skip``-th pixel of a picture that is enlarged 8 times, computed only where it is read."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, picture, skip):
+        self.picture, self.step, self.shape = picture, skip / 8, tuple(8 * n // skip for n in picture.shape)
+
+    def __getitem__(self, index):
+        rows, cols = (range(size)[part] for size, part in zip(self.shape, index, strict=True))
+        first = self.step * np.array([rows.start, cols.start])
+        return ndimage.affine_transform(self.picture, [self.step] * 2, first, (len(rows), len(cols)), order=1)
+
+
+@pytest.mark.parametrize("side", [190, 390])
+def test_a_fit_starts_near_enough_though_the_search_read_very_coarse_levels(side):
+    picture = texture((2048, 2048), 1, (1.5, 15))
+    levels = Multiscale([Skipped(picture, 2**k) for k in range(9)])
+    template = picture[600 : 600 + side, 500 : 500 + side]
+    found = match(levels, template, image_spacing=1, template_spacing=8, scale_range=(0.8, 1.25))
+    assert found.map([[0, 0]])[0] == pytest.approx((4800, 4000), abs=0.1)

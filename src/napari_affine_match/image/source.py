@@ -19,6 +19,7 @@ from .plane import Plane, Pyramid, fill_missing
 _HOT_NEIGHBOR = 0.1
 _FAR_OFF = 1e-3  # beside a range this many times their own, float32 would lose the picture's pixels
 _LARGEST = 1e5  # in units of the image's ordinary range; keeps float32 sums of squares finite
+_CHEAP = 2**18  # pixels that take about a millisecond to read
 _NEIGHBORS = np.array([(y, x) for y in (-1, 0, 1) for x in (-1, 0, 1) if y or x]).T
 
 
@@ -92,8 +93,13 @@ class Source:
         return tuple(max(step) for step in self._steps)
 
     def pyramid(self, box: Box, channels: int | None = 1) -> Pyramid:
-        """Return the pyramid of a region, in its leading channels. Nothing is read yet."""
-        return Pyramid(partial(self.read, box, channels=channels), self.stored_steps, box)
+        """Return the pyramid of a region, in its leading channels. Nothing is read yet.
+
+        A stored level may lie half its pixel off, so none is used where a finer one is cheap to read.
+        """
+        area = (box.bottom - box.top) * (box.right - box.left)
+        costly = sum(area > _CHEAP * step**2 for step in self.stored_steps)
+        return Pyramid(partial(self.read, box, channels=channels), self.stored_steps[: costly + 1], box)
 
     def read(self, box: Box, step: float = 1.0, channels: int | None = None) -> Plane:
         """Read a region from the coarsest stored level that is at least as fine as ``step``."""

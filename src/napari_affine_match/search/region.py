@@ -10,10 +10,10 @@ import numpy as np
 
 from ..fit import Appearance, Posterior
 from ..image import Box, Source, TemplatePlanes, parallel_map
-from ..model import SAME_POSE, Array, Options, Tick, as_points, best_first, distinct
+from ..model import SAME_POSE, Array, Options, Pose, Tick, as_points, best_first, distinct
 from ..verdict import USUAL_BACKGROUND, Examiner, Finding, Verdict
 from .propose import Look, Proposals, Proposer
-from .screen import Screener, Stage, color_agreement
+from .screen import FINE, Screener, Stage, color_agreement
 
 GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretches=4, levels=3)
 """The whole template at once: enough for nine objects in ten."""
@@ -111,7 +111,7 @@ class Region:
         """Fit and judge each candidate."""
 
         def one(index: int) -> Finding:
-            start = self.template.geometry.pose(candidates["linear"][index], candidates["center"][index])
+            start = self._start(candidates[index : index + 1], tick)
             sign = float(candidates["sign"][index])
             found = self._examiner.examine(self.source, start, sign, tick)
             score = max(float(candidates["screening"][index]), _BACKGROUND)
@@ -120,6 +120,16 @@ class Region:
         if math.prod(self.template.geometry.template_shape) < _LARGE_TEMPLATE:
             return [one(index) for index in range(len(candidates))]
         return parallel_map(one, range(len(candidates)))
+
+    def _start(self, candidate: Array, tick: Tick) -> Pose:
+        """Return one candidate's pose. The coarse stored levels that gave it may lie too far off to fit."""
+        geometry = self.template.geometry
+        pose = geometry.pose(candidate["linear"][0], candidate["center"][0])
+        if len(self.source.levels) > 1:
+            near = self.source.pyramid(Box.around(*geometry.bounds(pose), 2, self.source.shape))
+            for closer in self.screener.screen(near, candidate, FINE, tick):
+                pose = geometry.pose(closer["linear"], closer["center"])
+        return pose
 
     def apart(self, poses: Array, others: Array) -> Array:
         """Tell which poses are too far from their partners to share their agreement with the image."""
