@@ -16,11 +16,12 @@ def distance(shape, center):
 @pytest.mark.parametrize("smoothing", [0, 1.5], ids=["white noise", "correlated noise"])
 def test_the_deviations_are_the_spread_of_the_errors(smoothing):
     near, pose, ratios = PHOTO[20:240, 110:330], TILTED.shifted((-20, -110)), []
-    for seed in range(25):
+    for seed in range(60):
         noise = ndimage.gaussian_filter(noisy(0 * near, 1, seed), smoothing)
         found = match(near + 0.05 * noise / noise.std(), TEMPLATE)
         ratios.append((found.pose.parameters - pose.parameters)[:6] / np.sqrt(found.covariance.diagonal()))
-    assert 0.7 < np.sqrt(np.mean(np.square(ratios))) < 1.25
+    # Each parameter by itself. From 60 scenes, a ratio is known to 9%.
+    assert np.sqrt(np.mean(np.square(ratios), 0)) == pytest.approx([0.95] * 6, abs=0.3)
 
 
 @pytest.mark.parametrize("softness", [1e-6, 1.5])

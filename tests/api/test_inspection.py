@@ -37,7 +37,15 @@ def test_the_posterior_is_lowest_at_the_estimate(inspection, names, wide):
     assert [axis[5] for axis in surfaces.axes] == pytest.approx(
         [inspection.match.to_dict()[name] for name in names]
     )
-    assert np.ptp(surfaces.data + surfaces.prior - surfaces.posterior) < 1e-6
+
+
+def test_the_prior_surface_is_the_walds_density(inspection):
+    from scipy.stats import invgauss
+
+    surfaces = inspection.surfaces("scale_row", "scale_col", wide=True, size=11)
+    down, across = (-invgauss.logpdf(axis, 1 / 10, scale=10) for axis in surfaces.axes)
+    expected = down[:, None] + across
+    np.testing.assert_allclose(surfaces.prior, expected - expected.min(), atol=1e-6)
 
 
 def test_the_ellipse_is_about_three_nats_up(inspection):

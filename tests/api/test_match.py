@@ -74,9 +74,11 @@ def test_survives_damage(image, limit):
 
 
 def test_reports_how_much_is_visible():
-    share = (cut(np.indices(PHOTO.shape)[1], TILTED) <= 246).mean()
-    assert match(covered(PHOTO, 5.0), TEMPLATE).visible_fraction == pytest.approx(share, abs=0.07)
-    assert match(PHOTO[:, :247], TEMPLATE).visible_fraction == pytest.approx(share, abs=0.02)
+    """A cover takes its share of the template's detail, and the image's edge its share of the area."""
+    clear, detail = cut(np.indices(PHOTO.shape)[1], TILTED) <= 246, np.hypot(*np.gradient(TEMPLATE))
+    found = match(covered(PHOTO, 5.0), TEMPLATE)
+    assert found.visible_fraction == pytest.approx(np.average(clear, weights=detail), abs=0.07)
+    assert match(PHOTO[:, :247], TEMPLATE).visible_fraction == pytest.approx(clear.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (12, 12), (16, 200), (400, 420)])
@@ -113,7 +115,18 @@ def test_a_look_alike_counts():
     found = match(coins[:160], coins[170:222, 76:128])
     row, col = np.round(found.pose.center).astype(int)
     assert coins[row - 12 : row + 12, col - 12 : col + 12].mean() > 140
+    assert found.look_alike
+    assert found.to_dict()["look_alike"] is True
     assert match(data.gravel(), coins[170:222, 76:128]) is None
+
+
+def test_look_alikes_can_be_refused_and_the_thing_itself_is_none():
+    coins = data.coins()
+    assert match(coins[:160], coins[170:222, 76:128], look_alikes=False, appearance="intensity") is None
+    for wanted in (None, True, False):
+        found = match(noisy(np.rot90(coins), 3), coins[170:222, 76:128], look_alikes=wanted)
+        assert not found.look_alike
+        assert found.pose.center == pytest.approx((383 - 101.5, 195.5), abs=0.1)
 
 
 def test_ranges_choose_between_instances():
@@ -131,6 +144,36 @@ def test_an_answer_stays_inside_its_ranges():
     large, small = np.linalg.svd(found.pose.linear)[1]
     assert found.pose.rotation == pytest.approx(10, abs=1e-3)
     assert 1.15 < large / small <= 1.2 + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("pose", "side", "limits"),
+    [
+        (Pose((200, 230), 40, (0.46, 0.46)), 128, {"scale_range": (0.49, 1)}),
+        (Pose((200, 230), -70, (2.15, 2.15)), 64, {"scale_range": (1, 2.05)}),
+        (Pose((200, 230), 20, (1.55, 0.72)), 96, {"max_stretch": 2.05}),
+        (Pose((200, 230), 33), 96, {"rotation_range": (0, 30)}),
+    ],
+    ids=["small", "large", "stretched", "turned"],
+)
+def test_outside_a_range_is_the_true_pose_or_if_the_range_was_set_no_match(pose, side, limits):
+    image, template = noisy(PHOTO, 0.01), cut(PHOTO, pose, (side, side))
+    assert miss(match(image, template), pose) < 0.15
+    assert match(image, template, **limits) is None
+
+
+def test_an_object_on_the_end_of_a_range_is_inside_it():
+    found = match(
+        noisy(PHOTO, 0.05), cut(PHOTO, Pose((200, 230), 30)), scale_range=(1, 2), rotation_range=(0, 30)
+    )
+    assert miss(found, Pose((200, 230), 30)) < 0.15
+
+
+@pytest.mark.parametrize("corner", [(100, 200), (300, 120), (380, 330)])
+def test_exact_twins_are_ambiguous(corner):
+    template, image = PHOTO[corner[0] :, corner[1] :][:64, :64], 0.5 + 0.15 * texture((400, 400), 3)
+    image[40:104, 50:114], image[251:315, 233:297] = template, np.rot90(template)
+    assert match(noisy(image, 0.1 * template.std()), template).ambiguous
 
 
 def test_wide_ranges_reach_extreme_poses():

@@ -22,15 +22,23 @@ def assert_each_once(matches, poses, limit=0.3):
     assert all(min(miss(found, pose) for found in matches) < limit for pose in poses)
 
 
-def test_every_instance_once_and_best_first():
+def test_every_instance_once():
     rng = np.random.default_rng(0)
     places = 70 + 140 * np.indices((3, 3)).reshape(2, -1).T
     poses = [Pose(tuple(place), rng.uniform(-180, 180), tuple(rng.uniform(0.8, 1.3, 2))) for place in places]
     matches = match_all(scene(poses), TEMPLATE)
     assert_each_once(matches, poses)
-    assert matches.table.probability.round(4).is_monotonic_decreasing
     assert not matches.table.ambiguous.any()
-    assert [m.pose for m in match_all(scene(poses), TEMPLATE, max_matches=4)] == [m.pose for m in matches[:4]]
+
+
+def test_the_clearest_instance_comes_first_and_is_the_one_kept():
+    poses, image = [Pose((70, 350), 10), Pose((210, 70), 100), Pose((350, 210), -60)], GROUND
+    for pose, noise in zip(poses, (0.12, 0.01, 0.3), strict=True):
+        image = lay(image, noisy(TEMPLATE, noise), pose)
+    expected = [poses[1].center, poses[0].center, poses[2].center]
+    for most in (None, 2):
+        centers = [found.pose.center for found in match_all(image, TEMPLATE, max_matches=most)]
+        np.testing.assert_allclose(centers, expected[:most], atol=1)
 
 
 @pytest.mark.parametrize(("noise", "blur"), [(0.2, 0), (0.02, 2)])

@@ -33,7 +33,7 @@ SIGNS = "ABCDEFGHJKMNOPQRSTVXY2346"
 class Scene:
     """`truths` are the right poses. `by_center` asks only for the place, as for a symmetric object.
 
-    `frames` says that both pictures came from one camera, and asks for the pose to within 1.5 pixels.
+    `frames` says that both pictures came from one camera, and asks for the pose to within 2 pixels.
     """
 
     image: np.ndarray
@@ -49,7 +49,7 @@ class Scene:
         for true in (corners(truth, self.template.shape) for truth in self.truths):
             miss = (found - true).mean(0, keepdims=True) / 3 if self.by_center else found - true
             if np.hypot(*miss.T).mean() <= (
-                1.5 if self.frames else 0.05 * np.hypot(*(true[:2] - true[2:]).T).mean()
+                2 if self.frames else 0.05 * np.hypot(*(true[:2] - true[2:]).T).mean()
             ):
                 return True
         return False

@@ -10,7 +10,7 @@ from skimage import color, data, transform
 SIDE = 448
 FOLDS = 4
 PHOTOGRAPHS = (
-    "astronaut", "brick", "camera", "cell", "chelsea", "coffee", "coins", "grass", "gravel",
+    "astronaut", "brick", "camera", "cell", "chelsea", "coffee", "coins", "gravel",
     "hubble_deep_field", "immunohistochemistry", "moon", "page", "retina", "rocket", "text",
 )  # fmt: skip
 

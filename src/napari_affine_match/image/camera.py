@@ -16,7 +16,7 @@ _BANDS = (1.0, 6.0, 36.0)  # variances of the Gaussians between which detail is 
 _STRIPES = 400.0  # variance of the widest stripe. Wider ones are taken to be the scene's shading
 _WINDOW = 9.0  # variance of a local comparison
 _STANDS_OUT = 3.0  # times the energy of noise, or of the picture's usual detail
-_SHARED = 0.1  # correlation of the finest detail, below which the camera has left no mark
+_SHARED = 0.03  # correlation of the finest detail, below which the camera has left no mark
 _BLOCKS = 5  # along each side, in which change is counted
 
 
@@ -82,7 +82,7 @@ def _changed(difference: Array, kept: Array, least: float) -> float:
     excess = np.square(narrow - wide) - _STANDS_OUT * _white_noise(difference) * _passed(*_BANDS[1:]) - least
     strips = np.array_split(excess * kept, _BLOCKS)
     sums = np.array([block.sum() for strip in strips for block in np.array_split(strip, _BLOCKS, 1)])
-    return float(np.sum(sums > 0) / max(np.sum(sums != 0), 1))
+    return float(np.mean(sums > 0))
 
 
 def _white_noise(pixels: Array) -> float:

@@ -17,7 +17,7 @@ from .find_best import find_best
 from .region import Region, Stages
 
 _ONLY_NOISE = 0.4  # a likeness's excess. Below it the pose explains the scene too, and no other can be right
-_BETTER = 0.8  # of the first pose's misfit to the scene. A pose with more is no improvement on it
+_SAME_ANSWER = 0.5  # image pixels. Within this, the fit to the pictures as they are is the more precise
 
 
 def past_the_camera(region: Region, findings: list[Finding], progress: Progress) -> list[Finding]:
@@ -37,14 +37,20 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
     behind = find_best(Region(source, source.whole, stages), lambda _: progress(0.95), hasty=False)
     scene_odds = first.odds_itself
     for other in select_best(verdict, behind, source.shape):
-        better = 1 - other.likeness.whole_score < _BETTER * (1 - first.likeness.whole_score)
+        apart = _apart(region, first.pose, other.pose)
+        better = apart > _SAME_ANSWER and other.likeness.fine_score > first.likeness.fine_score
         if better and other.odds_itself > DECISIVE / 2:
             return [replace(found, pose=found.pose.shifted(origin)) for found in behind]
-        if _is_near(region, first.pose, other.pose):
+        if apart < _reach(region):
             scene_odds = max(scene_odds, other.odds_itself)
     if scene_odds > DECISIVE:
         return findings
-    suspicion = Suspicion(scenes.changed, max(scene_odds, -DECISIVE))
+    suspicion = Suspicion(
+        shape == region.template.geometry.template_shape,
+        scenes.changed,
+        max(scene_odds, -DECISIVE),
+        first.likeness.whole_score,
+    )
     return [replace(found, suspicion=suspicion) for found in findings]
 
 
@@ -54,12 +60,12 @@ def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
     if best.likeness.excess < _ONLY_NOISE or best.odds < -DECISIVE or best.inverted:
         return None
     corner, size = np.rint(best.pose.center - geometry.middle).astype(int), max(geometry.template_shape)
-    reach = round(2 * SAME_POSE * size)
+    reach = _reach(region)
     # Two frames of one size have no shift. A round field stop fits at any angle, and its arcs in many places.
     same_frame = source.shape == geometry.template_shape
     if same_frame and best.odds_itself > DECISIVE and np.abs(corner).max() > reach:
         return None
-    if not (same_frame or _is_near(region, best.pose, geometry.pose(np.eye(2), best.pose.center))):
+    if not (same_frame or _apart(region, best.pose, geometry.pose(np.eye(2), best.pose.center)) < reach):
         return None
     corner *= not same_frame
     box = Box.around(corner, corner + template.shape, size / 2, source.shape)
@@ -69,9 +75,13 @@ def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
     return scenes and (scenes, origin)
 
 
-def _is_near(region: Region, one: Pose, other: Pose) -> bool:
-    """Tell whether a fit that the scene and the camera both pull on could end at either pose."""
+def _reach(region: Region) -> int:
+    """Return by how many pixels a fit may be off, when the scene and the camera both pull on it."""
+    return round(2 * SAME_POSE * max(region.template.geometry.template_shape))
+
+
+def _apart(region: Region, one: Pose, other: Pose) -> float:
+    """Return the mean distance between where two poses put the template's corners."""
     geometry = region.template.geometry
     corners = geometry.middle[:, None] * [[-1, -1, 1, 1], [-1, 1, -1, 1]]
-    apart = np.hypot(*(geometry.place(one, corners) - geometry.place(other, corners))).mean()
-    return bool(apart < 2 * SAME_POSE * max(geometry.template_shape))
+    return float(np.hypot(*(geometry.place(one, corners) - geometry.place(other, corners))).mean())

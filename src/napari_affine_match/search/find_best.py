@@ -15,7 +15,7 @@ from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
 
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
-_PERFECT = 0.85  # and no look-alike has this fine score
+_EXACT = 0.7  # and no look-alike leaves so little excess over the noise
 _PROMISING = 1.35  # an agreement that could settle the search without a lead
 
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
@@ -25,7 +25,7 @@ _CLASS_PROPOSALS, _CLASS_STAGE = 1800, Stage(18, 6)  # a loose class needs more,
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _SLID = 2  # candidates that are also tried a little to each side
-_RIVAL = 0.85  # of the best total: a candidate this good is fitted too
+_RIVAL = 0.85  # of the best screening score: a candidate this good is fitted too
 _MOST_RIVALS = 4
 
 
@@ -33,7 +33,7 @@ def is_settled(verdict: Verdict, findings: list[Finding], shape: tuple[int, int]
     """Tell whether looking harder at an image of this shape would not change its best match."""
     return any(
         verdict.weigh(found, shape).odds_itself > DECISIVE
-        and (found.screening > _CLEAR_LEAD * found.background or found.likeness.fine_score > _PERFECT)
+        and (found.screening > _CLEAR_LEAD * found.background or found.likeness.excess < _EXACT)
         for found in findings
     )
 
@@ -109,6 +109,6 @@ def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, A
 
 
 def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:
-    """Keep the first few candidates, down to a share of the best one's total."""
+    """Keep the first few candidates, down to a share of the best one's screening score."""
     count = np.count_nonzero(candidates["screening"] >= share * candidates["screening"].max(initial=0))
     return candidates[: max(min(int(count), most), least)]

@@ -18,14 +18,18 @@ class Suspicion(NamedTuple):
 
     Attributes
     ----------
+    same_frame
+        Whether template and image have one size, as two frames from one camera have.
     changed
         The share of the area in which the two pictures then differ.
-    scene
-        The log odds of the same pose on what is left.
+    scene, score
+        The log odds of the same pose on what is left, and its score there.
     """
 
+    same_frame: bool
     changed: float
     scene: float
+    score: float
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,6 @@ from .poses import pose_log_prior
 from .weights import weighed
 
 _LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
-_PER_HUE = 100.0  # log odds lost for each unit below it
 
 
 def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[str, float]]:
@@ -35,7 +34,7 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
     shared = {
         "constant": 1.0,
         "prior": prior,
-        "out_of_view": 1 - likeness.in_view,
+        "out_of_view": -math.log(likeness.in_view + 0.01),
         "missing": likeness.missing * likeness.flat_ink,
         "added": likeness.added * likeness.flat_ink,
     }
@@ -91,7 +90,7 @@ class Verdict:
 
     def weigh(self, found: Finding, shape: tuple[int, int]) -> Finding:
         """Return a finding with its odds, as one that was sought in an image of this shape."""
-        if found.out_of_range:
+        if found.out_of_range or found.likeness.hue < _LEAST_HUE:
             return replace(found, odds=-math.inf, odds_itself=-math.inf)
         likeness, wanted = found.likeness, self.options.look_alikes
         measures = features(found, self.figure.objectness, self.log_prior(found.pose, shape))
@@ -105,11 +104,10 @@ class Verdict:
         if found.suspicion is not None:
             camera = weighed("camera", {"constant": 1.0, **found.suspicion._asdict()})
             itself, alike = _unless(itself, camera), _unless(alike, camera)
-        wrong_hue = _PER_HUE * max(_LEAST_HUE - likeness.hue, 0)
         return replace(
             found,
-            odds=float(np.logaddexp(itself, alike)) - wrong_hue,
-            odds_itself=itself - wrong_hue,
+            odds=float(np.logaddexp(itself, alike)),
+            odds_itself=itself,
             camera=camera > 0,
             look_alike=alike > itself and itself < 0,
         )
