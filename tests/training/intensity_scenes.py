@@ -279,8 +279,26 @@ def plain_shape(rng, name):
     if style and rng.random() < 0.4:
         return Scene(noisy(rng, picture(_without_objects(rng, name)), 0.01), template)
     places = center + np.arange(-200, 200, 4)[:, None] * turn[1] if style == 0 else [center]
-    image = noisy(rng, drawn((200, 200), center, turn), np.exp(rng.uniform(-8, -1.5)))
+    ground = rng.uniform(0, 0.4) * another(rng, name, (200, 200)) * (rng.random() < 0.4)
+    image = noisy(rng, drawn((200, 200), center, turn) + ground, np.exp(rng.uniform(-8, -1.5)))
     return Scene(image, template, [matrix_of(np.eye(2), each, template.shape) for each in places], True)
+
+
+def needle(rng, name):
+    """A thin object with one thick and one dim end, over a picture. Or the picture alone."""
+    half, width, ground = int(rng.integers(30, 90)), rng.uniform(1, 3.5), picture(name)[:300, :300]
+    rows, cols = np.indices((2 * round(2 * width + 3) + 1, 2 * half + 11))
+    along, across = (cols - half - 5) / half, np.abs(rows - rows.mean())
+    drawn = (
+        (across <= width * (1 + 0.4 * along))
+        * (np.abs(along) < 1)
+        * np.where(along > rng.uniform(0, 0.6), 0.6, 1)
+    )
+    template, present = ndi.gaussian_filter(drawn, 0.6), rng.random() < 0.6
+    linear = rotation(rng.uniform(0, 7)) * rng.uniform(0.8, 1.2)
+    matrix = matrix_of(linear, np.array(ground.shape) / 2 + rng.normal(0, 10, 2), template.shape)
+    image = ndi.affine_transform(template, np.linalg.inv(matrix), output_shape=ground.shape) * present
+    return Scene(noisy(rng, image + rng.uniform(0.05, 0.7) * ground, 0.02), template, [matrix] * present)
 
 
 def _without_objects(rng, name):
@@ -410,9 +428,10 @@ MAKERS = {
     overlapping_tiles: 2,
     drawing: 7,
     plain_shape: 1,
+    needle: 1,
     look_alike: 3,
     absent_kind: 2,
     one_of_its_kind: 1,
-    two_frames: 4,
+    two_frames: 3,
 }
 """Each maker, and how many of its scenes go into a round."""

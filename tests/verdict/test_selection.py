@@ -10,7 +10,8 @@ from scipy import stats
 from napari_affine_match import Options, Pose, Prior, Template
 from napari_affine_match.image import TemplatePlanes
 from napari_affine_match.model import Geometry
-from napari_affine_match.verdict import Finding, Likeness, Verdict, select_best
+from napari_affine_match.verdict import Finding, Verdict, select_best
+from napari_affine_match.verdict.likeness import Likeness
 from napari_affine_match.verdict.weights import WEIGHTS
 
 SHAPE = (400, 500)

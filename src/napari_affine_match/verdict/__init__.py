@@ -19,7 +19,7 @@ from .examiner import Examiner
 from .finding import USUAL_BACKGROUND, Finding, Suspicion
 from .hypotheses import Verdict
 from .learned import Kind, learned_evidence
-from .likeness import Likeness, uncovered
+from .likeness import uncovered
 from .overlap import claim
 from .selection import DECISIVE, select_best
 from .structure import StructureExaminer, is_another_stain, is_one_modality
@@ -38,7 +38,6 @@ __all__ = [
     "Examiner",
     "Finding",
     "Kind",
-    "Likeness",
     "StructureExaminer",
     "Suspicion",
     "Verdict",

@@ -92,7 +92,7 @@ class Verdict:
         """Return a finding with its odds, as one that was sought in an image of this shape."""
         if found.out_of_range or found.likeness.hue < _LEAST_HUE:
             return replace(found, odds=-math.inf, odds_itself=-math.inf)
-        likeness, wanted = found.likeness, self.options.look_alikes
+        wanted = self.options.look_alikes
         measures = features(found, self.figure.objectness, self.log_prior(found.pose, shape))
         if wanted:  # the user says that it is an object, of a kind that varies
             measures["look_alike"] |= {"objectness": 1.0, "flat_ink": 0.0}
