@@ -96,7 +96,10 @@ def test_a_slip_in_an_edited_recipe_is_named(edit, message, tmp_path):
 def test_a_recipe_survives_a_windows_editor(encoding, tmp_path):
     path = tmp_path / "recipe.json"
     Recipe(CROP, channel="µ").save(path)
-    edited = json.loads(path.read_text()) | {"options": {"channel": "µ", "scale_range": [1, 3]}}
+    edited = json.loads(path.read_text()) | {
+        "start": 0.0,
+        "options": {"channel": "e\u0301 ", "scale_range": [1, 3]},
+    }
     path.write_text(json.dumps(edited, indent=2, ensure_ascii=False), encoding, newline="\r\n")
     options = Recipe.load(path).options
-    assert (options.channel, options.scale_range) == ("µ", (1, 3))
+    assert (options.channel, options.scale_range) == ("é", (1, 3))

@@ -2,7 +2,7 @@
 
 from .documents import document_kind, read_document, write_document
 from .image_file import MICROMETER, ImageFile, converted
-from .info import RGB, ImageInfo
+from .info import RGB, ImageInfo, clean_name
 from .ome_tiff import write_ome_tiff
 from .outlines import Outline, write_geojson, write_roi_set
 from .reading import LARGEST_READ, PICTURES, SUFFIXES, absolute, is_path, list_images, open_image
@@ -24,6 +24,7 @@ __all__ = [
     "check_suffix",
     "check_writable",
     "checked",
+    "clean_name",
     "converted",
     "document_kind",
     "is_path",

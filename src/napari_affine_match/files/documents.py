@@ -48,7 +48,7 @@ def read_document(path: Location, kind: str, build: Callable[[dict[str, Any]], C
         )
     try:
         if version not in range(1, VERSIONS[kind] + 1):
-            raise ValueError(f"its version is {version!r}")
+            raise ValueError(f"its version is {version!r}, but must be a number from 1 to {VERSIONS[kind]}")
         return build(document)
     except (ArithmeticError, ValueError) as error:
         raise ValueError(f"{file.name} is damaged: {str(error).rstrip('.')}.") from error

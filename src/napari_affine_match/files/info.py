@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,6 +50,7 @@ class ImageInfo:
     unit: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "channel_names", tuple(map(clean_name, self.channel_names)))
         if self.channel_axis not in (None, 0, 1, 2):
             raise ValueError(f"channel_axis is {self.channel_axis!r}, but must be None, 0, 1 or 2.")
         if self.dtype not in (None, *_DTYPES):
@@ -85,6 +87,12 @@ class ImageInfo:
         sample[np.isnan(sample)] = np.inf  # NaN has many bit patterns
         digest = hashlib.sha256(repr(shape).encode() + sample.tobytes()).hexdigest()[:16]
         return replace(self, fingerprint=digest, channel_axis=axis, dtype=middle.dtype.name)
+
+
+def clean_name(name: str) -> str:
+    """Return a channel's name as it would be typed: on one line, unpadded, and with composed accents."""
+    printable = "".join(" " if unicodedata.category(letter) == "Cc" else letter for letter in name)
+    return unicodedata.normalize("NFC", printable).strip()
 
 
 _DTYPES = {np.dtype(code).name for code in "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]}

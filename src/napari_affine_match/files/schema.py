@@ -43,11 +43,15 @@ def checked(hint: Any, values: Any) -> Any:
 
 def number(low: float | None = None, high: float | None = None, kind: type = float) -> Any:
     """Return the annotation of a finite number between two limits, which are allowed."""
-    from pydantic import Field
+    from pydantic import BeforeValidator, Field
 
-    return Annotated[
-        kind, Field(strict=True, ge=low, le=high, allow_inf_nan=False if kind is float else None)
-    ]
+    limits = Field(strict=True, ge=low, le=high, allow_inf_nan=False if kind is float else None)
+    return Annotated[float, limits] if kind is float else Annotated[int, limits, BeforeValidator(_whole)]
+
+
+def _whole(value: Any) -> Any:
+    """Some programs write every number with a point."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def record(name: str, parts: dict[str, Any], build: Any = dict) -> Any:
@@ -79,7 +83,7 @@ def parts_of(cls: Any) -> dict[str, tuple[Any, Any]]:
 @cache
 def schema(hint: Any) -> Any:
     """Return the annotation by which pydantic reads what ``plain`` wrote, converting no text to numbers."""
-    from pydantic import Field, StrictBool, StrictInt
+    from pydantic import Field, StrictBool
 
     if hint == NDArray[Any]:
         dtype = Annotated[str, Field(pattern=r"^(\|[biu]1|[<>][iuf][248]|[<>]f16)$")]
@@ -88,7 +92,7 @@ def schema(hint: Any) -> Any:
     if origin is None and isinstance(hint, type) and is_dataclass(hint):
         return record(hint.__name__, parts_of(hint), hint)
     if origin in (None, Annotated, Literal):
-        return {bool: StrictBool, int: StrictInt, float: number()}.get(hint, hint)
+        return {bool: StrictBool, int: number(kind=int), float: number()}.get(hint, hint)
     arguments = tuple(map(schema, get_args(hint)))
     return reduce(operator.or_, arguments) if origin in (Union, UnionType) else origin[arguments]
 

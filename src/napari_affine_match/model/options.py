@@ -9,6 +9,7 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
+from ..files import clean_name
 from .motion import MODELS, Motion
 from .priors import Prior
 from .types import Pair
@@ -110,7 +111,9 @@ class Options:
         for name, value in _BEYOND_SIMPLEX if self.method == "simplex" else ():
             if getattr(self, name) == value:
                 raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
-        if not (self.channel is None or isinstance(self.channel, str)):
+        if isinstance(self.channel, str):
+            object.__setattr__(self, "channel", clean_name(self.channel))
+        elif self.channel is not None:
             if isinstance(self.channel, bool) or not isinstance(self.channel, Integral):
                 raise self._refusal("channel", "one channel's index or name, or None for all")
             object.__setattr__(self, "channel", int(self.channel))

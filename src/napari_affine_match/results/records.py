@@ -142,6 +142,8 @@ def _file_schema() -> Any:
         "image_spacing": two(positive),
         "template_spacing": two(positive),
         "frame": number(0, 2**31, int) | None,
+        "appearance": (Literal["intensity", "structure"], "intensity"),
+        "find": (Literal["best", "all", "track", "drift"] | None, None),
         "template": index,
         "options": index,
         "searched": (index | None, None),
