@@ -259,6 +259,23 @@ def drawing(rng, name):
     return Scene(noisy(rng, page, noise), noisy(rng, template, noise * (rng.random() < 0.4)), truths, True)
 
 
+def lone_sign(rng, name):
+    """One sign alone on a page: the template's, or one that often differs from it by only a stroke."""
+    font, size = FONTS[NAMES.index(name) % len(FONTS)], int(rng.integers(20, 64))
+    group = rng.choice(["AV", "EF", "PRB", "CGOQ", "38B", "ce", "nhm", "vy", "XY", "56S", "TI7"])
+    sought, shown = rng.choice(list(group), 2, replace=rng.random() < 0.6)
+    template, page = (
+        np.pad(_written(sought, font, size), rng.integers(3, 10)),
+        np.pad(_written(shown, font, size), 45),
+    )
+    view = matrix_of(
+        rotation(rng.uniform(0, 7) * (rng.random() < 0.5)), (np.array(page.shape) - 1) / 2, page.shape
+    )
+    page, noise = ndi.affine_transform(page, np.linalg.inv(view), order=2), np.exp(rng.uniform(-6, -2.3))
+    truth = matrix_of(np.eye(2), (np.array(page.shape) - 1) / 2, template.shape)
+    return Scene(noisy(rng, page, noise), template, [truth] * int(sought == shown), True)
+
+
 def plain_shape(rng, name):
     """A bar, a disc, a ring or a box with no texture at all, on a plain ground or missing from a picture."""
     size, style = rng.uniform(7, 24), rng.integers(4)
@@ -426,7 +443,8 @@ MAKERS = {
     absent_field: 8,
     only_noise: 1,
     overlapping_tiles: 2,
-    drawing: 7,
+    drawing: 6,
+    lone_sign: 4,
     plain_shape: 1,
     needle: 1,
     look_alike: 3,

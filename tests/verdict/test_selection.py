@@ -33,7 +33,7 @@ def test_the_odds_are_the_documented_formula():
         "constant": 1,
         "prior": VERDICT.log_prior(found.pose, SHAPE),
         "out_of_view": -np.log(0.81),
-        "missing": 0.15,
+        "missing": 0.075,
         "texture": np.log(61),
         "score": np.arctanh(0.999 * 0.95),
         "lead": np.log(2.5),

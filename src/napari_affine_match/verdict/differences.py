@@ -31,9 +31,8 @@ class Differences(NamedTuple):
     covered, unexplained
         The shares of the template's detail in view that are under the cover, and that disagree elsewhere.
     missing, added
-        The most ink that is missing at one place, or added within the template's border, from 0 to 1.
-    intruding
-        Added ink that runs over the border, as a neighbor's would, over the template's own.
+        The most ink that is missing at one place, or added, from 0 to 1. Ink that runs over the
+        template's border is not counted, since it may be a neighbor's.
     flat_ink
         How far the template is drawn in one flat ink on a plain ground, from 0 to 1.
     """
@@ -43,7 +42,6 @@ class Differences(NamedTuple):
     unexplained: float = 0.0
     missing: float = 0.0
     added: float = 0.0
-    intruding: float = 0.0
     flat_ink: float = 0.0
 
 
@@ -93,7 +91,6 @@ def differences(fit: Fit) -> Differences:
     return found._replace(
         missing=float((swapped * (ink.theirs < ink.ours)).max()),
         added=float((swapped * (is_added & ~intrudes)).max()),
-        intruding=min(float(swapped[intrudes].sum() / (np.vdot(np.abs(ink.ours), seen) + 1e-9)), 1.0),
         flat_ink=flat_ink,
     )
 
@@ -137,6 +134,6 @@ def _ground_shows(ink: _Ink, seen: Array) -> Array:
 
     strokes = (ink.ours > 0.5) & (seen > 0)
     thickness = 2 * ndimage.distance_transform_cdt(np.pad(strokes, 1), "chessboard").max()
-    under = ndimage.grey_opening(ink.theirs, round(max(1.5 * thickness + 4, 0.4 * min(seen.shape))))
+    under = ndimage.grey_opening(ink.theirs, round(max(1.5 * thickness + 4, min(seen.shape) / 2)))
     # Erasing takes the least of many noisy pixels, so it finds the ground two deviations too low.
     return 1 / (1 + np.minimum(np.abs(under + 2 * ink.noise) / (_SAME_TONE + 1.5 * ink.noise), 100) ** 4)

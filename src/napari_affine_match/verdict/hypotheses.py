@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..image import TemplatePlanes
-from ..model import Options, Pose, principal_scales
+from ..model import Options, Pose
 from .finding import Finding
 from .learned import Kind, loose_kind
 from .objectness import Figure, figure_of
@@ -30,13 +30,13 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
     has to stand out from the image's background. A "look-alike" is another of its kind, which shares only
     the coarse shape.
     """
-    likeness, (large, small) = found.likeness, principal_scales(found.pose.linear)
+    likeness = found.likeness
     shared = {
         "constant": 1.0,
         "prior": prior,
         "out_of_view": -math.log(likeness.in_view + 0.01),
-        "missing": likeness.missing * likeness.flat_ink,
-        "added": likeness.added * likeness.flat_ink,
+        "missing": likeness.missing * likeness.flat_ink**2,
+        "added": likeness.added * likeness.flat_ink**2,
     }
     itself = {
         **shared,
@@ -50,15 +50,12 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
             **itself,
             "background": math.log(found.background),
             "covered": likeness.covered,
-            "intruding": likeness.intruding,
         },
         "look_alike": {
             **shared,
             "whole_score": _fisher(likeness.whole_score),
             "objectness": objectness,
             "flat_ink": likeness.flat_ink,
-            "stretch": math.log(large / small),
-            "zoom": abs(math.log(large * small)) / 2,
         },
     }
 

@@ -37,7 +37,7 @@ class Likeness:
         The cosine of the angle between the two's colors.
     in_view, visible
         The shares of the template that are on the image's valid pixels, and also not covered.
-    covered, unexplained, missing, added, intruding, flat_ink
+    covered, unexplained, missing, added, flat_ink
         See ``Differences``.
     support
         A small map, over the template, of where the textures agree.
@@ -55,7 +55,6 @@ class Likeness:
     unexplained: float = 0.0
     missing: float = 0.0
     added: float = 0.0
-    intruding: float = 0.0
     flat_ink: float = 0.0
     support: Array = field(default_factory=lambda: np.ones((len(_SUPPORT_CELLS),) * 2), repr=False)
 
@@ -98,7 +97,7 @@ def measure(fit: Fit) -> Likeness:
         score, hue = max(
             _coarse(_weighted(pictures, (seen - cover) * grid.trust), coarse, colors), (score, hue)
         )
-    covered, unexplained, missing, added, intruding, flat_ink = differing
+    covered, unexplained, missing, added, flat_ink = differing
     return Likeness(
         score=score,
         whole_score=whole_score,
@@ -112,7 +111,6 @@ def measure(fit: Fit) -> Likeness:
         unexplained=unexplained,
         missing=missing,
         added=added,
-        intruding=intruding,
         flat_ink=flat_ink,
         support=support[np.ix_(*((_SUPPORT_CELLS * n).astype(int) for n in support.shape))],
     )
