@@ -4,8 +4,7 @@ from scipy.special import expit
 
 from napari_affine_match import Options
 from napari_affine_match.api.inputs import prepare, read_image, read_template
-from napari_affine_match.execution.structure import weighed_candidates
-from napari_affine_match.execution.tiles import tiled
+from napari_affine_match.execution.structure import StructureRun
 from napari_affine_match.verdict.structure import structure_features
 from napari_affine_match.verdict.weights import weighed
 
@@ -19,9 +18,9 @@ def observe(scene):
     """Return the features of a scene's best candidate, and whether it is right."""
     source = read_image(scene.image)
     searcher = prepare(read_template(scene.template), source, Options(**scene.options))
-    with tiled(source, searcher, None) as (tiling, progress):
-        pool = weighed_candidates(tiling, searcher, progress)[0]
-    structure, scores = searcher.structure, pool["screening"]
+    run = StructureRun(source, searcher)
+    run.search(None)
+    structure, pool, scores = searcher.structure, run.pool, run.pool["screening"]
     if not len(pool):
         return Choice([], [])
     features = structure_features(scores[0], scores[1:], structure.examiner.same_detail(source, pool[0]))

@@ -9,8 +9,8 @@ from ..image import Source, opened
 from ..model import Progress
 from ..search import Searcher, one_for_each_bar
 from ..verdict import DECISIVE, Finding
+from .appearances import by_any_appearance
 from .channels import measured_gains, part_of, probes, with_gains
-from .structure import by_any_appearance
 from .tiles import search_image
 
 _BALANCED = 0.9  # a match whose shape and colors both agree better has little to gain from other gains

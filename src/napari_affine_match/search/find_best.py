@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ..model import CANDIDATE, SAME_POSE, Array, Pose, Progress, distinct
+from ..model import CANDIDATE, SAME_POSE, Array, Pose, Progress, Tick, distinct
 from ..verdict import DECISIVE, Finding, Kind, Verdict, learned_evidence
 from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
@@ -38,12 +38,14 @@ def is_settled(verdict: Verdict, findings: list[Finding], shape: tuple[int, int]
     )
 
 
-def find_best(region: Region, progress: Progress, hasty: bool) -> list[Finding]:
+def find_best(
+    region: Region, progress: Progress, hasty: bool, midway: Callable[[Tick], None] | None = None
+) -> list[Finding]:
     """Return the fitted poses that could be the best. A ``hasty`` search stops after its first round."""
     findings: list[Finding] = []
     template, screener = region.template, region.screener
     pool = tried = np.zeros(0, CANDIDATE)
-    for done, final, proposals in _rounds(region, progress):
+    for done, final, proposals in _rounds(region, progress, midway):
         tick, last = partial(progress, done), final or hasty
         found = region.by_color(region.screen(proposals, ROUGH, tick))
         found = screener.with_variants(_leaders(found, 0.4, len(proposals) // 5), _SLID, screener.slides)
@@ -92,7 +94,9 @@ def find_instances(region: Region, kind: Kind, most: int, progress: Progress) ->
     return region.examine(found[: max(min(int(plausible), most), 3)], partial(progress, 0.7))
 
 
-def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, Array]]:
+def _rounds(
+    region: Region, progress: Progress, midway: Callable[[Tick], None] | None
+) -> Iterator[tuple[float, bool, Array]]:
     """Yield ever more proposals, with the share of the work done and whether they are the last."""
     first, second, third, fourth = np.multiply(
         _PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7
@@ -105,6 +109,8 @@ def _rounds(region: Region, progress: Progress) -> Iterator[tuple[float, bool, A
     yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
     if region.room < _TILE_ROOM:
         yield 0.65, False, region.propose(RIM, fourth, partial(progress, 0.6))[:]
+    if midway is not None:
+        midway(partial(progress, 0.7))
     yield 0.9, True, region.propose(EVEN_PARTS, fourth, partial(progress, 0.7))[:]
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from ..image import Box, Source, TemplatePlanes, single_threaded_blas
-from ..model import MAX_MATCHES, Geometry, Options, Progress, Template
+from ..model import MAX_MATCHES, Geometry, Options, Progress, Template, Tick
 from ..verdict import Finding, Verdict, select_all, select_best
 from .camera import past_the_camera
 from .find_all import find_every
@@ -26,16 +26,19 @@ class Searcher:
     ----------
     find
         "best" or "all".
+    midway
+        Called before the last and costliest rounds for the best match, which it may end by raising.
     """
 
     template: Template
     planes: TemplatePlanes
     options: Options
     find: str = "best"
+    midway: Callable[[Tick], None] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the stages behind: a worker makes them sooner than it could be sent them."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"midway": None}
 
     @property
     def geometry(self) -> Geometry:
@@ -62,6 +65,12 @@ class Searcher:
         """The same search, for every instance."""
         return replace(self, find="all")
 
+    def calling(self, midway: Callable[[Tick], None]) -> Searcher:
+        """Return the same search with a ``midway``, which shares what has been made of the template."""
+        other = replace(self, midway=midway)
+        vars(other).update(verdict=self.verdict, stages=self.stages)
+        return other
+
     def search(self, source: Source, box: Box, progress: Progress, hasty: bool = False) -> list[Finding]:
         """Return the fitted poses in a region that could be matches.
 
@@ -77,7 +86,7 @@ class Searcher:
                 return find_instances(region, self.verdict.kind, most, progress)
             if self.find == "all":
                 return find_every(region, progress)
-            return past_the_camera(region, find_best(region, progress, hasty), progress)
+            return past_the_camera(region, find_best(region, progress, hasty, self.midway), progress)
 
     def select(self, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
         """Return the best finding, or one for each object, with its odds in an image of this shape."""

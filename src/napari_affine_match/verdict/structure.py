@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,8 +20,7 @@ _RIVALS = 2  # the best rejected poses, whose mean screening score is the backgr
 _TYPICAL = 20.0  # the score of a rival in an image with no room to show one
 _OFFSET = 5.0  # added to scores before their log, so that those near zero are all alike
 _SLID = 0.25  # of the object's size. A nearer pose has only slid along the edges, and is no rival
-_MOST_TWINS = 3  # equally good poses among which a best match may be chosen
-_PER_TWIN = 2.0  # log odds against each one after the first
+_PER_TWIN = 2.0  # log odds against a best match, for each other pose that is as good
 
 _SAME_TEXTURE, _SAME_INK = (
     0.75,
@@ -49,7 +49,7 @@ def is_another_stain(found: Finding, options: Options) -> bool:
 def structure_features(score: float, rejected: Array, same_detail: float) -> dict[str, float]:
     """Return what a screening score is weighed by, given those of the image's rejected poses, best first.
 
-    ``same_detail`` is the share of the leading colors' detail that is the same, and of the same sign.
+    ``same_detail`` is the share of the template's detail that one channel shows, with the same sign.
     That much is no other modality, so intensity should have found it.
     """
     rivals = np.r_[rejected[:_RIVALS], [min(_TYPICAL, *rejected[-1:], math.inf)] * _RIVALS][:_RIVALS]
@@ -75,13 +75,13 @@ class StructureExaminer:
         return distinct(pool, shape, _SLID)
 
     def same_detail(self, source: Source, candidate: Array) -> float:
-        """Return the square of a positive correlation of the leading colors' detail, under a candidate."""
-        band = self._template.band(self.fitter.SCORED)
-        image = self.fitter.region(source, self._template.pose(candidate))
-        ours, theirs = band.planes[DETAIL][0], band.under(image, np.array([candidate]))[DETAIL][0, 0]
-        return (
-            max(float(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-9)), 0) ** 2
-        )
+        """Return the share of the template's detail that any one channel shows, with the same sign."""
+        band, pose = self._template.band(self.fitter.SCORED), self._template.pose(candidate)
+        image = replace(source, mixing=None).pyramid(self.fitter.box(source, pose, 0), None)
+        ours, theirs = band.planes[DETAIL][0].ravel(), band.under(image, np.array([candidate]))[DETAIL]
+        theirs = theirs.reshape(len(theirs), -1)
+        correlations = theirs @ ours / (np.linalg.norm(theirs, axis=1) * np.linalg.norm(ours) + 1e-9)
+        return max(float(correlations.max()), 0) ** 2
 
     def odds(self, source: Source, pool: Array, every: bool) -> list[float]:
         """Return the log odds of the ``rivals`` above a clear drop in score, or else of the first."""
@@ -97,7 +97,7 @@ class StructureExaminer:
         if every:
             count = max((k for k in counts if of(k - 1, k, same) > 0), default=1)
             return [of(index, count, self.same_detail(source, pool[index])) for index in range(count)]
-        count = max(counts[:_MOST_TWINS], key=lambda k: of(k - 1, k, same))
+        count = max(counts, key=lambda k: of(k - 1, k, same))
         return [of(count - 1, count, same)] * count
 
     def examine(self, source: Source, start: Pose, odds: float, tick: Tick) -> Finding:

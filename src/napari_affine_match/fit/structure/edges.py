@@ -113,7 +113,8 @@ def smoothed(planes: Array, reach: float) -> Array:
 
 
 def _mean(planes: Array) -> Array:
-    return planes.mean((-2, -1), keepdims=True)
+    flat = planes.reshape(*planes.shape[:-2], 1, -1)
+    return flat @ np.full((flat.shape[-1], 1), 1 / flat.shape[-1], float32)  # far quicker than mean()
 
 
 def _stand_out(planes: Array, reach: float, seen: Array | None) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...image import Box, Pyramid, Source
+from ...image import Box, Source
 from ...model import Options, Pose, Tick
 from ..descent import Fit, fit
 from .appearance import Structure
@@ -10,11 +10,11 @@ from .colors import OwnColors
 from .stretch import StiffPosterior
 from .template import TemplateStructure
 
-_POINTS = (32, 52, 80, 128, 200)  # a side of the grids on which a pose may be fitted
+_POINTS = (32, 52, 80, 120)  # a side of the grids on which a pose may be fitted
 _SHARPER = (
     0.6  # a finer grid is taken if it keeps this share of the evidence, which then fixes the pose better
 )
-_STEPS = 8
+_STEPS = 5
 _MARGIN = 8  # pixels that are read round an object
 
 
@@ -31,7 +31,10 @@ class StructureFitter:
     def fit(self, source: Source, start: Pose, tick: Tick) -> Fit:
         """Descend from a pose, on the finest grid on which the two pictures still agree."""
         start = self._posterior.motion.nearest(start)
-        image, candidate = self.region(source, start), self.template.candidate(start)
+        image, candidate = (
+            OwnColors.of(source).region(self.box(source, start, 0)),
+            self.template.candidate(start),
+        )
         best, chosen = 0.0, _POINTS[0]
         for points in _POINTS:
             band = self.template.band(points)
@@ -49,10 +52,6 @@ class StructureFitter:
         """Return the box round an object, with a margin in shares of its size."""
         low, high = self.template.geometry.bounds(pose)
         return Box.around(low, high, margin * self.template.planes.side_at(pose) + _MARGIN, source.shape)
-
-    def region(self, source: Source, pose: Pose) -> Pyramid:
-        """Return the image round an object, in its own colors."""
-        return OwnColors.of(source).region(self.box(source, pose, 0))
 
     def _descend(self, source: Source, start: Pose, points: int, steps: int, tick: Tick) -> Fit:
         appearance = Structure(self.template, self.template.even_step(points))

@@ -19,6 +19,7 @@ _MOST_PEAKS = 300  # kept from one block: several for each object that it could 
 _AT_ONCE = 60_000  # points in one batch of inverse transforms
 _TURNS = 0.8  # angles in a half turn, for each point of the grid's side
 _FINEST = 1.3  # image pixels in a grid step. A finer grid would show only interpolation, at great cost
+_SMALL = 0.75  # a scale below which the grid coarsens: the prior is thin there, and the cost is greatest
 _FEWEST_POINTS = 10  # a side, however small the object
 _INSET = 0.25  # of the object's width: how near to the image's edge its center may lie
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
@@ -229,7 +230,11 @@ class Proposer:
     def _views_for(self, look: Look, scale: float) -> _Views:
         template = self._template
         pixels = template.side * scale / max(template.geometry.image_spacing)
-        most = min(pixels / _FINEST, template.side / min(template.geometry.template_spacing))
+        most = min(
+            look.points * math.sqrt(scale / min(_SMALL, self._motion.scale_range[1])),
+            pixels / _FINEST,
+            template.side / min(template.geometry.template_spacing),
+        )
         key = replace(look, points=min(look.points, max(int(most), _FEWEST_POINTS)))
         if key not in self._views:
             self._views[key] = _Views.of(template, self._motion, self._mirrors, key)

@@ -12,7 +12,7 @@ BANDS = (20, 32, 52, 80)
 """The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
 
 _STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, steps, and the share that goes on
-_FEWEST = 6  # that go on: the best, and enough rivals to show what background reaches
+_FEWEST = 4  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
 _USUAL_SPREAD = 0.5  # of a true pose, whose evidence then stands as it is

@@ -1,0 +1,96 @@
+"""Which appearance searches an image, in which order, and whose answer stands."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from ..image import Source, single_threaded_blas
+from ..model import Progress, Tick
+from ..search import Searcher
+from ..verdict import Finding, is_another_stain, is_one_modality
+from .channels import part_of
+from .structure import StructureRun
+from .tiling import lay_out
+
+_SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
+_UNLIKE = 0.2  # with less of their detail the same, intensity need not look at two pictures again
+_JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
+_SAME_PLACE = 0.15  # of the object's size
+_INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
+
+Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
+
+
+class _AnotherModality(BaseException):
+    """Ends a search by intensity once structure has shown that it is futile."""
+
+
+def by_any_appearance(
+    source: Source, searcher: Searcher, by_intensity: Search, progress: Progress | None
+) -> list[Finding]:
+    """Search by the options' appearance. With "auto", structure follows if intensity is unsure."""
+    appearance, run = searcher.options.appearance, StructureRun(source, searcher)
+    if appearance == "structure":
+        return run.findings(progress)
+    if appearance == "intensity" or searcher.find == "all":
+        return by_intensity(source, searcher, progress)
+
+    def is_unlike() -> bool:
+        return searcher.structure.examiner.same_detail(source, run.pool[0]) < _UNLIKE
+
+    def midway(tick: Tick) -> None:
+        """The first round by structure costs less than the last ones by intensity."""
+        if not run.odds:
+            run.search(lambda _: tick(), most=1)
+            if run.is_settled and is_unlike():
+                raise _AnotherModality
+
+    first, rest = (
+        progress and part_of(progress, *part)
+        for part in ((0, _INTENSITY_SHARE), (_INTENSITY_SHARE, 1 - _INTENSITY_SHARE))
+    )
+    one_tile = len(lay_out(source, searcher.planes, searcher.options.motion).boxes) == 1
+    try:
+        plain = by_intensity(source, searcher.calling(midway) if one_tile else searcher, first)
+    except _AnotherModality:
+        return run.findings(rest)
+    if plain and plain[0].camera:
+        return plain
+    tick = partial(progress or (lambda _: None), 1.0)
+    if _odds(plain) > _SURE or _odds(other := run.findings(rest)) <= _odds(plain):
+        return [_best_fitted(source, searcher, found, tick) for found in plain]
+    return other if is_unlike() else _either(source, searcher, plain, other[0], tick)
+
+
+def _either(
+    source: Source, searcher: Searcher, plain: list[Finding], other: Finding, tick: Tick
+) -> list[Finding]:
+    """Return what structure found, unless the pictures there are so alike that intensity is the judge."""
+    pose = replace(other.pose, deformation=None)
+    if plain and math.dist(plain[0].pose.center, pose.center) < _SAME_PLACE * searcher.planes.side_at(pose):
+        if is_one_modality(plain[0].likeness):
+            return plain
+        if plain[0].odds > 0 and not is_another_stain(plain[0], searcher.options):
+            return [replace(plain[0], odds=other.odds)]
+    with single_threaded_blas():
+        again = searcher.stages.examiner.examine(source, pose, tick=tick, steps=_JUDGING_STEPS)
+    if not is_one_modality(again.likeness):
+        return [other]
+    return [again] if again.odds > _SURE else plain
+
+
+def _best_fitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
+    """Fit by structure a match that intensity found in another stain, where it pulls the pose aside."""
+    if found.odds < 0 or not is_another_stain(found, searcher.options):
+        return found
+    start = replace(found.pose, deformation=None)
+    with single_threaded_blas():
+        refitted = searcher.structure.examiner.examine(source, start, found.odds, tick)
+    return replace(refitted, ambiguous=found.ambiguous)
+
+
+def _odds(selected: list[Finding]) -> float:
+    return selected[0].odds if selected else -math.inf
