@@ -11,7 +11,8 @@ from ...model import Array, Motion, Tick, best_first, distinct
 BANDS = (20, 32, 52, 80)
 """The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
 
-_STAGES = ((32, 1, 1 / 3), (32, 2, 1 / 3), (52, 2, 3 / 4))  # points a side, steps, and the share that goes on
+_STAGES = ((32, 1, 0.3), (32, 6, 0.3), (52, 3, 0.6))  # points a side, most steps, the share that goes on
+_WORTH_A_STEP = 1.0  # a smaller gain in screening score is the last
 _FEWEST = 4  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
@@ -71,9 +72,11 @@ class Screener:
 
         def improve(batch: Array) -> Array:
             tick()
-            batch = batch.copy()
+            batch, moving = batch.copy(), np.arange(len(batch))
             for _ in range(steps):
-                self._step(image, band, batch)
+                batch[moving], gains = self._stepped(image, band, batch[moving])
+                if not len(moving := moving[gains > _WORTH_A_STEP]):
+                    break
             return batch
 
         if not len(candidates):
@@ -81,8 +84,8 @@ class Screener:
         candidates = np.concatenate(parallel_map(improve, _batches(candidates, band, CORES)))
         return candidates[self._motion.excess(self._physical(candidates)).max(0) < _PAST_LIMIT]
 
-    def _step(self, image: Pyramid, band: Band, candidates: Array) -> None:
-        """Take one inverse-compositional Gauss-Newton step, in place, and score where it should end."""
+    def _stepped(self, image: Pyramid, band: Band, candidates: Array) -> tuple[Array, Array]:
+        """Take one inverse-compositional Gauss-Newton step, and score its end. Also return the gain."""
         agreement, free = band.agreement(band.under(image, candidates)), self._free
         stretch = stretch_of(self._physical(candidates))
         precision = stretch_penalty(stretch)[1][:, None]
@@ -99,6 +102,7 @@ class Screener:
         strides = (candidates["linear"] * band.step) @ np.linalg.inv(np.eye(2) + move[..., :2])
         candidates["center"] -= (strides @ move[..., 2:])[..., 0]
         candidates["linear"] = strides / band.step
+        return candidates, gained
 
 
 def _batches(candidates: Array, band: Band, least: int) -> list[Array]:
