@@ -92,5 +92,5 @@ def absent_drawing(rng, name):
     return scene
 
 
-MAKERS = {other_modality: 4, absent_modality: 2, absent_field: 1, absent_drawing: 1}
+MAKERS = {other_modality: 3, absent_modality: 1, absent_field: 1, absent_drawing: 1}
 """Each maker, and how many of its scenes go into a round."""

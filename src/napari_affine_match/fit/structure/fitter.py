@@ -14,7 +14,7 @@ _POINTS = (32, 52, 80, 120)  # a side of the grids on which a pose may be fitted
 _SHARPER = (
     0.6  # a finer grid is taken if it keeps this share of the evidence, which then fixes the pose better
 )
-_STEPS = 5
+_STEPS = 8
 _MARGIN = 8  # pixels that are read round an object
 
 

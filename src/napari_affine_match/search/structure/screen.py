@@ -6,13 +6,14 @@ import numpy as np
 
 from ...fit.structure import MOVES, Band, TemplateStructure, spread, stretch_of, stretch_penalty
 from ...image import CORES, Pyramid, parallel_map
-from ...model import Array, Motion, Tick, best_first, distinct
+from ...model import Array, Motion, Tick, best_first, distinct, stretch_matrix
 
 BANDS = (20, 32, 52, 80)
 """The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
 
 _STAGES = ((32, 1, 0.3), (32, 6, 0.3), (52, 3, 0.6))  # points a side, most steps, the share that goes on
 _WORTH_A_STEP = 1.0  # a smaller gain in screening score is the last
+_STRETCHES = np.array([stretch_matrix(1.3, degrees) for degrees in (0, 45, 90, 135)])
 _FEWEST = 4  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
@@ -33,7 +34,9 @@ class Screener:
     def screen(self, image: Pyramid, candidates: Array, tick: Tick) -> Array:
         """Return the few best of some proposals, improved and weighed in every band, best first."""
         shape, count = self._template.shape, float(len(candidates))
-        for points, steps, share in _STAGES:
+        for number, (points, steps, share) in enumerate(_STAGES):
+            if number == 1 and self._motion.max_stretch > 1:
+                candidates = np.concatenate([candidates, self._stretched(candidates[:1])])
             candidates, count = self._improved(image, candidates, points, steps, tick), count * share
             apart = _OTHER_POSE if points == _STAGES[-1][0] else _SAME_POSE
             candidates = distinct(best_first(candidates), shape, apart)[: max(round(count), _FEWEST)]
@@ -59,6 +62,13 @@ class Screener:
         candidates["agreement"] = np.mean(parallel_map(evidence, bands), 0)
         candidates["screening"] = candidates["agreement"] + self._log_prior(candidates)
         return best_first(candidates)
+
+    def _stretched(self, best: Array) -> Array:
+        """Return a candidate stretched each way, since it may agree with only a strip of the object."""
+        variants = np.repeat(best, len(_STRETCHES))
+        linear = self._physical(variants) @ _STRETCHES[: len(variants)]
+        variants["linear"] = linear * self._template.geometry.pixel_ratio
+        return variants
 
     def _physical(self, candidates: Array) -> Array:
         return candidates["linear"] / self._template.geometry.pixel_ratio
