@@ -94,7 +94,7 @@ def refine(
             name: getattr(fitted, name) for name in ("probability", "score", "visible_fraction", "template")
         }
         return replace(given, **measures, **located(given.pose, fitted.searched))
-    return replace(fitted, options=given.options, frame=given.frame)
+    return replace(fitted, options=given.options, frame=given.frame, label=given.label)
 
 
 def place(
