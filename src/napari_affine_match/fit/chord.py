@@ -37,7 +37,12 @@ class Chord:
         free = np.flatnonzero((variances > 0) & (variances < UNDETERMINED))
         model = (residuals.patch - residuals.values).ravel()
         moves = (fit.normal.rows[:, free] * -residuals.gains[:, None, None]).swapaxes(0, 1)
-        design = np.vstack([model, moves.reshape(len(free), model.size), np.kron(np.eye(colors), grid.ramps)])
+        bends = (fit.compared.rendering.bends * residuals.gains[:, None]).reshape(
+            3, -1
+        )  # sampling blurs unevenly
+        design = np.vstack(
+            [model, moves.reshape(len(free), model.size), np.kron(np.eye(colors), grid.ramps), bends]
+        )
         self._design, self._weight = design.astype(np.float32), np.tile(residuals.weight.ravel(), colors)
         weighted = design * self._weight
         gram = weighted @ design.T
