@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 
 from ..image import Source, single_threaded_blas
-from ..model import Progress, Tick
+from ..model import Options, Progress, Tick
 from ..search import Searcher
-from ..verdict import Finding, is_another_stain, is_one_modality
+from ..verdict import Finding, is_one_modality
 from .channels import part_of
 from .structure import StructureRun
 from .tiling import lay_out
@@ -19,6 +19,9 @@ _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher cos
 _UNLIKE = 0.2  # with less of their detail the same, intensity need not look at two pictures again
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
+_MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
+# A score above which a pose by intensity is left as it is. A field of many parameters is pulled aside sooner.
+_CLOSE, _CLOSE_IF_BENT = 0.96, 0.99
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
@@ -73,7 +76,7 @@ def _either(
     if plain and math.dist(plain[0].pose.center, pose.center) < _SAME_PLACE * searcher.planes.side_at(pose):
         if is_one_modality(plain[0].likeness):
             return plain
-        if plain[0].odds > 0 and not is_another_stain(plain[0], searcher.options):
+        if plain[0].odds > 0 and not _is_another_stain(plain[0], searcher.options):
             return [replace(plain[0], odds=other.odds)]
     with single_threaded_blas():
         again = searcher.stages.examiner.examine(source, pose, tick=tick, steps=_JUDGING_STEPS)
@@ -84,12 +87,22 @@ def _either(
 
 def _best_fitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
     """Fit by structure a match that intensity found in another stain, where it pulls the pose aside."""
-    if found.odds < 0 or not is_another_stain(found, searcher.options):
+    if found.odds < 0 or not _is_another_stain(found, searcher.options):
         return found
     start = replace(found.pose, deformation=None)
     with single_threaded_blas():
         refitted = searcher.structure.examiner.examine(source, start, found.odds, tick)
     return replace(refitted, ambiguous=found.ambiguous)
+
+
+def _is_another_stain(found: Finding, options: Options) -> bool:
+    """Tell whether a match by intensity differs from the template throughout, by more than noise."""
+    likeness = found.likeness
+    if found.look_alike or is_one_modality(likeness) or found.modes:
+        return False
+    return likeness.excess > _MOSTLY_NOISE and likeness.score < (
+        _CLOSE_IF_BENT if options.deformation else _CLOSE
+    )
 
 
 def _odds(selected: list[Finding]) -> float:

@@ -22,7 +22,7 @@ from .learned import Kind, learned_evidence
 from .likeness import uncovered
 from .overlap import claim
 from .selection import DECISIVE, select_best
-from .structure import StructureExaminer, is_another_stain, is_one_modality
+from .structure import StructureExaminer, is_one_modality
 
 __all__ = [
     "CORRELATION",
@@ -45,7 +45,6 @@ __all__ = [
     "claim",
     "flatten",
     "high_passed",
-    "is_another_stain",
     "is_one_modality",
     "learned_evidence",
     "local_agreement",

@@ -26,24 +26,11 @@ _SAME_TEXTURE, _SAME_INK = (
     0.75,
     0.4,
 )  # fine scores that only one modality reaches: in a photograph, in a drawing
-_MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
-# A score above which a pose by intensity is left as it is. A field of many parameters is pulled aside sooner.
-_CLOSE, _CLOSE_IF_BENT = 0.96, 0.99
 
 
 def is_one_modality(likeness: Likeness) -> bool:
     """Tell whether a fit by intensity shows pictures so alike that their differences count against it."""
     return likeness.fine_score > _SAME_TEXTURE + (_SAME_INK - _SAME_TEXTURE) * likeness.flat_ink
-
-
-def is_another_stain(found: Finding, options: Options) -> bool:
-    """Tell whether a match by intensity differs from the template throughout, by more than noise."""
-    likeness = found.likeness
-    if found.look_alike or is_one_modality(likeness) or found.modes:
-        return False
-    return likeness.excess > _MOSTLY_NOISE and likeness.score < (
-        _CLOSE_IF_BENT if options.deformation else _CLOSE
-    )
 
 
 def structure_features(score: float, rejected: Array, same_detail: float) -> dict[str, float]:
