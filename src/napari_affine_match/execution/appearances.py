@@ -82,7 +82,7 @@ def _either(
         again = searcher.stages.examiner.examine(source, pose, tick=tick, steps=_JUDGING_STEPS)
     if not is_one_modality(again.likeness):
         return [other]
-    return [again] if again.odds > _SURE else plain
+    return [replace(again, ambiguous=other.ambiguous)] if again.odds > _SURE else plain
 
 
 def _best_fitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
