@@ -86,8 +86,9 @@ def test_unseen_faces_are_told_from_other_things():
 @pytest.mark.parametrize(
     ("examples", "keywords", "message"),
     [
-        ([CLEAN], {}, "two or more pictures"),
-        (CLEAN, {}, "two or more pictures"),
+        ([], {}, "examples is empty"),
+        (CLEAN, {}, "must be pictures, in a sequence"),
+        ([CLEAN], {"counterexamples": CLEAN}, "counterexamples must be pictures"),
         ([CLEAN, CLEAN * 0], {}, r"examples\[1\] cannot be used: template is flat"),
         ([CLEAN, np.dstack([CLEAN] * 3)], {}, "must all have the same"),
         ([CLEAN, CLEAN], {"masks": [None]}, "one for each"),

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..execution import Series, run, select, shown
+from ..execution import Series, run, shown
 from ..image import Source, split_alpha
 from ..model import Progress
-from ..results import Match, Matches
+from ..results import Matches
+from .classes import by_label, naming
 from .job import Job, keeping
-from .matching import as_matches
+from .matching import find_labelled
 
 _LEAST_DATA = 0.05  # with no match, and no more than this share of its pixels usable, an image has failed
 
@@ -41,7 +42,8 @@ def match_each(
         of arrays or of file paths, which may differ in size and in pixel size. On a cluster, the
         workers open the paths.
     template
-        An array like one image, or a `Template`.
+        An array like one image, or a `Template`; or a mapping of them, which adds the column ``label``.
+        With "best", each label's best is given, whatever the others find. With "all", they compete.
     find
         "best" for what `match` gives in each image, or "all" for what `match_all` gives.
     on_image
@@ -59,24 +61,28 @@ def match_each(
     if find not in ("best", "all"):
         raise ValueError(f"find is {find!r}, but must be 'best' or 'all'.")
     series = Series("images", images)
-    job = Job(series, template, mask, image_mask, channel_axis, (image_spacing, template_spacing), options)
-    found: dict[int, list[Match]] = {}
-    failures: dict[int, str] = {}
+    jobs = {}
+    for label, given in by_label(template, mask, template_spacing).items():
+        with naming(label):
+            spacings = image_spacing, given.spacing
+            jobs[label] = Job(series, given.template, given.mask, image_mask, channel_axis, spacings, options)
+    first = next(iter(jobs))
+    nothing = jobs[first].results([], {}).mapped(lambda like: replace(like, label=first))
+    done: dict[int, Matches] = {}
 
     def keep(frame: int, result: Any) -> None:
         if isinstance(result, BaseException):
-            failures[frame] = series.reason(frame, result)
+            done[frame] = Matches(failures={frame: series.reason(frame, result)}, like=nothing.like)
         else:
-            found[frame] = job.received(result, frame)
-        on_image(
-            frame, job.results(found.get(frame, []), {frame: failures[frame]} if frame in failures else {})
-        )
+            rows = [jobs[found.label].received(found, frame) for found in result]
+            done[frame] = Matches(rows, like=nothing.like, left_out=result.left_out)
+        on_image(frame, done[frame])
 
     def results() -> Matches:
-        return job.results([each for rows in found.values() for each in rows], failures)
+        return Matches.joined([*(done[frame] for frame in sorted(done)), nothing])
 
     with keeping(results), shown(progress, "Matching") as report:
-        run(_search, (job, find), _Images(series), report, keep)
+        run(_search, (jobs, find), _Images(series), report, keep)
         report(1.0)
     return results()
 
@@ -95,13 +101,17 @@ class _Images:
         return self.here(index) if self.series.is_big(index) else [self.series.piece(index)]
 
 
-def _search(shared: tuple[Job, str], progress: Progress, image: Any) -> list[Match]:
-    job, find = shared
-    source, searcher = job.open(image)
-    selected = select(source, searcher.for_all if find == "all" else searcher, progress)
-    if not any(found.probability > 0.5 for found in selected):
+def _search(shared: tuple[dict[str | None, Job], str], progress: Progress, image: Any) -> Matches:
+    jobs, find = shared
+    pairs = {}
+    for label, job in jobs.items():
+        with naming(label):
+            source, searcher = job.open(image)
+        pairs[label] = source, searcher.for_all if find == "all" else searcher
+    matches = find_labelled(pairs, progress)
+    if not any(found.probability > 0.5 for found in matches):
         _refuse_empty(source)
-    return job.sent(as_matches(searcher, selected, source.shape, source.info))
+    return Matches((jobs[found.label].sent(found) for found in matches), left_out=matches.left_out)
 
 
 def _refuse_empty(source: Source) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from numbers import Integral
@@ -93,6 +94,10 @@ def read_template(
     template: Any, mask: Any = None, channel_axis: int | None = None, spacing: Any = None
 ) -> Template:
     """Check a template, and return a private copy: channels last, with a mask, and NaN outside it."""
+    if isinstance(template, Mapping):
+        raise ValueError(
+            "template is a mapping, which match_all, match_each and track take. Pass one template."
+        )
     if is_path(template) and str(template).lower().endswith(".json"):
         template = Template.load(template)
     given = template if isinstance(template, Template) else Template(template)

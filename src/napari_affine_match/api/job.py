@@ -75,15 +75,15 @@ class Job:
             }
         return searcher
 
-    def sent(self, matches: list[Match]) -> list[Match]:
-        """Return matches without the template, so that no copy of it comes back from a worker."""
-        return [replace(each, template=None) if each.template is self._template else each for each in matches]  # type: ignore[arg-type]
+    def sent(self, found: Match) -> Match:
+        """Return a match without the template, so that no copy of it comes back from a worker."""
+        return replace(found, template=None) if found.template is self._template else found  # type: ignore[arg-type]
 
-    def received(self, matches: list[Match], frame: int) -> list[Match]:
-        """Undo ``sent``, and give one image's matches their frame. Copies of one channel become one."""
-        template = matches[0].template if matches else None
+    def received(self, found: Match, frame: int) -> Match:
+        """Undo ``sent``, and give a match its frame. Copies of one channel become one."""
+        template = found.template
         template = self._picked.setdefault(template.mean.tobytes(), template) if template else self._template
-        return [replace(each, template=template, frame=frame) for each in matches]
+        return replace(found, template=template, frame=frame)
 
     def results(self, found: Iterable[Match], failures: Mapping[int, str]) -> Matches:
         """Put matches and failures in the order of their frames."""

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..image import parallel_map, single_threaded_blas
+from ..files import is_path
+from ..image import Outline, Source, find_outline, parallel_map, single_threaded_blas
 from ..model import (
     Array,
     Geometry,
@@ -26,11 +27,14 @@ from ..model import (
 )
 from ..results import Match
 from ..search import Searcher
+from ..verdict import Finding
 from .inputs import MIN_SIDE, can_fit, prepare, read_image, read_template
 from .matching import as_matches, find
 
 MAX_EXAMPLE_VALUES = 10**8
 """The most pixels, times channels, that all examples together may have."""
+MAX_KEPT = 100
+"""The most examples, and counterexamples, that a template keeps for the search for its kind."""
 MAX_MODES = 32
 """The most modes of variation."""
 
@@ -40,12 +44,14 @@ _ROUNDS = 3
 _TRIED_FIRST, _JURY = 3, 8  # examples tried as the first reference, and examples that judge each
 _STAY = 0.15  # how much likelier another pose must look for an example to jump there, in Fisher's z
 _STRAY = 0.4  # an example is left out if it is this share as alike as the median one
+_ASTRAY = 0.4  # of an outline's radius: a fit that misses it by more is not on the object
 _SAME_WAY_UP = 0.8  # the length of the examples' mean direction above which it sets the template's
 
 
 def learn_template(
     examples: Any,
     *,
+    counterexamples: Any = (),
     mask: Any = None,
     masks: Sequence[Any] | None = None,
     channel_axis: int | None = None,
@@ -63,7 +69,9 @@ def learn_template(
     ----------
     examples
         Crops of any sizes, each about centered on one object: a sequence of arrays, or a stack along
-        the first axis. NaN pixels do not count.
+        the first axis. Each may be a path or a `Template`. NaN pixels do not count. One is enough.
+    counterexamples
+        Crops of what was found but is not wanted. `match_all` leaves them out, and others like them.
     mask, masks
         The pixels that count: one mask for all examples, or one (or None) for each.
     channel_axis
@@ -80,9 +88,47 @@ def learn_template(
     """
     if not (isinstance(modes, Integral) and 0 <= modes <= MAX_MODES):
         raise ValueError(f"modes is {modes!r}, but must be a whole number from 0 to {MAX_MODES}.")
-    crops, report = _read(examples, mask, masks, channel_axis), progress or (lambda _: None)
-    settings = Options.from_dict({"prior": _PRIOR, **options})
-    aligner = _Aligner(replace(settings, min_probability=0, min_score=None), not aligned, lambda: report(0))
+    report, settings = (
+        progress or (lambda _: None),
+        Options.from_dict({"prior": _PRIOR, "appearance": "intensity", **options}),
+    )
+    given = _read("examples", examples, mask, masks, channel_axis)
+    wrong = _read("counterexamples", counterexamples, None, None, channel_axis)
+    if not given:
+        raise ValueError("examples is empty, but must hold one or more pictures.")
+    if len(channels := {np.atleast_3d(each.mean).shape[2] for each in given + wrong}) > 1:
+        raise ValueError(f"examples have {sorted(channels)} channels, but must all have the same.")
+    crops = [np.atleast_3d(each.mean).astype(float) for each in given]
+    template = Template(crops[0], given[0].mask)
+    if len(crops) > 1:
+        template = _averaged(crops, settings, aligned, modes, report)
+    report(1.0)
+
+    def as_given(array: Array) -> Array:
+        return array if channels != {1} else array[..., 0]
+
+    def stored(pictures: list[Template]) -> tuple[Array, ...]:
+        """The latest are kept, because they are the user's corrections."""
+        return tuple(as_given(np.atleast_3d(each.mean)) for each in pictures[-MAX_KEPT:])
+
+    return Template(
+        as_given(template.mean),
+        template.mask,
+        *(None if part is None else as_given(part) for part in (template.std, template.modes)),
+        info=given[0].info,
+        examples=stored(given),
+        counterexamples=stored(wrong),
+    )
+
+
+def _averaged(crops: list[Array], settings: Options, aligned: bool, modes: int, report: Progress) -> Template:
+    """Align examples to their own mean, again and again, and return it with their variation."""
+    outlines = {id(crop): _outline(crop) for crop in crops if not aligned}
+    if 2 * sum(each.is_clear for each in outlines.values()) <= len(crops):
+        outlines = {}
+    aligner = _Aligner(
+        replace(settings, min_probability=0, min_score=None), not aligned, outlines, lambda: report(0)
+    )
     with single_threaded_blas():
         template = aligner.first_reference(crops)
         starts: Sequence[Match | None] = [None] * len(crops)
@@ -99,42 +145,43 @@ def learn_template(
             stack = np.array([placed[index].picture() for index in kept])
             template = summarize(stack, modes if number == _ROUNDS - 1 else 0, aligner.tick)
             starts = [each.found for each in placed]
-    report(1.0)
-    if crops[0].shape[2] > 1:
-        return template
-    assert template.std is not None
-    assert template.modes is not None
-    return Template(template.mean[..., 0], template.mask, template.std[..., 0], template.modes[..., 0])
+    return template
 
 
-def _read(examples: Any, mask: Any, masks: Sequence[Any] | None, channel_axis: int | None) -> list[Array]:
-    """Return each example as (rows, cols, channels), with NaN where it does not count."""
-    examples = list(examples) if np.iterable(examples) else []
-    if len(examples) < 2 or any(isinstance(each, Match) or np.ndim(each) < 2 for each in examples):
+def _read(
+    name: str, pictures: Any, mask: Any, masks: Sequence[Any] | None, channel_axis: int | None
+) -> list[Template]:
+    """Check some pictures. A blank one among good ones is only a stray, and is left out."""
+    pictures = list(pictures) if np.iterable(pictures) and not is_path(pictures) else [None]
+    arrays = [each for each in pictures if not (is_path(each) or isinstance(each, Template))]
+    if any(isinstance(each, Match) or np.ndim(each) < 2 for each in arrays):
         raise ValueError(
-            "examples must be two or more pictures, in a sequence or a stack. "
+            f"{name} must be pictures, in a sequence or a stack: [crop] for one. "
             "For matches, pass [found.rectify(image) for found in matches] and aligned=True."
         )
-    if (size := sum(math.prod(np.shape(each)) for each in examples)) > MAX_EXAMPLE_VALUES:
+    if (size := sum(math.prod(np.shape(each)) for each in arrays)) > MAX_EXAMPLE_VALUES:
+        raise ValueError(f"{name} hold {size:,} values, over the limit of {MAX_EXAMPLE_VALUES:,}. Use fewer.")
+    masks = [mask] * len(pictures) if masks is None else masks
+    if len(masks) != len(pictures):
         raise ValueError(
-            f"examples hold {size:,} values, over the limit of {MAX_EXAMPLE_VALUES:,}. Use fewer."
+            f"masks has {len(masks)} entries, but must have one for each of the {len(pictures)} {name}."
         )
-    masks = [mask] * len(examples) if masks is None else masks
-    if len(masks) != len(examples):
-        raise ValueError(
-            f"masks has {len(masks)} entries, but must have one for each of the {len(examples)} examples."
-        )
-    crops, problems = [], []
-    for number, (example, own) in enumerate(zip(examples, masks, strict=True)):
+    checked, problems = [], []
+    for number, (picture, own) in enumerate(zip(pictures, masks, strict=True)):
         try:
-            crops.append(np.atleast_3d(read_template(example, own, channel_axis).mean).astype(float))
+            checked.append(read_template(picture, own, channel_axis))
         except ValueError as error:
-            problems.append(f"examples[{number}] cannot be used: {error}")
-    if len(crops) < max(len(problems), 2):  # a blank crop among good ones is only a stray
+            if is_path(picture):
+                raise
+            problems.append(f"{name}[{number}] cannot be used: {error}")
+    if len(checked) <= len(problems) > 0:
         raise ValueError(problems[0])
-    if len(channels := {crop.shape[2] for crop in crops}) > 1:
-        raise ValueError(f"examples have {sorted(channels)} channels, but must all have the same.")
-    return crops
+    return checked
+
+
+def _outline(picture: Array) -> Outline:
+    source = Source([picture], 2)
+    return find_outline(source.read(source.whole))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,12 +212,17 @@ class _Placed:
 
 @dataclass(frozen=True)
 class _Aligner:
+    """``outlines`` are the examples', by their ``id``, if they are clear."""
+
     options: Options
     searches: bool
+    outlines: dict[int, Outline]
     tick: Tick
 
     def first_reference(self, crops: list[Array]) -> Template:
-        """Return what the examples are most like: their plain mean, or one of the first few."""
+        """Return the best outlined example, or else the likest of their mean and the first few."""
+        if self.outlines:
+            return Template(max(crops, key=lambda crop: self.outlines[id(crop)].strength))
         shape = sorted((crop.shape for crop in crops), key=math.prod)[len(crops) // 2]
         upright = summarize(np.array([_middle(crop, shape) for crop in crops]), 0, self.tick)
         if not self.searches:
@@ -190,21 +242,52 @@ class _Aligner:
         """Place the template in each example, starting from its pose, or else upright in its middle."""
         plain = read_template(Template(template.mean, template.mask))
         searcher = prepare(plain, read_image(crops[0], None, -1), self.options)
-        return parallel_map(lambda job: self._one(searcher, *job), list(zip(crops, starts, strict=True)))
+        own = _outline(plain.mean) if self.outlines else None
+        return parallel_map(lambda job: self._one(searcher, own, *job), list(zip(crops, starts, strict=True)))
 
-    def _one(self, searcher: Searcher, crop: Array, start: Match | None) -> _Placed:
+    def _one(self, searcher: Searcher, own: Outline | None, crop: Array, start: Match | None) -> _Placed:
         stored, (rows, cols) = read_image(crop, None, -1), crop.shape[:2]
-        source = replace(stored, mixing=searcher.planes.mixing)
-        pose = start.pose if start else Pose(((rows - 1) / 2, (cols - 1) / 2))
-        near = searcher.stages.examiner.examine(
-            source, pose, -1.0 if start and start.inverted else 1.0, self.tick
-        )
-        best = _Placed(crop, as_matches(searcher, [near], source.shape)[0])
+        source, examiner = replace(stored, mixing=searcher.planes.mixing), searcher.stages.examiner
+        outlined = own and _laid_on(searcher.geometry, own, self.outlines[id(crop)])
+
+        def placed(found: Finding) -> _Placed:
+            return _Placed(crop, as_matches(searcher, [found], source.shape)[0])
+
+        def is_on_object(found: Match) -> bool:
+            """A fit among touching objects may follow a neighbor."""
+            if own is None:
+                return True
+            theirs, axis = (
+                self.outlines[id(crop)],
+                own.length * np.array([math.cos(own.angle), math.sin(own.angle)]),
+            )
+            tips = found.map([own.center - axis, own.center + axis]).T
+            return bool(
+                np.abs(theirs.distance(tips)).max()
+                < _ASTRAY * theirs.radius
+                > math.dist(tips.mean(1), theirs.center)
+            )
+
+        pose = start.pose if start else outlined or Pose(((rows - 1) / 2, (cols - 1) / 2))
+        best = placed(examiner.examine(source, pose, -1.0 if start and start.inverted else 1.0, self.tick))
+        if outlined and not is_on_object(best.found):
+            best = placed(examiner.examine(source, outlined, steps=0))
         if self.searches and can_fit(searcher, stored.shape):
             for found in find(stored, searcher, lambda _: self.tick()):
-                if (far := _Placed(crop, found)).likeness > best.likeness + _STAY:
+                if (far := _Placed(crop, found)).likeness > best.likeness + _STAY and is_on_object(found):
                     best = far
         return best
+
+
+def _laid_on(geometry: Geometry, ours: Outline, theirs: Outline) -> Pose:
+    """Return the pose that lays a template's outline on an example's, with the lesser turn."""
+    turn = (math.degrees(theirs.angle - ours.angle) + 90) % 180 - 90
+    frame, stretch = (
+        rotation_matrix(math.degrees(ours.angle)),
+        (theirs.length / ours.length, theirs.radius / ours.radius),
+    )
+    linear = rotation_matrix(turn) @ (frame * stretch) @ frame.T
+    return Pose.from_linear(linear, theirs.center + linear @ (geometry.middle - ours.center))
 
 
 def _middle(crop: Array, shape: tuple[int, ...]) -> Array:

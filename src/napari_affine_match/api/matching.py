@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..execution import select
+from ..execution import part_of, select
 from ..files import ImageInfo
 from ..model import Options, Pose, Progress
 from ..results import Match, Matches
 from ..search import Searcher
-from ..verdict import Finding, check_count, passes
+from ..verdict import Finding, check_count, compete, passes
+from .classes import by_label, naming
 from .inputs import InputImage, pair, prepare, read_image, read_template
 
 
@@ -84,15 +86,51 @@ def match_all(
 ) -> Matches:
     """Find every instance of a template in an image, each once, best first.
 
-    The parameters are those of `match`. With no instance, the result is empty.
+    These are the template's copies, where there are some and the rest lie clearly apart, and else all
+    objects of its kind. With no instance, the result is empty.
+
+    The parameters are those of `match`, but ``template`` may be a mapping, ``{label: template}``. Each
+    object then gets the ``label`` that explains it best, and ``mask`` and ``template_spacing`` may be
+    mappings too.
     """
-    source = read_image(image, image_mask, channel_axis, image_spacing)
-    settings, checked = (
+    source, settings, pairs = (
+        read_image(image, image_mask, channel_axis, image_spacing),
         Options.from_dict(options),
-        read_template(template, mask, channel_axis, template_spacing),
+        {},
     )
-    searcher = prepare(checked, source, settings).for_all
-    return Matches(find(source, searcher, progress), like=blank_match(searcher, searched=source.declared))
+    for label, given in by_label(template, mask, template_spacing).items():
+        with naming(label):
+            checked = read_template(given.template, given.mask, channel_axis, given.spacing)
+            searcher = prepare(checked, source, settings).for_all
+            pairs[label] = pair(source, searcher).loaded(), searcher
+    return find_labelled(pairs, progress)
+
+
+def find_labelled(
+    pairs: Mapping[str | None, tuple[InputImage, Searcher]], progress: Progress | None
+) -> Matches:
+    """Search one image, as paired with each label's template. In a search for all, the labels compete."""
+    selected, sources, searchers = [], *zip(*pairs.values(), strict=True)
+    for number, (source, searcher) in enumerate(pairs.values()):
+        report = progress and part_of(progress, number / len(pairs), 1 / len(pairs))
+        selected.append(select(source, searcher, report))
+    options, source, rivals = searchers[0].options, sources[0], len(pairs) > 1 and searchers[0].find == "all"
+    if rivals:
+        likely = (
+            [found for found in own if found.probability >= options.min_probability] for own in selected
+        )
+        selected = compete([(searcher.verdict, own) for searcher, own in zip(searchers, likely, strict=True)])
+    info, matches = source.info, []
+    for label, searcher, own in zip(pairs, searchers, selected, strict=True):
+        matches += as_matches(searcher, own, source.shape, info, label)
+    if rivals:
+        matches = sorted(matches, key=lambda found: -found.probability)[: options.max_matches]
+        check_count(len(matches))
+    left_out = sum(passes(options, replace(f, cut_off=False)) for own in selected for f in own if f.cut_off)
+    like = replace(
+        blank_match(searchers[0], searched=source.declared), label=next(iter(pairs)), image_shape=source.shape
+    )
+    return Matches(matches, like=like, left_out=left_out)
 
 
 def find(source: InputImage, searcher: Searcher, progress: Progress | None = None) -> list[Match]:
@@ -102,7 +140,11 @@ def find(source: InputImage, searcher: Searcher, progress: Progress | None = Non
 
 
 def as_matches(
-    searcher: Searcher, findings: Sequence[Finding], shape: tuple[int, int], searched: ImageInfo | None = None
+    searcher: Searcher,
+    findings: Sequence[Finding],
+    shape: tuple[int, int],
+    searched: ImageInfo | None = None,
+    label: str | None = None,
 ) -> list[Match]:
     """Turn the selected findings that pass the options' cuts into matches."""
     options = searcher.options
@@ -124,6 +166,7 @@ def as_matches(
             look_alike=found.look_alike,
             appearance=found.appearance,
             modes=found.modes,
+            label=label,
             channel_gains=found.channel_gains,
             **located(found.pose, searched),
         )
@@ -162,3 +205,4 @@ def warm_up() -> None:
     image = np.random.default_rng(0).random((48, 48))
     for appearance in ("intensity", "structure"):
         match(image, image[8:40, 8:40], appearance=appearance)
+    match_all(image, image[8:28, 8:28])

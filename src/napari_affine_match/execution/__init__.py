@@ -1,10 +1,10 @@
 """Getting big jobs done: tiles, series of images, Dask and progress."""
 
-from .channels import possible_gains, with_gains
+from .channels import part_of, possible_gains, with_gains
 from .dispatch import run
 from .progress import shown
 from .series import Series
 from .tiling import lay_out
 from .whole import select
 
-__all__ = ["Series", "lay_out", "possible_gains", "run", "select", "shown", "with_gains"]
+__all__ = ["Series", "lay_out", "part_of", "possible_gains", "run", "select", "shown", "with_gains"]

@@ -39,7 +39,9 @@ def with_gains(source: Source, searcher: Searcher, gains: Gains) -> tuple[Source
     if searcher.planes.mixing is None:
         return replace(source, mixing=np.array([gains], np.float32)), searcher
     planes = TemplatePlanes.of(searcher.template, searcher.geometry, gains=np.array(gains, np.float32))
-    return replace(source, mixing=planes.mixing), replace(searcher, planes=planes)
+    # Colors are much of what tells a kind, so under other gains only copies are counted.
+    options = replace(searcher.options, look_alikes=False) if searcher.find == "all" else searcher.options
+    return replace(source, mixing=planes.mixing), replace(searcher, planes=planes, options=options)
 
 
 def possible_gains(source: Source, template: TemplatePlanes) -> list[Gains]:

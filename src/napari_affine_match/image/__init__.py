@@ -8,6 +8,7 @@ from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable
 from .multiscale import Multiscale, is_multiscale, read_precisely, stored_levels
+from .objects import Outline, boxed_outline, find_outline, silhouette
 from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid, fill_missing
 from .source import Box, Source, with_data
@@ -21,6 +22,7 @@ __all__ = [
     "Box",
     "Grid",
     "Multiscale",
+    "Outline",
     "Piece",
     "Plane",
     "Pyramid",
@@ -28,8 +30,10 @@ __all__ = [
     "Source",
     "TemplatePlanes",
     "blur",
+    "boxed_outline",
     "chunk_shape",
     "fill_missing",
+    "find_outline",
     "gradient",
     "has_alpha",
     "is_dask",
@@ -45,6 +49,7 @@ __all__ = [
     "sample",
     "sample_under",
     "sharpest_shift",
+    "silhouette",
     "single_threaded_blas",
     "sliceable",
     "spline_coefficients",

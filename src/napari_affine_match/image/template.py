@@ -13,7 +13,7 @@ from ..model import Array, Geometry, Motion, Pair, Pose, Template
 from .filters import gradient
 from .grid import Grid
 from .plane import Plane, Pyramid, fill_missing
-from .source import standardize
+from .source import Source, standardize
 
 SMALLEST_OBJECT = 14
 """Pixels across. Smaller objects are too easily imitated, and cost the most to seek."""
@@ -87,6 +87,14 @@ class TemplatePlanes:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def like_own(self, picture: Array) -> Plane:
+        """Return another picture that has the template's channels, in its colors."""
+        mixing = self.mixing
+        if mixing is None and picture.ndim == 3:
+            mixing = np.full((1, picture.shape[2]), 1 / picture.shape[2], np.float32)
+        source = Source([picture], 2 if picture.ndim == 3 else None, mixing)
+        return source.read(source.whole)
 
     @cached_property
     def leading(self) -> TemplatePlanes:

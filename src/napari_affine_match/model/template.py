@@ -11,6 +11,8 @@ import numpy as np
 from ..files import ImageInfo, Location, checked, parts_of, plain, read_document, record, write_document
 from .types import Array
 
+_CROPS = ("examples", "counterexamples")
+
 
 @dataclass(frozen=True, eq=False)
 class Template:
@@ -31,6 +33,9 @@ class Template:
         The name, pixel type, channel names and pixel size of the picture that it was made from.
     original
         That picture with all its channels, last, if ``mean`` holds only one of them.
+    examples, counterexamples
+        The crops that it was learned from, and those of what it is not, with ``mean``'s channels.
+        A search for its kind reads them, and NaN pixels do not count.
     """
 
     mean: Array
@@ -39,6 +44,8 @@ class Template:
     modes: Array | None = None
     info: ImageInfo | None = field(default=None, kw_only=True)
     original: Array | None = field(default=None, kw_only=True)
+    examples: tuple[Array, ...] = field(default=(), kw_only=True)
+    counterexamples: tuple[Array, ...] = field(default=(), kw_only=True)
 
     def with_one_channel(self, channel: int) -> Template:
         """Return the grey template of one channel, whose ``original`` keeps them all."""
@@ -47,7 +54,10 @@ class Template:
         if dtype and np.dtype(dtype).kind != "f":  # which takes less room in a file
             whole = np.nan_to_num(whole).astype(dtype)
         std, modes = (None if part is None else part[..., channel] for part in (self.std, self.modes))
-        return replace(self, mean=self.mean[..., channel], std=std, modes=modes, original=whole)
+        crops: dict[str, Any] = {
+            name: tuple(each[..., channel] for each in getattr(self, name)) for name in _CROPS
+        }
+        return replace(self, mean=self.mean[..., channel], std=std, modes=modes, original=whole, **crops)
 
     def with_all_channels(self) -> Template:
         """Undo ``with_one_channel``. What was learned of one channel's variation cannot be, and stays."""
@@ -82,6 +92,10 @@ class Template:
             and (mask is None or (mask.shape == mean.shape[:2] and mask.any()))
             and (std is None or std.shape == mean.shape)
             and (modes is None or modes.shape[1:] == mean.shape)
+            and all(
+                crop.ndim == mean.ndim and crop.shape[2:] == mean.shape[2:] and np.isfinite(crop).any()
+                for crop in (*self.examples, *self.counterexamples)
+            )
             and (self.original is None or self.original.shape[:-1] == mean.shape)
         ):
             raise ValueError("the template is empty, or the shapes of its arrays disagree")
@@ -93,4 +107,5 @@ class Template:
             parts.append(f"mask={np.count_nonzero(self.mask) / np.size(self.mask):.0%}")
         if self.modes is not None:
             parts.append(f"modes={len(self.modes)}")
+        parts += [f"{name}={len(getattr(self, name))}" for name in _CROPS if getattr(self, name)]
         return f"Template({', '.join(parts)})"

@@ -2,6 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
+import numpy as np
+
+from ..files import ImageFile, is_path, open_image
+from ..image import stored_levels
+from ..model import Array
+
 
 def plane_axes(
     name: str, sizes: tuple[int, ...], shape: tuple[int, int], given: int | None, remembered: int | None
@@ -25,3 +34,28 @@ def plane_axes(
             "Set channel_axis to the axis that is neither."
         )
     return readings[0]
+
+
+def read_planes(
+    name: str, array: Any, shape: tuple[int, int], box: tuple[slice, slice], *axes: int | None
+) -> tuple[Array, Any]:
+    """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
+    array = open_image(array) if is_path(array) else stored_levels(array)[0]
+    if isinstance(array, ImageFile) and "C" in array.axes:
+        axes = (2, None)
+    array = array if hasattr(array, "dtype") else np.asarray(array)
+    plane = plane_axes(name, tuple(array.shape), shape, *axes)
+    index = [slice(None)] * len(array.shape)
+    index[plane[0]], index[plane[1]] = box
+    region = np.asanyarray(array[tuple(index)])
+    if region.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {region.dtype}, but must hold real numbers.")
+    if np.ma.is_masked(region):
+        region = np.where(np.ma.getmaskarray(region), np.nan, region)
+    region = np.moveaxis(np.asarray(region), plane, (0, 1))
+    others = region.shape[2:]
+
+    def restore(canvas: Array) -> Array:
+        return np.moveaxis(canvas.reshape(*canvas.shape[:2], *others), (0, 1), plane)
+
+    return region.reshape(*region.shape[:2], math.prod(others)), restore

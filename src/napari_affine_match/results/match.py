@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..files import ImageFile, ImageInfo, Location, is_path, open_image
-from ..image import stored_levels
+from ..files import ImageFile, ImageInfo, Location
 from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Progress, Template, Wave
 from .aligning import moving_picture, save_warped
-from .axes import plane_axes
+from .axes import read_planes
 from .drawing import bounding_box, draw_warped, template_blur, template_outline, template_picture
 from .resampling import Interpolator, antialiasing, draw_mapped
 
@@ -192,7 +190,7 @@ class Match:
         box = bounding_box(
             geometry, self.pose, (0, 0), self.image_shape, margin=_SPLINE_REACH + 3 * max(blur)
         )
-        region, restore = _planes("image", image, self.image_shape, box, channel_axis, self.channel_axis)
+        region, restore = read_planes("image", image, self.image_shape, box, channel_axis, self.channel_axis)
         pose = self.pose.shifted((-box[0].start, -box[1].start))
         picture = Interpolator(region, order, blur)
         canvas = picture.blank_canvas(geometry.template_shape)
@@ -302,7 +300,7 @@ class Match:
         blur = template_blur(self.geometry, self.pose)
         if values is not None:
             shape, remembered = self.geometry.template_shape, self.channel_axis
-            planes, restore = _planes("values", values, shape, np.s_[:, :], channel_axis, remembered)
+            planes, restore = read_planes("values", values, shape, np.s_[:, :], channel_axis, remembered)
             return Interpolator(planes, order, blur), restore
         channels = self.template.mean.shape[2:]
         picture = template_picture(self.template, order, blur)
@@ -331,26 +329,3 @@ def _points(points: Any) -> Array:
             f"points has shape {points.shape}, but must be (N, 2): one (row, col) for each point."
         )
     return points
-
-
-def _planes(name: str, array: Any, shape: tuple[int, int], box: _Box, *axes: int | None) -> tuple[Array, Any]:
-    """Read a box of an array as (rows, cols, planes). Also return what puts a result's axes back."""
-    array = open_image(array) if is_path(array) else stored_levels(array)[0]
-    if isinstance(array, ImageFile) and "C" in array.axes:
-        axes = (2, None)
-    array = array if hasattr(array, "dtype") else np.asarray(array)
-    plane = plane_axes(name, tuple(array.shape), shape, *axes)
-    index = [slice(None)] * len(array.shape)
-    index[plane[0]], index[plane[1]] = box
-    region = np.asanyarray(array[tuple(index)])
-    if region.dtype.kind not in "biuf":
-        raise ValueError(f"{name} holds {region.dtype}, but must hold real numbers.")
-    if np.ma.is_masked(region):
-        region = np.where(np.ma.getmaskarray(region), np.nan, region)
-    region = np.moveaxis(np.asarray(region), plane, (0, 1))
-    others = region.shape[2:]
-
-    def restore(canvas: Array) -> Array:
-        return np.moveaxis(canvas.reshape(*canvas.shape[:2], *others), (0, 1), plane)
-
-    return region.reshape(*region.shape[:2], math.prod(others)), restore

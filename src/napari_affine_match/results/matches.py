@@ -12,6 +12,7 @@ from ..model import Array, Pair, Progress
 from .aligning import Steadied, searched_stack
 from .drawing import bounding_box, draw_warped, template_blur, template_picture
 from .exports import export
+from .labels import label_image, measurements
 from .match import MEASURES, Match
 from .records import read_results, write_results
 
@@ -37,6 +38,8 @@ class Matches(Sequence[Match]):
     ----------
     failures
         ``{frame: reason}`` for the images that could not be searched.
+    left_out
+        How many more objects were seen but not listed, because under 60% of each is in view.
     like
         A match such as the search gives, or None. An empty table takes its columns from it.
     """
@@ -47,8 +50,9 @@ class Matches(Sequence[Match]):
         failures: Mapping[int, str] | None = None,
         *,
         like: Match | None = None,
+        left_out: int = 0,
     ) -> None:
-        self._found = tuple(found)
+        self._found, self.left_out = tuple(found), left_out
         self.failures = dict(failures or {})
         self.like = self._found[0] if self._found else like
 
@@ -66,7 +70,9 @@ class Matches(Sequence[Match]):
         if isinstance(index, int | np.integer):
             return self._found[index]
         numbers = np.arange(len(self))[list(index) if isinstance(index, tuple) else index]
-        return Matches([self._found[number] for number in numbers], self.failures, like=self.like)
+        return Matches(
+            [self._found[number] for number in numbers], self.failures, like=self.like, left_out=self.left_out
+        )
 
     @classmethod
     def joined(cls, parts: Iterable[Matches]) -> Matches:
@@ -74,12 +80,19 @@ class Matches(Sequence[Match]):
         parts = list(parts)
         failures = {frame: reason for part in parts for frame, reason in part.failures.items()}
         like = next((part.like for part in parts if part.like is not None), None)
-        return cls((found for part in parts for found in part), failures, like=like)
+        return cls(
+            (found for part in parts for found in part),
+            failures,
+            like=like,
+            left_out=sum(part.left_out for part in parts),
+        )
 
     def mapped(self, change: Callable[[Match], Match], failures: Mapping[int, str] | None = None) -> Matches:
         """Return this result with each match changed, and with other ``failures`` if they are given."""
         failures = self.failures if failures is None else failures
-        return Matches(map(change, self), failures, like=self.like and change(self.like))
+        return Matches(
+            map(change, self), failures, like=self.like and change(self.like), left_out=self.left_out
+        )
 
     @property
     def table(self) -> pd.DataFrame:
@@ -111,21 +124,62 @@ class Matches(Sequence[Match]):
         """
         if not step > 0:
             raise ValueError(f"step is {step!r}, but must be a positive number of image pixels.")
-        channels = self[0].template.mean.shape[2:] if self else ()
+        channels = max((found.template.mean.shape[2:] for found in self), default=())
         canvas = np.full((*shape, *channels), np.nan, np.float32)
-        blur = None
+        blurs: dict[Any, tuple[float, ...]] = {}
+        best = {found.template: found for found in reversed(self._found)}
         for found in reversed(self._found):
             down, across = bounding_box(found.geometry, found.pose, origin, shape, step)
             if not canvas[down, across].size:
                 continue
-            # The best match's blur serves all, so that the template is prepared once.
-            blur = blur or template_blur(self[0].geometry, self[0].pose, step)
+            # The best match's blur serves all, so that each template is prepared once.
+            if (blur := blurs.get(found.template)) is None:
+                blur = blurs[found.template] = template_blur(found.geometry, best[found.template].pose, step)
             corner = (origin[0] + step * down.start, origin[1] + step * across.start)
             picture = template_picture(found.template, 1, blur)
             draw_warped(
                 np.atleast_3d(canvas)[down, across], picture, found.geometry, found.pose, corner, step
             )
         return canvas
+
+    def labels(
+        self,
+        origin: Pair = (0, 0),
+        shape: tuple[int, int] | None = None,
+        step: float = 1.0,
+        *,
+        frame: int | None = None,
+    ) -> Array:
+        """Return an int32 image in which row ``i`` of the table has the label ``i + 1``, and the ground 0.
+
+        Each label is the template's object, without its margin, at the match's pose. Where two overlap,
+        they meet in the middle. Matches of several images give a stack.
+
+        Parameters
+        ----------
+        origin, shape, step
+            A part of the image's grid, as in `render`. By default, all of it.
+        frame
+            Only this image of several.
+        """
+        return label_image(self, self.like, origin, shape, step, frame)
+
+    def measure(self, image: Any, *, channel_axis: int | None = None) -> pd.DataFrame:
+        """Return the table, with each object's size and intensities under `labels`.
+
+        The new columns are ``area`` and ``diameter``, in the units of the pixel size if the search knew
+        it, and ``intensity_mean``, ``intensity_total`` and ``intensity_max``. With several channels, each
+        of these ends in a channel's name or index. NaN pixels do not count.
+
+        Parameters
+        ----------
+        image
+            The searched image, or another on its grid, as an array or a path. For matches of several images,
+            what `match_each` takes. Of a lazy array, only the parts round the objects are read.
+        channel_axis
+            Where its channels are. By default, where the searched image's were.
+        """
+        return self.table.join(measurements(self, self.like, image, channel_axis))
 
     def save(self, path: Location) -> None:
         """Write a file of the kind that the path ends in. A failed save leaves any old file whole.
@@ -136,7 +190,7 @@ class Matches(Sequence[Match]):
         """
         suffix = check_suffix(path, ".json", ".csv", ".geojson", ".zip")
         if suffix == ".json":
-            write_results(path, self, self.failures, self.like)
+            write_results(path, self, self.failures, self.like, self.left_out)
         else:
             export(path, self, self.table)
 
@@ -166,11 +220,12 @@ class Matches(Sequence[Match]):
     @classmethod
     def load(cls, path: Location) -> Matches:
         """Read a ``.json`` file that ``save`` wrote."""
-        found, failures, like = read_results(path)
-        return cls(found, failures, like=like)
+        found, failures, like, left_out = read_results(path)
+        return cls(found, failures, like=like, left_out=left_out)
 
     def __repr__(self) -> str:
         lines = [f"Matches: {len(self)} found" + (f", {len(self.failures)} failed" if self.failures else "")]
+        lines[0] += f", {self.left_out} left out at the border" if self.left_out else ""
         lines += [f"  {found!r}" for found in self._found[:_LISTED]]
         if len(self) > _LISTED:
             lines.append(f"  and {len(self) - _LISTED} more: see .table")

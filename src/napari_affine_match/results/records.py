@@ -27,7 +27,7 @@ from ..files import (
 from ..model import Elastic, Geometry, Options, Pose, Template, Wave
 from .match import Match
 
-_Results = tuple[list[Match], dict[int, str], Match | None]
+_Results = tuple[list[Match], dict[int, str], Match | None, int]
 
 _SHARED = {"template": "templates", "options": "options", "searched": "images"}
 """The fields whose values many matches share, and the list in the file that holds each value once."""
@@ -67,11 +67,11 @@ def read_records(parts: list[dict[str, Any]]) -> list[tuple[list[Match], Match |
 
 
 def write_results(
-    path: Location, matches: Sequence[Match], failures: Mapping[int, str], like: Match | None
+    path: Location, matches: Sequence[Match], failures: Mapping[int, str], like: Match | None, left_out: int
 ) -> None:
     """Write matches, and why some frames could not be searched."""
     reasons = [{"frame": frame, "reason": str(reason)} for frame, reason in failures.items()]
-    write_document(path, "results", {"failures": reasons} | Records().of(matches, like))
+    write_document(path, "results", {"failures": reasons, "left_out": left_out} | Records().of(matches, like))
 
 
 def read_results(path: Location) -> _Results:
@@ -154,6 +154,7 @@ def _file_schema() -> Any:
         "matches": many(record("match", match)),
         "like": record("match", match) | None,
         "failures": many(record("failure", {"frame": index, "reason": str})),
+        "left_out": (index, 0),
         "templates": many(Template.schema()),
         "options": many(record("options", options, Options)),
         "images": (list[ImageInfo], []),
@@ -173,7 +174,9 @@ def _deformation(kind: str, **given: Any) -> Wave | Elastic:
     return Elastic(terms, **parts)
 
 
-def _results(matches: list[Any], like: Any, failures: list[Any], **lists: list[Any]) -> _Results:
+def _results(
+    matches: list[Any], like: Any, failures: list[Any], left_out: int, **lists: list[Any]
+) -> _Results:
     def built(values: dict[str, Any]) -> Match:
         for name, key in _SHARED.items():
             if values[name] is not None:
@@ -185,7 +188,7 @@ def _results(matches: list[Any], like: Any, failures: list[Any], **lists: list[A
         return _possible(Match(geometry=Geometry(values["template"].mean.shape[:2], *spacings), **values))
 
     reasons = {each["frame"]: each["reason"] for each in failures}
-    return [built(each) for each in matches], reasons, like and built(like)
+    return [built(each) for each in matches], reasons, like and built(like), left_out
 
 
 def _possible(found: Match) -> Match:

@@ -1,116 +1,65 @@
-"""The search of one region for every instance, with the same stages as the search for the best."""
+"""The search of one region for every instance: the template's copies, or all the members of its kind."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from functools import partial
 
-import numpy as np
+from ..model import Pair, Progress, Tick
+from ..verdict import DECISIVE, Finding, Member, as_candidates, copies_stand_apart, could_be_copy
+from .find_copies import WHOLE, distinct_objects, find_copies
+from .kind import Kind, find_members
+from .region import Region
+from .screen import FINE, MIDDLING, ROUGH
 
-from ..model import CANDIDATE, Array, Progress, Tick, principal_scales
-from ..verdict import Finding, claim
-from .region import GLANCE, PARTS, Region, background
-from .screen import FINE, MIDDLING, ROUGH, Stage
-
-_WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
-_OUTLINE_STAGES = (
-    Stage(11, 6),
-    Stage(16, 6),
-)  # for objects: coarse enough not to see that their textures differ
-_BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
-_MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
-_EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last
-
-# Agreements that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
-_ROUGH_AGREEMENT, _MIDDLING_AGREEMENT = 0.55, 0.5
-_FINE_AGREEMENT = 0.15
-_LOOK_ALIKE_AGREEMENT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
-_CLEAR_AGREEMENT = 1.0  # one new candidate this good is worth another batch
-_PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
-_ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
-_BEATEN = 12  # other poses on the objects, kept to show what a wrong pose reaches there
-_FITS, _HOPE = 24, 8.0  # fitting stops once none of so many comes within these log odds of a match
-_FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher agreements
-_RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
-_SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
+_PROPOSALS, _ORDINARY_IMAGE = 100, 30  # screened in the first look at an image of so many templates' area
+_SCREENED, _FITTED = 40, 3  # of those
+_COPY_AGREEMENT = 1.0  # worth a fit. Lower notices fainter copies, and costs time on every crowd
+_SHARED_TEXTURE = 42.0  # more than members of a kind share by their outlines alone
+_SAME_PLACE = 0.25  # of the template's size
 
 
-def find_every(region: Region, progress: Progress) -> list[Finding]:
+def find_every(region: Region, kind: Kind, progress: Progress) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
-    pool = beaten = np.zeros(0, CANDIDATE)
-    size = round(_BATCH[0] + _BATCH[1] * region.room)
-    telling = np.array([_LOOK_ALIKE_AGREEMENT, _CLEAR_AGREEMENT])
-    if not region.verdict.figure.objectness:
-        telling *= max(_FEW_PIXELS / math.prod(region.template.geometry.template_shape), 1) ** 0.5
-    for look, done in ((_WHOLE, 0.0), (PARTS, 0.2)):
-        tick = partial(progress, done)
-        proposals = region.propose(look, size * _MOST_BATCHES, tick)
-        for start in range(0, len(proposals), size):
-            before = (pool["agreement"][:, None] > telling).sum(0)
-            pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
-            pool = pool[_passing(pool, pool["agreement"] > _MIDDLING_AGREEMENT)]
-            owners = _owners(region, pool)
-            beaten = region.distinct(beaten, pool[region.apart(pool, pool[owners])][:_BEATEN])[:_BEATEN]
-            pool = pool[owners == np.arange(len(pool))]
-            likely, clear = (pool["agreement"][:, None] > telling).sum(0) - before
-            if likely < _EXHAUSTED * size and clear <= 0:
-                break
+    wanted, verdict = kind.options.look_alikes, region.verdict
+    if wanted is False and not kind.counterexamples:
+        return find_copies(region, progress)
+    members, presence = find_members(region.source, region.box, kind, partial(progress, 0.0))
+    marks = [found for found in members if math.isinf(found.odds)]
 
-    tick = partial(progress, 0.5)
-    pool, ambiguous = _finished(region, pool, tick)
-    beaten = region.screen(beaten, FINE, tick)
-    findings: list[Finding] = []
-    for start in range(0, len(pool), _FITS):
-        done = 0.55 + 0.45 * start / len(pool)
-        findings += region.examine(pool[start : start + _FITS], partial(progress, done))
-        if max(found.odds for found in findings[start:]) < -_HOPE:
-            break
-    level = _clutter(region, findings, pool["screening"], beaten["screening"])
-    return [
-        replace(found, background=level, ambiguous=bool(doubt))
-        for found, doubt in zip(findings, ambiguous, strict=False)
-    ]
+    def unmarked(fits: list[Finding]) -> list[Finding]:
+        """The place that an example was cut from says nothing of copies."""
+        return [found for found in fits if not _is_marked(region, found.pose.center, marks)]
+
+    if presence > 0 and wanted is not False:
+        best = _best_few(region, marks, partial(progress, 0.3))
+        if not any(
+            found.odds_itself > DECISIVE or found.likeness.texture > _SHARED_TEXTURE
+            for found in unmarked(best)
+        ):
+            # The template's own place is the thing itself, and has an exact pose.
+            origins = as_candidates(verdict, [found for found in marks if found.odds > 0 and kind.count == 1])
+            return [*region.examine(origins, partial(progress, 0.9)), *members]
+    fits = find_copies(region, lambda done: progress(0.4 + 0.6 * done))
+    fits = [verdict.weigh(found, region.source.shape) for found in fits]
+    if wanted is False or (wanted is None and copies_stand_apart(unmarked(fits))):
+        return [*filter(could_be_copy, fits), *marks]
+    return [*fits, *members]
 
 
-def _clutter(region: Region, findings: list[Finding], totals: Array, beaten: Array) -> float:
-    """Return the total that background reaches: that of what follows the last finding to stand out."""
-    level = 1.0
-    for index in range(len(findings) - 1, -1, -1):
-        level = background(np.concatenate([totals[index + 1 : index + 4], beaten]))
-        alone = replace(findings[index], background=level)
-        if region.verdict.weigh(alone, region.shape).odds > 0:
-            break
-    return level
+def _best_few(region: Region, marks: list[Member], tick: Tick) -> list[Finding]:
+    """Fit the objects that one quick look finds most like the template, if they could be copies."""
+    keep = _PROPOSALS * max(region.room / _ORDINARY_IMAGE, 1) ** 0.5
+    found = region.screen(region.propose(WHOLE, keep, tick)[:], ROUGH, tick)
+    found = found[[not _is_marked(region, center, marks) for center in found["center"]]]
+    found = distinct_objects(region, region.screen(found[:_SCREENED], MIDDLING, tick))[: 2 * _FITTED]
+    found = region.screener.with_variants(found, len(found), region.screener.symmetries)
+    found = distinct_objects(region, region.screen(found, FINE, tick))
+    return region.examine(found[found["agreement"] > _COPY_AGREEMENT][:_FITTED], tick)
 
 
-def _owners(region: Region, candidates: Array) -> Array:
-    overlap = region.verdict.options.max_overlap
-    return claim(region.verdict.figure, candidates, max(overlap, min(overlap + _SAME_OBJECT, 0.9)))
-
-
-def _passing(candidates: Array, passes: Array) -> Array:
-    return passes | (np.arange(len(candidates)) < _ALWAYS_FITTED)
-
-
-def _screened(region: Region, proposals: Array, tick: Tick) -> Array:
-    rough, middling = _OUTLINE_STAGES if region.verdict.figure.objectness > 0.5 else (ROUGH, MIDDLING)
-    found = region.screen(proposals, rough, tick)
-    found = region.screen(found[_passing(found, found["agreement"] > _ROUGH_AGREEMENT)], middling, tick)
-    large, small = principal_scales(found["linear"] / region.template.geometry.pixel_ratio)
-    found["screening"] -= _PER_STRETCH * np.log(large / small)
-    return found
-
-
-def _finished(region: Region, pool: Array, tick: Tick) -> tuple[Array, Array]:
-    """Choose among each object's symmetric poses, and return those worth a fit and which are ambiguous."""
-    alike = region.verdict.figure.objectness > 0
-    strong = pool["agreement"] > _LOOK_ALIKE_AGREEMENT
-    floor = pool["screening"][strong].min(initial=np.inf) if alike else np.inf
-    found = region.screener.with_variants(pool, int(np.count_nonzero(strong)), region.screener.symmetries)
-    found = region.screen(found, FINE, tick)
-    found = found[_passing(found, (found["agreement"] > _FINE_AGREEMENT) | (found["screening"] > floor))]
-    owners = _owners(region, found)
-    survives = owners == np.arange(len(found))
-    rivals = ~survives & (found["screening"] > _RIVAL * found["screening"][owners])
-    return found[survives], np.isin(np.flatnonzero(survives), owners[rivals])
+def _is_marked(region: Region, center: Pair, marks: list[Member]) -> bool:
+    return any(
+        math.dist(center, mark.pose.center) < _SAME_PLACE * region.template.side_at(mark.pose)
+        for mark in marks
+    )

@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
-from ..model import CANDIDATE, SAME_POSE, Array, Pose, Progress, Tick, distinct
-from ..verdict import DECISIVE, Finding, Kind, Verdict, learned_evidence
+from ..model import CANDIDATE, SAME_POSE, Array, Progress, Tick, distinct
+from ..verdict import DECISIVE, Finding, Verdict
 from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
-from .screen import FINE, FINEST, MIDDLING, ROUGH, Stage
+from .screen import FINE, FINEST, MIDDLING, ROUGH
 
 _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no look-alikes
 _EXACT = 0.7  # and no look-alike leaves so little excess over the noise
@@ -21,7 +21,6 @@ _PROMISING = 1.35  # an agreement that could settle the search without a lead
 _PROPOSALS = (60, 200, 900, 600)  # screened in each round
 _TILE_ROOM = 6  # times the template's area. In a smaller image it may be a neighboring tile
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
-_CLASS_PROPOSALS, _CLASS_STAGE = 1800, Stage(18, 6)  # a loose class needs more, and a finer first grid
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _SLID = 2  # candidates that are also tried a little to each side
@@ -76,22 +75,6 @@ def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
     if agreement * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
         return _MOST_RIVALS
     return (_MOST_RIVALS if agreement > _PROMISING / 2 else 2) if last else 0
-
-
-def find_instances(region: Region, kind: Kind, most: int, progress: Progress) -> list[Finding]:
-    """Search for a loose class, whose instances screen little better than clutter, by its learned model."""
-    tick = partial(progress, 0.3)
-    keep = _CLASS_PROPOSALS * max(region.room / _ORDINARY_IMAGE, 1)
-    found = region.screen(
-        np.concatenate([region.propose(look, keep, tick)[:] for look in (GLANCE, PARTS)]), _CLASS_STAGE, tick
-    )
-    found = region.screen(found[: round(keep / 2)], Stage(MIDDLING.side, ROUGH.steps), tick)
-    found["screening"] = learned_evidence(region.pyramid, kind, found) if len(found) else 0
-    found = region.distinct(found)
-    plausible = np.count_nonzero(
-        found["screening"] > -region.verdict.log_prior(Pose(), region.source.shape) - 2 * DECISIVE
-    )
-    return region.examine(found[: max(min(int(plausible), most), 3)], partial(progress, 0.7))
 
 
 def _rounds(

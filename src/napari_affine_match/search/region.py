@@ -73,6 +73,7 @@ class Region:
         self.source, self.pyramid, self._colors = source, source.pyramid(box), source.pyramid(box, None)
         self._proposer, self.screener, self._examiner = stages
         self.verdict, self.template = stages.examiner.verdict, stages.examiner.verdict.template
+        self.box = box
         self.shape = box.bottom - box.top, box.right - box.left
         self.room = (
             math.prod(self.shape) * math.prod(self.template.geometry.image_spacing) / self.template.area

@@ -12,7 +12,8 @@ from ..model import MAX_MATCHES, Geometry, Options, Progress, Template, Tick
 from ..verdict import Finding, Verdict, select_all, select_best
 from .camera import past_the_camera
 from .find_all import find_every
-from .find_best import find_best, find_instances
+from .find_best import find_best
+from .kind import Kind
 from .region import Region, Stages
 from .simplex import simplex_search
 from .structure import StructureSearcher
@@ -61,6 +62,11 @@ class Searcher:
         return StructureSearcher(self.template, self.planes, self.options, self.find == "all")
 
     @cached_property
+    def kind(self) -> Kind:
+        """What seeks others of the template's kind."""
+        return Kind(self.template, self.planes, self.options)
+
+    @cached_property
     def for_all(self) -> Searcher:
         """The same search, for every instance."""
         return replace(self, find="all")
@@ -82,10 +88,8 @@ class Searcher:
             return simplex_search(source, self.template, self.stages.examiner, most, progress)
         with single_threaded_blas():
             region = Region(source, box, self.stages)
-            if self.verdict.kind is not None:
-                return find_instances(region, self.verdict.kind, most, progress)
             if self.find == "all":
-                return find_every(region, progress)
+                return find_every(region, self.kind, progress)
             return past_the_camera(region, find_best(region, progress, hasty, self.midway), progress)
 
     def select(self, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:

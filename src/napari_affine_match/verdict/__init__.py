@@ -13,40 +13,68 @@ from .agreement import (
     high_passed,
     local_agreement,
 )
+from .counting import (
+    IN_VIEW,
+    PER_SIZE,
+    PER_STRETCH,
+    CrowdFeatures,
+    Cut,
+    Member,
+    against_rivals,
+    against_strangers,
+    best_level,
+    both_of,
+    compete,
+    copies_stand_apart,
+    could_be_copy,
+    select_all,
+)
 from .cuts import check_count, passes
-from .every import select_all
 from .examiner import Examiner
 from .finding import USUAL_BACKGROUND, Finding, Suspicion
 from .hypotheses import Verdict
-from .learned import Kind, learned_evidence
-from .likeness import uncovered
-from .overlap import claim
-from .selection import DECISIVE, select_best
+from .likeness import Likeness, uncovered
+from .overlap import Body, claim
+from .selection import DECISIVE, as_candidates, select_best
 from .structure import StructureExaminer, is_one_modality
 
 __all__ = [
     "CORRELATION",
     "DECISIVE",
     "DETAIL",
+    "IN_VIEW",
     "OURS",
     "PAD",
+    "PER_SIZE",
+    "PER_STRETCH",
     "SHARED",
     "TELLING",
     "THEIRS",
     "USUAL_BACKGROUND",
     "WORK_ROWS",
+    "Body",
+    "CrowdFeatures",
+    "Cut",
     "Examiner",
     "Finding",
-    "Kind",
+    "Likeness",
+    "Member",
     "StructureExaminer",
     "Suspicion",
     "Verdict",
+    "against_rivals",
+    "against_strangers",
+    "as_candidates",
+    "best_level",
+    "both_of",
     "check_count",
     "claim",
+    "compete",
+    "copies_stand_apart",
+    "could_be_copy",
     "flatten",
     "high_passed",
     "is_one_modality",
-    "learned_evidence",
     "local_agreement",
     "passes",
     "select_all",

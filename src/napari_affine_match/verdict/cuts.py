@@ -8,7 +8,11 @@ from .finding import Finding
 
 def passes(options: Options, found: Finding) -> bool:
     """Tell whether a selected finding reaches ``min_probability`` and ``min_score``."""
-    return found.probability >= options.min_probability and found.likeness.score >= (options.min_score or 0)
+    return (
+        not found.cut_off
+        and found.probability >= options.min_probability
+        and found.likeness.score >= (options.min_score or 0)
+    )
 
 
 def check_count(count: int) -> None:

@@ -10,11 +10,8 @@ from ..image import Source
 from ..model import Pose, Tick
 from .finding import Finding
 from .hypotheses import Verdict
-from .learned import evidence_of
 from .likeness import measure
 from .poses import within_limits
-
-_LED_ASTRAY = 3.0  # a fit that loses this much learned evidence has followed what surrounds the object
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +36,10 @@ class Examiner:
 
         Its odds are those of a pose with no lead over the background. With 0 steps the pose is only judged.
         """
-        verdict, kind_odds = self.verdict, None
+        verdict = self.verdict
         plain, outside = within_limits(
             self.fit(source, start, sign, steps, tick), verdict.options.limits, tick
         )
-        if verdict.kind is not None:
-            before, after = (evidence_of(verdict.kind, plain, pose) for pose in (start, plain.pose))
-            if after < before - _LED_ASTRAY:
-                plain, outside = fit(plain.posterior, plain.compared, start, steps=0), False
-            kind_odds = max(before, after) + verdict.log_prior(plain.pose, source.shape)
         bent, convincing = deform(source, plain, verdict.options.deformation if steps else None, tick)
         found = Finding(
             pose=bent.pose,
@@ -56,6 +48,5 @@ class Examiner:
             covariance=pose_covariance(bent),
             likeness=measure(bent if convincing else plain),
             out_of_range=outside,
-            kind_odds=kind_odds,
         )
         return verdict.weigh(found, source.shape)

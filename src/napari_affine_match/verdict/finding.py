@@ -42,14 +42,14 @@ class Finding:
         Its screening score, and that which the rest of the image reaches. Their ratio is its lead.
     out_of_range
         Whether the object lies outside the options' ranges, so that the pose is only the nearest allowed.
-    kind_odds
-        The log odds that it is of the template's kind, where a model of the kind gives them.
     suspicion
         Set if the pose is one that a pattern fixed to the camera would give.
     odds, odds_itself
         The log odds that it is a match, and that it is the thing itself.
     look_alike, camera
         Whether it matches only as another of the template's kind; whether it shows the camera's pattern.
+    cut_off
+        Whether a search for all leaves it out, because too little of it is in view.
     """
 
     pose: Pose
@@ -60,13 +60,13 @@ class Finding:
     screening: float = USUAL_BACKGROUND
     background: float = USUAL_BACKGROUND
     out_of_range: bool = False
-    kind_odds: float | None = None
     suspicion: Suspicion | None = None
     odds: float = 0.0
     odds_itself: float = 0.0
     look_alike: bool = False
     camera: bool = False
     ambiguous: bool = False
+    cut_off: bool = False
     appearance: str = "intensity"
     channel_gains: tuple[float, ...] = ()
 

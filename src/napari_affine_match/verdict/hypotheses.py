@@ -15,7 +15,6 @@ import numpy as np
 from ..image import TemplatePlanes
 from ..model import Options, Pose
 from .finding import Finding
-from .learned import Kind, loose_kind
 from .objectness import Figure, figure_of
 from .poses import pose_log_prior
 from .weights import weighed
@@ -76,11 +75,6 @@ class Verdict:
         """The template as object and ground."""
         return figure_of(self.template)
 
-    @cached_property
-    def kind(self) -> Kind | None:
-        """The model of a loose class, or None."""
-        return loose_kind(self.template)
-
     def log_prior(self, pose: Pose, shape: tuple[int, int]) -> float:
         """Return the log prior probability of a pose, in an image of this shape."""
         return pose_log_prior(self.template, self.options, pose, shape)
@@ -95,7 +89,7 @@ class Verdict:
             measures["look_alike"] |= {"objectness": 1.0, "flat_ink": 0.0}
         odds = {name: weighed(name, values) for name, values in measures.items()}
         itself = float(np.logaddexp(odds["copy"], odds["damaged"]))
-        alike = odds["look_alike"] if found.kind_odds is None else found.kind_odds
+        alike = odds["look_alike"]
         alike = -math.inf if wanted is False else alike
         camera = -math.inf
         if found.suspicion is not None:

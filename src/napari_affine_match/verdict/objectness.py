@@ -9,6 +9,7 @@ import numpy as np
 
 from ..image import Grid, TemplatePlanes
 from ..model import Array
+from .overlap import Body
 
 _SIDE = 28
 _RINGS = 7  # of a fifth of the half-width each; the last holds the corners
@@ -25,15 +26,12 @@ class Figure:
     objectness
         From 0, for a field of view whose content runs off its edges, to 1, for one centered object.
         Only objects are expected to have look-alikes.
-    grid
-        The template on a small grid.
     body
-        (rows, cols): the points that the object takes up: the mask, less a plain margin.
+        What the object takes up: the mask, less a plain margin.
     """
 
     objectness: float
-    grid: Grid
-    body: Array
+    body: Body
 
 
 def figure_of(template: TemplatePlanes) -> Figure:
@@ -55,10 +53,19 @@ def figure_of(template: TemplatePlanes) -> Figure:
     objectness = objectness if template.variance is None else 1.0
     body = inside & (np.abs(plane.pixels[0] - medians[-1]) > _GROUND * contrast)
     if objectness < 0.5 or plane.valid is not None or body.mean() < 0.1:
-        return Figure(objectness, grid, inside)
+        return Figure(objectness, _body(grid, inside))
     # What has part of the object on both sides of it belongs to the object.
     between = [
         np.maximum.accumulate(body, axis) & np.flip(np.maximum.accumulate(np.flip(body, axis), axis), axis)
         for axis in (0, 1)
     ]
-    return Figure(objectness, grid, between[0] & between[1])
+    return Figure(objectness, _body(grid, between[0] & between[1]))
+
+
+def _body(grid: Grid, mask: Array) -> Body:
+    def holds(offsets: Array) -> Array:
+        cells = np.rint((offsets - grid.offsets[:, :1]) / np.c_[list(grid.plane.step)]).astype(int)
+        return mask[*cells.clip(0, np.c_[list(mask.shape)] - 1)]
+
+    low, high = (end(grid.offsets[:, mask.ravel()], axis=1) for end in (np.min, np.max))
+    return Body.of(holds, np.diag(high - low + grid.plane.step) / 2, (low + high) / 2)

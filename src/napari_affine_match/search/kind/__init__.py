@@ -1,0 +1,6 @@
+"""The search for every member of the template's kind, which learns from the image that it searches."""
+
+from .examples import Kind
+from .findings import find_members
+
+__all__ = ["Kind", "find_members"]
