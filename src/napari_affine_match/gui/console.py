@@ -30,7 +30,8 @@ def match_layers(
         Of a stack, the plane on screen is searched.
     template_layer
         An Image layer (or a list, as above), or a Shapes or Labels layer that marks the template on an
-        image. Any selected shapes, or the selected label, are used; otherwise all.
+        image. Any selected shapes, or the selected label, are used; otherwise all. To find all
+        objects, each shape is an example. A mapping from labels to such layers seeks several templates.
     find
         "best", "all", or "track" to follow one object through a stack from the plane on screen.
     progress
@@ -51,6 +52,8 @@ def match_layers(
             boolean array.
         image_spacing, template_spacing
             Pixel sizes to use in place of the layers' own.
+        teach
+            Learn from the corrections that were made by hand to the last such search for all objects.
 
     Returns
     -------
@@ -58,8 +61,9 @@ def match_layers(
         Empty if the template is not there.
     """
     viewer = unwrapped(viewer)
-    query = read_query(viewer, Request.of(image_layer, template_layer, find, **arguments))
-    store = ResultStore.of(viewer)
+    request, store = Request.of(image_layer, template_layer, find, **arguments), ResultStore.of(viewer)
+    query = read_query(viewer, request)
+    query = store.taught(query) if request.teach else query
     result = store.show(Outcome.of(query).filled(query.run(progress), store.view))
     if hasattr(viewer, "window"):  # a ViewerModel needs no Qt
         from .widgets import show_table

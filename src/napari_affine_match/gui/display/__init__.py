@@ -1,7 +1,7 @@
 """Layers out: a viewer's results, and the layers that show or export them."""
 
 from .entry import Entry, is_measured
-from .export_layers import Plan, rectified, resampled, stabilized, warped
+from .export_layers import Plan, by_label, measured, rectified, resampled, stabilized, warped
 from .landmarks import Landmarks
 from .outcome import Outcome
 from .outlines import is_click
@@ -23,10 +23,12 @@ __all__ = [
     "ResultStore",
     "View",
     "add_files",
+    "by_label",
     "contrast_limits",
     "count",
     "is_click",
     "is_measured",
+    "measured",
     "rectified",
     "resampled",
     "show_template",

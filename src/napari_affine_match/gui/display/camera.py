@@ -73,5 +73,5 @@ def uncover(viewer: Any, image: LayerPlane, template: TemplateSource) -> list[st
         if ids.index(layer.unique_id) > ids.index(searched[0].unique_id) or searched[0].blending == "additive"
     ]
     for layer in covering:
-        set_aside(layer, template.drawn)
+        set_aside(layer, template)
     return [layer.name for layer in covering]

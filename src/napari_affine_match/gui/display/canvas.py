@@ -112,14 +112,20 @@ def drawn_at_once(brush: Brush, entries: Sequence[Entry], box: Array, frames: in
 
 
 def drawn_lazily(brush: Brush, entries: Sequence[Entry], box: Array, frames: int | None) -> list[Any]:
-    """Like ``drawn_at_once``, but return a pyramid whose tiles are drawn when napari asks for them."""
-    size, pixel = box[1] - box[0], brush.finish(brush.blank[None, None])[0, 0]
+    """Like ``drawn_at_once``, but return a ``pyramid``."""
     by_frame = [tuple(entries)] if frames is None else _by_frame(entries, frames)
+    pixel = brush.finish(brush.blank[None, None])[0, 0]
+    return pyramid(lambda frame, *where: draw(brush, by_frame[frame], *where), box, frames, pixel)
+
+
+def pyramid(picture: Callable[..., Array], box: Array, frames: int | None, pixel: Array) -> list[Any]:
+    """Return levels whose tiles ``picture(frame, low, shape, step)`` draws when napari asks for them."""
+    size = box[1] - box[0]
     halvings = math.ceil(math.log2(size.max() / _TILE)) if np.prod(size) > _LARGEST**2 else 0
     levels = []
     for step in (2 ** np.arange(halvings + 1)).tolist():
-        shape = (len(by_frame), *np.maximum(size // step, 1).tolist(), *pixel.shape)
-        tile = partial(_tile, brush, by_frame, box[0] + step // 2, step)
+        shape = (frames or 1, *np.maximum(size // step, 1).tolist(), *pixel.shape)
+        tile = partial(_tile, picture, box[0] + step // 2, step)
         level = on_demand(tile, shape, (1, _TILE, _TILE, *pixel.shape), pixel.dtype)
         levels.append(level[0] if frames is None else level)
     return levels
@@ -132,7 +138,7 @@ def _by_frame(entries: Sequence[Entry], frames: int) -> list[Any]:
     return groups
 
 
-def _tile(brush: Brush, by_frame: Sequence[Any], start: Array, step: int, *region: slice) -> Array:
+def _tile(picture: Callable[..., Array], start: Array, step: int, *region: slice) -> Array:
     frames, rows, cols, *colors = region
     low, high = np.array([(rows.start, cols.start), (rows.stop, cols.stop)])
-    return draw(brush, by_frame[frames.start], start + step * low, high - low, step)[(None, ..., *colors)]
+    return picture(frames.start, start + step * low, high - low, step)[(None, ..., *colors)]

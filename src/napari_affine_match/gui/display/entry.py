@@ -24,7 +24,7 @@ class Entry:
 
     @cached_property
     def row(self) -> dict[str, Any]:
-        """Its row of the table."""
+        """Its row of the table. Measuring adds to it."""
         return self.match.to_dict()
 
     @cached_property

@@ -14,13 +14,25 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from napari.layers import Labels, Points, Shapes
 
 from ...model import Array, Progress
 from ...results import Match, Matches
 from ...tracking import stabilize
-from ..inputs import LayerPlane, Slider, all_channels, crop, style_of, template_pixel, transform, translation
-from .canvas import MOST_PIXELS, Brush, Canvas, drawn_at_once, drawn_lazily, new_layer, spans_frames
+from ..inputs import (
+    LayerPlane,
+    Slider,
+    all_channels,
+    as_input,
+    crop,
+    describe,
+    style_of,
+    template_pixel,
+    transform,
+    translation,
+)
+from .canvas import MOST_PIXELS, Brush, Canvas, drawn_at_once, drawn_lazily, new_layer, pyramid, spans_frames
 from .entry import Entry
 from .marks import Marks
 from .outcome import Outcome
@@ -31,11 +43,50 @@ Plan = Callable[[Progress], list[Callable[[], Any]]]
 _MOST_AT_ONCE = 1 << 26  # values in a warped layer; a larger one is drawn as it comes into view
 
 
+def by_label(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Return the entries of each template."""
+    labels = dict.fromkeys(entry.match.label for entry in entries)
+    return [[entry for entry in entries if entry.match.label == label] for label in labels]
+
+
+def measured(outcome: Outcome, entries: Sequence[Entry]) -> tuple[dict[Entry, Any], Callable[[], Any]]:
+    """Return each object's size and intensities, and what makes a Labels layer with their numbers."""
+    image, many = outcome.image.at(entries[0].match.frame), spans_frames(entries, outcome.image)
+    plane = image if many and image.with_channels.frame_axis != image.frame_axis else image.with_channels
+    info = describe(plane)
+    matches = Matches(
+        replace(each.match, searched=info, frame=each.match.frame if many else None) for each in entries
+    )
+    table = matches.measure(as_input(plane, plane.pixels(all_frames=many)), channel_axis=-1)
+    table = table.drop(columns=matches.table.columns)
+    # In the image's own unit, which the search does not use unless the template has one too.
+    factors = math.prod(info.pixel_size or (1,)) / np.prod(
+        [each.geometry.image_spacing for each in matches], 1
+    )
+    table = table.assign(area=table.area * factors, diameter=table.diameter * np.sqrt(factors))
+
+    def picture(frame: int, low: Array, shape: Array, step: int) -> Array:
+        return matches.labels(tuple(low), tuple(shape), step, frame=frame if many else None)
+
+    frames = image.frames if many else None
+    levels = pyramid(picture, np.array([(0, 0), image.shape]), frames, np.zeros((), np.int32))
+    if (frames or 1) * math.prod(image.shape) <= _MOST_AT_ONCE:
+        levels = [levels[0].compute(scheduler="synchronous")]
+    levels = [image.embed(level, all_frames=many) for level in levels]
+    canvas = Canvas(levels, image.placement(np.eye(3), all_frames=many))
+    features = pd.DataFrame([each.row for each in entries]).assign(**table, index=range(1, len(entries) + 1))
+    make = partial(
+        new_layer, canvas, labels=True, name=f"{outcome.name} labels", features=features, opacity=0.4
+    )
+    return dict(zip(entries, table.to_dict("records"), strict=True)), make
+
+
 def resampled(outcome: Outcome, entries: Sequence[Entry]) -> Plan:
     """Plan the template on the image's own grid: one layer, or one for each channel that was a layer."""
-    plane = outcome.image if outcome.query is None else outcome.query.template.plane
+    label = entries[0].match.label
+    plane = outcome.sources[label].plane if outcome.sources else outcome.image
     mean = all_channels(entries[0].match.template)
-    count, name = mean.shape[2], f"{outcome.name} on {outcome.image.name}"
+    count, name = mean.shape[2], f"{label or outcome.name} on {outcome.image.name}"
     apart = 1 < count == len(plane.styles)
 
     def resample(_: Progress) -> list[Callable[[], Any]]:
@@ -58,8 +109,13 @@ def aligned_template(
 ) -> tuple[Canvas, bool]:
     """Return the template's own values on the image's grid, in one channel or all, and if they are RGB."""
     image = outcome.image
-    plane = image if outcome.query is None else outcome.query.template.plane
-    count = all_channels(entries[0].match.template).shape[2]
+    plane = outcome.sources[entries[0].match.label].plane if outcome.sources else image
+    counts = {all_channels(template).shape[2] for template in {entry.match.template for entry in entries}}
+    if len(counts) > 1:
+        raise ValueError(
+            "These templates differ in their channels: use Resample overlay for a layer of each."
+        )
+    count = counts.pop()
     rgb, sliders = plane.rgb and count == 3, []
     if count > 1 and not rgb and channel is None:
         own = (each for each in image.sliders() if each.axis + len(image.index) == image.channel_axis)
@@ -74,18 +130,23 @@ def aligned_template(
 
 def warped(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any) -> Plan:
     """Plan a layer that lies on the template, moved onto the objects."""
-    image, query = outcome.image, outcome.query
+    own = [label for label, source in outcome.sources.items() if layer.unique_id in source.plane.ids]
+    entries = [entry for entry in entries if entry.match.label in own] or entries
+    if len(by_label(entries)) > 1:
+        raise ValueError(
+            "These matches are of several templates: first select some of the one that it lies on."
+        )
+    image, source = outcome.image, outcome.sources.get(entries[0].match.label)
     name, matches = f"{layer.name} on {image.name}", [entry.match for entry in entries]
     if isinstance(layer, Points | Shapes):
         marks = Marks(viewer, layer, name, matches)
-        return lambda _: [marks.onto_image(None if query is None else query.template, image)]
+        return lambda _: [marks.onto_image(source, image)]
     plane, order = LayerPlane.first(viewer, layer), 0 if isinstance(layer, Labels) else 3
     followed = _followed(plane, image) if spans_frames(entries, image) else None
 
     def resample(progress: Progress) -> list[Callable[[], Any]]:
         to_template = np.eye(3)  # a file does not say where the template lay, so these are its pixels
-        if query is not None:
-            source = query.template
+        if source is not None:
             to_template = translation(np.negative(source.origin)) @ plane.matrix_to(source.plane)
 
         @lru_cache(maxsize=8)
@@ -106,9 +167,10 @@ def rectified(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: An
     """Plan objects as the template would show them: those that were searched, or another layer's."""
     image, matches = outcome.image, [entry.match for entry in entries]
     many = spans_frames(entries, image)
+    suffix = f"{matches[0].label or ''} rectified".lstrip()
     place = partial(_stack_place, viewer, image, matches)
     if isinstance(layer, Points | Shapes):
-        marks = Marks(viewer, layer, f"{layer.name} rectified", matches)
+        marks = Marks(viewer, layer, f"{layer.name} {suffix}", matches)
         sliders = marks.kept_on_template(image)
         placement = place(sliders)
         return lambda _: [marks.onto_template(image, sliders, placement)]
@@ -138,7 +200,7 @@ def rectified(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: An
         data = _stacked([objects(plane.moved(each), progress) for each in _places(sliders)], sliders)
         data = np.moveaxis(data, len(sliders), 0)
         canvas = Canvas([data if len(matches) > 1 else data[0]], placement)
-        return _maker(canvas, plane, f"{plane.name} rectified", labels=not order)
+        return _maker(canvas, plane, f"{plane.name} {suffix}", labels=not order)
 
     return lambda progress: [resample(plane, progress) for plane in planes]
 

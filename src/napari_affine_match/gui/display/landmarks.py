@@ -41,7 +41,7 @@ class Landmarks:
 
     def __init__(self, result: Result) -> None:
         self.result, outcome = result, result.outcome
-        chosen = result.selected or result.shown
+        chosen = result.selected or (result.shown if len(outcome.labels) == 1 else [])
         self.number = chosen[0] if len(chosen) == 1 else None
         like = outcome.example() if self.number is None else outcome.entries[self.number].match
         frame = outcome.image.on_screen(result.viewer).frame if self.number is None else like.frame
@@ -53,15 +53,15 @@ class Landmarks:
         self._count, self._history = 0, (-1, -1)
         self._used: list[Any] = []
         self.picture = Image(
-            self._plane.embed(outcome.overlay.in_own_colors(like.template)),
+            self._plane.embed(outcome.overlay.in_own_colors(like)),
             rgb=True,
-            name=f"{outcome.name} to click",
+            name=f"{like.label or outcome.name} to click",
             metadata={MADE_HERE: "landmarks"},
             **self._plane.placement(self._to_plane),
         )
         self.points = Points(
             ndim=len(self._plane.index),
-            name=f"{outcome.name} landmarks",
+            name=f"{like.label or outcome.name} landmarks",
             features={"pair": np.zeros(0, int)},
             size=min(self._plane.shape) / 60,
             metadata={MADE_HERE: "landmarks"},
@@ -73,9 +73,9 @@ class Landmarks:
 
     def start(self) -> None:
         """Show both pictures, ready to be clicked."""
-        viewer, query = self.result.viewer, self.result.outcome.query
-        if query is not None:
-            uncover(viewer, self._plane, query.template)
+        viewer = self.result.viewer
+        for source in self.result.outcome.sources.values():
+            uncover(viewer, self._plane, source)
         for layer in (self.picture, self.points):
             layer.visible = True
             if layer not in viewer.layers:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...results import Match, Matches
-from ..inputs import LayerPlane, Query
+from ..inputs import LayerPlane, Query, TemplateSource
 from .entry import Entry
 from .overlay import Overlay, View
 
@@ -36,6 +36,7 @@ class Outcome:
     query: Query | None = None
     entries: list[Entry] = field(default_factory=list)
     failures: dict[int, str] = field(default_factory=dict)
+    left_out: int = 0
     complete: bool = False
     warning: str = ""
     news: list[str] = field(default_factory=list)
@@ -43,12 +44,24 @@ class Outcome:
     @classmethod
     def of(cls, query: Query) -> Outcome:
         """Return the outcome of a search that has found nothing yet."""
-        return cls(query.image, query.template.name, query.key, query)
+        return cls(query.image, query.name, query.key, query)
+
+    @property
+    def sources(self) -> dict[str | None, TemplateSource]:
+        """Where each label's template came from. A file does not say."""
+        return (
+            {} if self.query is None else {label: part.template for label, part in self.query.parts.items()}
+        )
+
+    @property
+    def labels(self) -> list[str | None]:
+        """The labels that were sought, in order."""
+        return list(dict.fromkeys([*self.sources, *(entry.match.label for entry in self.entries)]))
 
     @cached_property
     def overlay(self) -> Overlay:
         """What draws the entries."""
-        return Overlay(self.image, None if self.query is None else self.query.template.plane)
+        return Overlay(self.image, {label: source.plane for label, source in self.sources.items()})
 
     @property
     def found_any(self) -> bool:
@@ -56,19 +69,25 @@ class Outcome:
         return any(entry.accepted for entry in self.entries)
 
     def example(self) -> Match:
-        """Return a match of this template, of no particular pose, to make others from."""
-        if self.entries:
-            return self.entries[0].match
-        if self.query is None:
+        """Return a match to make another from: of the first template that was not found, if there is one."""
+        found = {entry.match.label for entry in self.entries if entry.accepted}
+        if self.query is not None and (missing := [label for label in self.sources if label not in found]):
+            return self.query.blank(missing[0])
+        if not self.entries:
             raise ValueError("That file holds no match, and so no template.")
-        return self.query.blank()
+        return self.entries[0].match
 
     def repeats(self, other: Outcome) -> bool:
-        """Tell whether another outcome is of the same job and, pixel for pixel, the same template."""
-        if self.key != other.key or not (self.entries and other.entries):
-            return False
-        ours, theirs = (each.entries[0].match.template.mean for each in (self, other))
-        return np.array_equal(ours, theirs, equal_nan=True)
+        """Tell whether another outcome is of the same job and, pixel for pixel, the same templates."""
+        ours, theirs = (
+            {e.match.label: e.match.template.mean for e in each.entries} for each in (self, other)
+        )
+        same = [np.array_equal(ours[label], theirs[label], equal_nan=True) for label in ours.keys() & theirs]
+        return self.key == other.key and bool(same) and all(same)
+
+    def continues(self, other: Outcome) -> bool:
+        """Tell whether this is a further attempt to find all that another did."""
+        return self.query is not None and other.query is not None and self.query.continues(other.query)
 
     def entry(self, found: Match) -> Entry:
         """Return a match's entry, with its row and outline computed."""
@@ -79,7 +98,7 @@ class Outcome:
     def filled(self, matches: Matches, view: View) -> Outcome:
         """Take in all the matches, and do the slow part of drawing them."""
         self.entries, self.failures = [self.entry(found) for found in matches], matches.failures
-        self.complete = True
+        self.left_out, self.complete = matches.left_out, True
         if accepted := [entry for entry in self.entries if entry.accepted]:
             self.overlay.canvas(self.entries, accepted, view)
         return self

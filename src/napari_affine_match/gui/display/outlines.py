@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import cycle, takewhile
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,19 @@ import pandas as pd
 from psygnal import Signal
 
 from ...model import Array
-from ..inputs import LayerPlane, transform
+from ..inputs import LayerPlane, polygon_of, transform
 from .entry import Entry
 
 _SURE, _DOUBTFUL, _SELECTED = (1.0, 0.7, 0.0, 1.0), (1.0, 0.15, 0.15, 1.0), (0.0, 0.9, 1.0, 1.0)
+# Of the classes, in order: amber, blue, green, pink, brown, violet. None is the red or the cyan above.
+_CLASSES = (
+    _SURE,
+    (0.2, 0.45, 1, 1),
+    (0.1, 0.8, 0.2, 1),
+    (1, 0.4, 0.8, 1),
+    (0.6, 0.4, 0.2, 1),
+    (0.6, 0.3, 1, 1),
+)
 _CLEAR = (1.0, 1.0, 1.0, 0.0)
 _LINE = 1.5  # an outline's width, in screen pixels
 _WIDTH_SLACK = 1.3  # how far the zoom may change before the outlines are given a new width
@@ -75,6 +84,7 @@ class Outlines:
         self._shapes: list[_Shape] = []  # in the layer's order
         self._numbered: dict[int, _Shape] = {}
         self._columns: list[str] = []
+        self._colors: dict[Any, tuple[float, ...]] = {}
         self._written = pd.DataFrame()
         self._added = pd.DataFrame()  # the user's columns, with no rows
         self._editing, self._legible = False, True
@@ -101,18 +111,30 @@ class Outlines:
         self._read()
         return {number: shape.cells for number, shape in self._numbered.items() if shape.cells}
 
+    @property
+    def drawings(self) -> list[tuple[int | None, Array]]:
+        """The frame and the polygon, in the image's pixels, of each closed shape that the user has drawn."""
+        self._read()
+        plane, drawings = self._plane, []
+        for shape, vertices, kind in zip(self._shapes, self.layer.data, self.layer.shape_type, strict=False):
+            if shape.entry is None and kind not in ("line", "path"):
+                frame = None if plane.frame_axis is None else round(vertices[0, plane.frame_axis])
+                drawings.append((frame, polygon_of(vertices.astype(float), kind)[:, plane.axes]))
+        return drawings
+
     def reset(self, plane: LayerPlane) -> None:
         """Start again, for another search."""
         self._plane, self._numbered = plane, {}
 
-    def show(self, entries: Mapping[int, Entry], columns: Sequence[str]) -> None:
+    def show(self, entries: Mapping[int, Entry], columns: Sequence[str], labels: Sequence[Any]) -> None:
         """Draw these entries and no others, with their rows as the layer's features."""
         self._read()
         layer, self._columns = self.layer, list(columns)
+        self._colors = dict(zip(labels, cycle(_CLASSES)))
         drawn = [shape for shape in self._shapes if shape.entry is not None]
         kept = [shape for shape in drawn if self._still_shows(shape, entries.get(shape.number))]
         for number, entry in entries.items():
-            self._numbered.setdefault(number, _Shape(number=number, color=_color(entry))).entry = entry
+            self._numbered.setdefault(number, _Shape(number=number, color=self._color(entry))).entry = entry
         wanted = [self._numbered[number] for number in entries]
         with self._edit():
             if not kept == drawn == wanted:
@@ -160,7 +182,9 @@ class Outlines:
         layer, colors = self.layer, np.array(self.layer.edge_color)
         for place, shape in enumerate(self._shapes):
             if shape.entry is not None and "edge" not in shape.colors:
-                colors[place] = shape.color = _SELECTED if shape.number in selected else _color(shape.entry)
+                colors[place] = shape.color = (
+                    _SELECTED if shape.number in selected else self._color(shape.entry)
+                )
         drawn_by_hand = {place for place in layer.selected_data if self._shapes[place].entry is None}
         places = {place for place, shape in enumerate(self._shapes) if shape.number in selected}
         with self._edit(), layer.block_thumbnail_update():
@@ -197,6 +221,9 @@ class Outlines:
             return False
         return shape.entry is entry or shape.number in self._moving
 
+    def _color(self, entry: Entry) -> tuple[float, ...]:
+        return self._colors.get(entry.match.label, _SURE) if entry.accepted else _DOUBTFUL
+
     def _polygon(self, shape: _Shape) -> Array:
         assert shape.entry is not None
         found = shape.entry.match
@@ -210,6 +237,9 @@ class Outlines:
             texts = [f"{places.get(each.number, '')} {each.row.get('label', '')}" for each in self._shapes]
             if (texts := [text.strip() for text in texts]) != self.layer.text.string.array.tolist():
                 self.layer.text.string = _texts(texts)
+            if len(self._colors) > 1 and self._shapes:
+                colors = [_SURE if each.entry is None else self._color(each.entry) for each in self._shapes]
+                self.layer.text.color = {"array": np.array(colors, float), "default": _SURE}
             self.fit_to(self._zoom)
 
     def _write(self) -> None:
@@ -322,10 +352,6 @@ def is_click(event: Any) -> Generator[None, None, bool]:
     while event.type == "mouse_move":
         yield
     return bool(np.abs(event.pos - start).max() <= _DRAG)
-
-
-def _color(entry: Entry) -> tuple[float, ...]:
-    return _SURE if entry.accepted else _DOUBTFUL
 
 
 def _texts(texts: list[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,11 +18,11 @@ from .entry import Entry
 from .template_layers import contrast_limits
 
 VIEWS = {
-    "magenta and green": "Grey where the two agree. A misfit has magenta and green fringes.",
-    "own colors": "The template, as its own layer shows it.",
-    "checkerboard": "Lines should run on unbroken from square to square.",
-    "swipe": "Lines should run on unbroken where the template ends.",
-    "edges": "The template's edges should lie on the image's.",
+    "magenta and green": "A good fit is grey, a misfit colored.",
+    "own colors": "The template, as its layer shows it.",
+    "checkerboard": "Lines should cross the squares unbroken.",
+    "swipe": "Lines should cross the seam unbroken.",
+    "edges": "These should lie on the image's edges.",
 }
 """The ways to draw the overlay, and how to read each."""
 
@@ -51,11 +51,11 @@ class View(NamedTuple):
 class Overlay:
     """Draws matches in RGBA, and keeps each one's patch. A pixel is packed in one number until the end.
 
-    ``template`` is the plane that the template was taken from, whose display settings are its own colors.
+    ``templates`` are the planes that each label's template came from, whose settings are its own colors.
     """
 
-    def __init__(self, image: LayerPlane, template: LayerPlane | None) -> None:
-        self._image, self._template = image, template
+    def __init__(self, image: LayerPlane, templates: Mapping[Any, LayerPlane]) -> None:
+        self._image, self._templates = image, templates
         self._patches: weakref.WeakKeyDictionary[Entry, dict[str, Array]] = weakref.WeakKeyDictionary()
         self._tones: weakref.WeakKeyDictionary[Entry, Any] = weakref.WeakKeyDictionary()
         self._pictures: dict[tuple[Template, bool], Template] = {}
@@ -78,16 +78,16 @@ class Overlay:
             levels = [drawn_at_once(brush, shown, box, None)]
         return Canvas([plane.embed(level) for level in levels], plane.placement(translation(box[0])))
 
-    def in_own_colors(self, template: Template) -> Array:
-        """Return a template as RGBA, on its own grid."""
-        return _unpacked(_packed(self._picture(template, colored=True).mean))
+    def in_own_colors(self, found: Match) -> Array:
+        """Return a match's template as RGBA, on its own grid."""
+        return _unpacked(_packed(self._picture(found, colored=True).mean))
 
     def _at_own_resolution(self, entry: Entry, view: View) -> Canvas:
         """Leave the resampling to napari, so that a template finer than the image keeps its detail."""
         found = entry.match
         rows, cols = np.ogrid[: found.geometry.template_shape[0], : found.geometry.template_shape[1]]
         points = (down * rows + across * cols + shift for down, across, shift in found.matrix[:2])
-        pixels = _packed(self._picture(found.template, colored=True).mean) * _uncovered(entry, view, *points)
+        pixels = _packed(self._picture(found, colored=True).mean) * _uncovered(entry, view, *points)
         return Canvas([_unpacked(pixels)], self._image.placement(found.matrix))
 
     def _paint(self, view: View, entry: Entry, rows: slice, cols: slice) -> Array:
@@ -118,7 +118,7 @@ class Overlay:
         return _packed(np.stack([middle - half, middle + half, middle - half], -1))
 
     def _warped(self, entry: Entry, rows: slice, cols: slice, *, colored: bool = False) -> Array:
-        found = replace(entry.match, template=self._picture(entry.match.template, colored=colored))
+        found = replace(entry.match, template=self._picture(entry.match, colored=colored))
         shape = len(range(rows.stop)[rows]), len(range(cols.stop)[cols])
         return Matches([found]).render((rows.start, cols.start), shape, rows.step)
 
@@ -149,19 +149,24 @@ class Overlay:
         reverse = (template - template.mean()) @ (image - image.mean()) < 0
         return np.sort(image)[places], np.sort(template)[places][:: -1 if reverse else 1]
 
-    def _picture(self, template: Template, *, colored: bool) -> Template:
+    def _picture(self, found: Match, *, colored: bool) -> Template:
         """Return a template from 0 to 1: in grey, or in its own colors."""
+        template = found.template
         if (template, colored) not in self._pictures:
-            values = self._colored(template) if colored else _stretched(grey(template))
+            values = (
+                self._colored(template, self._templates.get(found.label))
+                if colored
+                else _stretched(grey(template))
+            )
             self._pictures[template, colored] = Template(values, template.mask)
         return self._pictures[template, colored]
 
-    def _colored(self, template: Template) -> Array:
-        plane, mean = self._template or self._image, all_channels(template)
+    def _colored(self, template: Template, source: LayerPlane | None) -> Array:
+        plane, mean = source or self._image, all_channels(template)
         if plane.rgb and mean.shape[2] == 3:
             return _stretched(mean, plane.styles[0])
         channels = np.moveaxis(mean, 2, 0) if len(plane.styles) == mean.shape[2] else [grey(template)]
-        own = self._template is not None and len(channels) == mean.shape[2]
+        own = source is not None and len(channels) == mean.shape[2]
         colors = np.zeros((*mean.shape[:2], 3), np.float32)
         for channel, style in zip(channels, plane.styles, strict=False):
             table = style["colormap"].map(np.linspace(0, 1, 256))[:, :3].astype(np.float32)

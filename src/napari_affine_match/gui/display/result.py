@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from psygnal import Signal
 
 from ...model import Array
 from ...results import Match, Matches
-from ..inputs import in_world, moved
+from ..inputs import Drawn, TemplateSource, box_round, in_world, lesson, moved
 from .camera import bring_into_view, uncover
 from .entry import Entry
 from .outcome import Outcome
@@ -44,6 +45,7 @@ class Result:
         self.min_score: float | None = None
         self.shown: list[int] = []
         self.selected: list[int] = []
+        self._measured: dict[Entry, dict[str, float]] = {}
         self._deleted: set[int] = set()
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
@@ -70,7 +72,12 @@ class Result:
     def matches(self) -> Matches:
         """The matches on show."""
         like = next((entry.match for entry in self.outcome.entries), None)
-        return Matches((entry.match for entry in self.entries), self.outcome.failures, like=like)
+        return Matches(
+            (entry.match for entry in self.entries),
+            self.outcome.failures,
+            like=like,
+            left_out=self.outcome.left_out,
+        )
 
     @property
     def summary(self) -> str:
@@ -98,9 +105,35 @@ class Result:
         return bool(self._undo or self._redo or filtered or self.layers.touched)
 
     @property
-    def annotations(self) -> dict[int, dict[Any, Any]]:
-        """The values that the user has put in the outlines' ``features``, by number."""
-        return {} if self.layers.outlines is None else self.layers.outlines.annotations
+    def added_cells(self) -> dict[int, dict[Any, Any]]:
+        """For each match on show, what was measured and what the user has put in ``features``."""
+        own = {} if self.layers.outlines is None else self.layers.outlines.annotations
+        entries = self.outcome.entries
+        return {
+            number: self._measured.get(entries[number], {}) | own.get(number, {}) for number in self.shown
+        }
+
+    def lessons(self) -> dict[Any, list[tuple[TemplateSource, bool]]]:
+        """Return, by label, the objects that the user has added or deleted, here and in the runs before."""
+        outcome, image = self.outcome, self.outcome.image
+        lessons = {label: list(source.lessons) for label, source in outcome.sources.items()}
+        for number, entry in enumerate(outcome.entries):
+            found, deleted = entry.match, number in self._deleted
+            if found.by_hand != deleted:
+                new = lesson(image, found.frame, box_round(found))
+                earlier = [each for each in lessons[found.label] if not _is_at(each[0], found)]
+                lessons[found.label] = [*earlier, (new, found.by_hand)]
+        if None in lessons and self.layers.outlines is not None:  # among classes, a drawing has no label
+            lessons[None] += [(lesson(image, *drawing), True) for drawing in self.layers.outlines.drawings]
+        return lessons
+
+    def set_measured(self, measured: Mapping[Entry, dict[str, float]]) -> None:
+        """Add columns to the rows of some entries. A match that is moved afterwards has none."""
+        _ = self.added_cells  # read first, so that a changed value is not taken for the user's
+        self._measured.update(measured)
+        for entry, cells in measured.items():
+            entry.row.update(cells)
+        self._redraw()
 
     @property
     def history(self) -> tuple[int, int]:
@@ -116,10 +149,14 @@ class Result:
             self._reveal()
 
     def _reveal(self) -> None:
-        outcome, query = self.outcome, self.outcome.query
+        outcome = self.outcome
         self.layers.to_front()
-        if query is not None and (hidden := uncover(self.viewer, outcome.image, query.template)):
-            outcome.news.append(f"{hidden[0]!r} lay over the image, and has been hidden.")
+        hidden = [
+            name for each in outcome.sources.values() for name in uncover(self.viewer, outcome.image, each)
+        ]
+        if hidden:
+            which = repr(hidden[0]) if len(hidden) == 1 else f"{len(hidden)} template layers"
+            outcome.news.append(f"Hid {which}, which lay over the image.")
         frames = {entry.match.frame for entry in self.entries}
         frame = (
             outcome.image.frame
@@ -250,3 +287,11 @@ class Result:
     def _mark_selection(self) -> None:
         if self.layers.outlines is not None:
             self.layers.outlines.mark(set(self.selected))
+
+
+def _is_at(source: TemplateSource, found: Match) -> bool:
+    """Tell whether an earlier lesson is of a match's object."""
+    assert isinstance(source.drawn, Drawn)
+    points = source.drawn.polygons[0][:, source.plane.axes]
+    near = np.abs(points.mean(0) - found.pose.center) < np.ptp(points, axis=0) / 4
+    return source.plane.frame == found.frame and bool(near.all())

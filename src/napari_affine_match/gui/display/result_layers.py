@@ -173,7 +173,7 @@ class ResultLayers:
                 self._place("outline", outcome.image.to_world)
                 self._zoomed()
                 columns = dict.fromkeys(chain.from_iterable(entry.row for entry in outcome.entries))
-                self.outlines.show(shown, list(columns))
+                self.outlines.show(shown, list(columns), outcome.labels)
             if "track" in self._layers and shown:
                 self._draw_track(self._layers["track"])
         for layer in self._layers.values():

@@ -8,6 +8,7 @@ from typing import Any
 
 from psygnal import Signal
 
+from ..inputs import Query
 from .outcome import Outcome
 from .overlay import View
 from .result import Result
@@ -88,6 +89,13 @@ class ResultStore:
         self._note_kept(result)
         result.changed.emit()
 
+    def taught(self, query: Query) -> Query:
+        """Return a search for all objects, with the user's corrections of the last such search."""
+        earlier = [each for each in self._results if Outcome.of(query).continues(each.outcome)]
+        if not earlier:
+            return query
+        return query.taught((self.current if self.current in earlier else earlier[-1]).lessons())
+
     def set_view(self, view: View) -> None:
         """Draw the current overlay, and those to come, in another way."""
         self.view = view
@@ -99,20 +107,21 @@ class ResultStore:
         if self.current is not None:
             self.current.layers.blink()
 
-    def _earlier(self, outcome: Outcome) -> list[Result]:
-        others = (each for each in reversed(self._results) if each.outcome is not outcome)
-        return [each for each in others if list(each.layers) and outcome.repeats(each.outcome)]
-
     def _replaced_by(self, outcome: Outcome) -> Result | None:
-        for old in self._earlier(outcome) if outcome.complete and outcome.found_any else ():
-            if outcome.failures.keys() <= old.outcome.failures.keys() and not old.touched:
+        for old in reversed(self._results) if outcome.complete and outcome.found_any else ():
+            same = old.outcome is not outcome and list(old.layers) and outcome.repeats(old.outcome)
+            if same and outcome.failures.keys() <= old.outcome.failures.keys() and not old.touched:
                 return old
         return None
 
     def _note_kept(self, result: Result) -> None:
         """Say that earlier results of the same job stay, and hide those that the new one would lie on."""
         outcome = result.outcome
-        if outcome.complete and outcome.found_any and (earlier := self._earlier(outcome)):
+        others = (each for each in self._results if each is not result and list(each.layers))
+        earlier = [
+            each for each in others if outcome.repeats(each.outcome) or outcome.continues(each.outcome)
+        ]
+        if outcome.complete and outcome.found_any and earlier:
             for each in earlier:
                 each.layers.hide()
             outcome.news.append("The earlier result is kept, in hidden layers.")

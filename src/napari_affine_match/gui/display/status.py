@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ...results import Match
@@ -21,11 +22,22 @@ def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -
     """Describe a result, of which some candidates are shown and some are not."""
     query = outcome.query
     sentences = _found(outcome, shown) if shown else _not_found(query, hidden)
+    if len(outcome.labels) > 1 and shown:
+        sentences.insert(1, _by_label(outcome, shown))
+    if outcome.left_out:
+        cut = count(outcome.left_out, "more is", "more are")
+        sentences.append(f"{cut} cut by the border, and left out.")
     if outcome.failures:
         frame, reason = next(iter(outcome.failures.items()))
         failed = count(len(outcome.failures), "plane")
         sentences.append(f"{failed} could not be searched. Plane {frame}: {reason}")
     if query is not None:
+        sources = outcome.sources.values()
+        wanted = [each for source in sources for _, each in source.lessons]
+        if wanted or any(source.more for source in sources):
+            examples = count(sum(1 + len(source.more) for source in sources) + sum(wanted), "example")
+            wrong = f" and {count(wanted.count(False), 'deleted match', 'deleted matches')}"
+            sentences.append(f"Learned from {examples}{wrong * (False in wanted)}.")
         if isinstance(query.template.drawn, Drawn) and (shapes := len(query.template.drawn.polygons)) > 1:
             sentences.append(f"The template is {shapes} shapes together: select one to use it alone.")
         if query.template.drawn is not None and query.template.plane.name != query.image.name:
@@ -41,8 +53,8 @@ def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
         sentences = [f"Tracked through {frames} frames."]
     elif query is not None and query.all_planes:
         sentences = [f"Found {count(len(shown), 'match', 'matches')} in {frames} planes."]
-    elif len(shown) > 1:
-        sentences = [f"Found {len(shown)} matches."]
+    elif len(shown) > 1 or len(outcome.labels) > 1:
+        sentences = [f"Found {count(len(shown), 'match', 'matches')}."]
     else:
         return _one(matches[0], accepted=shown[0].accepted)
     if by_hand := sum(found.by_hand for found in matches):
@@ -52,6 +64,14 @@ def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
     if ambiguous := sum(found.ambiguous for found in matches):
         sentences.append(f"{_are(ambiguous)} ambiguous: another pose fits about as well.")
     return sentences
+
+
+def _by_label(outcome: Outcome, shown: Sequence[Entry]) -> str:
+    counts = Counter(entry.match.label for entry in shown)
+    if outcome.query is None or outcome.query.find == "all":
+        return ", ".join(f"{label}: {counts[label]}" for label in outcome.labels) + "."
+    missing = [str(label) for label in outcome.labels if not counts[label]]
+    return f"Not found: {', '.join(missing)}." if missing else ""
 
 
 def _are(number: int) -> str:

@@ -3,7 +3,14 @@
 from .areas import Drawn, is_area, polygon_of
 from .calibration import Calibration, by_size
 from .corrections import clicked, moved, placed, refined
-from .examples import Examples, examples_of_layer, examples_of_matches, examples_of_selection
+from .examples import (
+    Examples,
+    box_round,
+    examples_of_layer,
+    examples_of_matches,
+    examples_of_selection,
+    lesson,
+)
 from .lazy import crop, on_demand, sliceable
 from .planes import (
     LayerPlane,
@@ -27,6 +34,7 @@ from .templates import (
     SAMPLE,
     TemplateSource,
     all_channels,
+    as_input,
     channel_layers,
     grey,
     is_result,
@@ -48,7 +56,9 @@ __all__ = [
     "Slider",
     "TemplateSource",
     "all_channels",
+    "as_input",
     "axis_name",
+    "box_round",
     "by_size",
     "channel_layers",
     "clicked",
@@ -67,6 +77,7 @@ __all__ = [
     "is_area",
     "is_result",
     "is_split",
+    "lesson",
     "moved",
     "on_demand",
     "pixel_count",

@@ -179,3 +179,14 @@ def _fill(polygons: Sequence[Array], rows: slice, cols: slice) -> Array:
             (top, left), (bottom, right) = low - start, high - start
             mask[top:bottom, left:right] |= grid_points_in_poly(tuple(high - low), polygon - low)
     return mask
+
+
+def example_shapes(viewer: Any, layer: Any) -> list[Drawn]:
+    """Return the shapes of a layer that are examples: the selected ones, or else all.
+
+    napari selects a shape as it is drawn, which is no choice of the user's.
+    """
+    closed, selected = each_shape(viewer, layer), set(layer.selected_data)
+    just_drawn = selected == {layer.nshapes - 1} and layer.mode not in ("select", "direct")
+    chosen = [shape for index, shape in closed.items() if index in selected and not just_drawn]
+    return chosen or list(closed.values())

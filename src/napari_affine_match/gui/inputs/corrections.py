@@ -42,7 +42,9 @@ def refined(image: LayerPlane, found: Match, progress: Progress | None = None) -
     fitted = refine(whole_image(plane), found.template, found, channel_axis=-1, progress=progress)
     if fitted.pose is found.pose and not found.by_hand:
         return found
-    return replace(fitted, template=found.template, searched=found.searched, by_hand=found.by_hand)
+    return replace(
+        fitted, template=found.template, label=found.label, searched=found.searched, by_hand=found.by_hand
+    )
 
 
 def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | None = None) -> Match:
@@ -68,7 +70,8 @@ def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | N
         found = None
     if found is not None and math.dist(low + found.pose.center, point) < _NEAR * size:
         kept = {
-            name: getattr(guess, name) for name in ("template", "options", "frame", "searched", "by_hand")
+            name: getattr(guess, name)
+            for name in ("template", "label", "look_alike", "options", "frame", "searched", "by_hand")
         }
         return replace(found.shifted(low, image.shape), **kept)
     same_way = replace(guess, options=replace(like.options, appearance=like.appearance))

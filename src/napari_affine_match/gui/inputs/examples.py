@@ -10,12 +10,13 @@ import numpy as np
 from napari.layers import Image
 
 from ...model import Array
-from ...results import Matches
-from .areas import Area, Painted, each_shape, read_area
+from ...results import Match, Matches
+from .areas import Area, Drawn, Painted, each_shape, read_area
 from .planes import LayerPlane
-from .templates import TemplateSource, as_input, is_result, shown_under, template_pixel
+from .templates import TemplateSource, as_input, is_result, masked, shown_under, template_pixel
 
 _MOST_PIXELS = 1 << 27  # in a stack of crops, all of which is read
+_SMALLEST = 9  # pixels a side of a crop that can be learned from
 _MOST_LABELS = 1000  # learning from more gains nothing, and a whole segmentation is rarely meant
 
 
@@ -34,7 +35,7 @@ def examples_of_matches(plane: LayerPlane, matches: Matches, name: str) -> Examp
     def read() -> list[Any]:
         planes = (plane.at(found.frame) for found in matches)
         return [
-            _example(found.rectify(as_input(each, each.pixels()), channel_axis=-1), found.template.mask)
+            masked(found.rectify(as_input(each, each.pixels()), channel_axis=-1), found.template.mask)
             for found, each in zip(matches, planes, strict=True)
         ]
 
@@ -80,6 +81,22 @@ def examples_of_selection(viewer: Any) -> Examples:
     return Examples(partial(_read, sources), template_pixel(sources[0].plane), layers[0].name)
 
 
+def lesson(image: LayerPlane, frame: int | None, points: Array) -> TemplateSource:
+    """Return the object within a polygon of a searched image."""
+    plane = image.at(frame)
+    return TemplateSource(
+        image.name, plane, Drawn(image.name, [plane.lift(points)], plane.to_screen, np.zeros(0))
+    )
+
+
+def box_round(found: Match) -> Array:
+    """Return the corners of an upright box that holds a match's object as the template holds its own."""
+    half = np.hypot(*(found.geometry.linear(found.pose) * found.geometry.template_shape).T) / 2
+    return found.pose.center + np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]) * np.maximum(
+        half, _SMALLEST / 2
+    )
+
+
 def _source(viewer: Any, area: Area) -> TemplateSource:
     images = [layer for layer in viewer.layers if isinstance(layer, Image) and not is_result(layer)]
     if not images:
@@ -89,12 +106,4 @@ def _source(viewer: Any, area: Area) -> TemplateSource:
 
 
 def _read(sources: Sequence[TemplateSource]) -> list[Any]:
-    return [_example(*source.read()) for source in sources]
-
-
-def _example(pixels: Any, mask: Any) -> Array:
-    """Return a crop with NaN where it does not count."""
-    pixels = np.array(pixels, float)
-    if mask is not None:
-        pixels[~np.asarray(mask, bool)] = np.nan
-    return pixels
+    return [source.example() for source in sources]

@@ -30,6 +30,8 @@ def flip(template: Any, axes: tuple[int, ...]) -> Any:
     if not isinstance(template, Template):
         return np.flip(np.asarray(template), axes)
     pictures = {name: flip(getattr(template, name), axes) for name in ("mean", "mask", "std", "original")}
+    for name in ("examples", "counterexamples"):
+        pictures[name] = tuple(flip(each, axes) for each in getattr(template, name))
     return replace(template, modes=flip(template.modes, tuple(axis + 1 for axis in axes)), **pictures)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -29,6 +30,7 @@ class Request:
     image_mask: Any = None
     image_spacing: Pair | None = None
     template_spacing: Pair | None = None
+    teach: bool = False
 
     @classmethod
     def of(cls, image_layer: Any, template_layer: Any, find: str = "best", **keywords: Any) -> Request:
@@ -65,6 +67,8 @@ def _code(value: Any, name: str) -> str:
     if isinstance(value, list) and all(isinstance(each, Layer) for each in value):
         layers = ", ".join(_code(each, name) for each in value)
         return layers if len(value) == 1 else f"[{layers}]"
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key!r}: {_code(each, name)}" for key, each in value.items()) + "}"
     if np.ndim(value) > 1:
         return name
     return repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)

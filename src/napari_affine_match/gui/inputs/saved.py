@@ -84,7 +84,7 @@ def place_saved(matches: Matches, planes: Sequence[LayerPlane]) -> tuple[LayerPl
         warning = f"Warning: these results are of {theirs} those of {image.name!r}."
     elif matches and not searched:
         warning = f"The file does not say which image was searched: check that it was {image.name!r}."
-    return image, Matches((in_world(found, image) for found in matches), matches.failures), warning
+    return image, matches.mapped(lambda found: in_world(found, image)), warning
 
 
 def _is_of(found: Match, plane: LayerPlane) -> bool:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import weakref
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from napari.layers import Image
 
+from ...api import learn_template
 from ...image import Multiscale, without_alpha
-from ...model import Array, Template
+from ...model import Array, Pair, Template
 from ...results import Match
 from .areas import Area
 from .lazy import crop
@@ -22,7 +23,7 @@ MADE_HERE = "affine_match"
 SAMPLE = "affine_match_sample"
 """The metadata key that says whether a sample's layer is its "image" or its "template"."""
 
-# The template layers that were hidden to uncover a result, each with the ``key`` of any area cut from it.
+# The template layers that were hidden to uncover a result, each with the ``key`` of each area cut from it.
 _SET_ASIDE: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
@@ -47,6 +48,11 @@ class TemplateSource:
         The pixels that count: an area, a boolean array, or None.
     learned
         The learned template that ``plane`` shows, or None.
+    more
+        Further examples of its kind, from the same layer.
+    lessons, lesson_scale
+        The user's corrections of earlier results, each an object and whether it is wanted; and how many of
+        the template's pixels one of theirs is.
     """
 
     name: str
@@ -54,9 +60,36 @@ class TemplateSource:
     drawn: Area | None = None
     mask: Any = None
     learned: Template | None = None
+    more: tuple[TemplateSource, ...] = ()
+    lessons: tuple[tuple[TemplateSource, bool], ...] = ()
+    lesson_scale: Pair = (1.0, 1.0)
 
     def read(self) -> tuple[Any, Any]:
-        """Return the ``template`` and ``mask`` arguments of a search."""
+        """Return the ``template`` and ``mask`` arguments of a search. With other examples, learn from all."""
+        return (self._taught, None) if self.more or self.lessons else self._own()
+
+    def example(self) -> Array:
+        """Return this one picture, with NaN where it does not count."""
+        pixels, mask = self._own()
+        return masked(pixels.mean if isinstance(pixels, Template) else pixels, mask)
+
+    @cached_property
+    def _taught(self) -> Template:
+        from scipy import ndimage
+
+        base = self.learned
+        examples = [*((base and base.examples) or [self.example()]), *(each.example() for each in self.more)]
+        wrong = list(base.counterexamples if base else ())
+        for source, wanted in self.lessons:
+            pixels = source.example()
+            if not np.allclose(self.lesson_scale, 1):
+                pixels = ndimage.zoom(pixels, (*self.lesson_scale, 1)[: pixels.ndim], order=1)
+            (examples if wanted else wrong).append(pixels)
+        if len({each.shape[2:] for each in examples + wrong}) > 1:
+            examples, wrong = ([np.atleast_3d(each).mean(2) for each in group] for group in (examples, wrong))
+        return learn_template(examples, counterexamples=wrong, channel_axis=-1)
+
+    def _own(self) -> tuple[Any, Any]:
         pixels, mask = self.plane.pixels(), self.mask
         if isinstance(mask, Area):
             box, marked = mask.on(self.plane)
@@ -75,6 +108,14 @@ class TemplateSource:
         return (0, 0) if self.drawn is None else self.drawn.on(self.plane).origin
 
 
+def masked(pixels: Any, mask: Any) -> Array:
+    """Return a crop with NaN where it does not count."""
+    pixels = np.array(pixels, float)
+    if mask is not None:
+        pixels[~np.asarray(mask, bool)] = np.nan
+    return pixels
+
+
 def as_input(plane: LayerPlane, pixels: Any) -> Any:
     """Return a plane's pixels for a search with ``channel_axis=-1``. Only an RGB layer has alpha."""
     return without_alpha(pixels) if plane.rgb and pixels.shape[-1] == 4 else pixels
@@ -86,10 +127,10 @@ def whole_image(plane: LayerPlane) -> Any:
     return levels[0] if len(levels) == 1 else Multiscale(levels)
 
 
-def set_aside(layer: Any, area: Area | None) -> None:
+def set_aside(layer: Any, source: TemplateSource) -> None:
     """Hide a template's layer. The same search still reads it as if it were on screen."""
     layer.visible = False
-    _SET_ASIDE[layer] = area and area.key
+    _SET_ASIDE[layer] = {each.drawn.key for each in (source, *source.more) if each.drawn is not None}
     layer.events.visible.connect(_shown_again)
 
 
@@ -98,7 +139,7 @@ def _shown_again(event: Any) -> None:
 
 
 def _is_shown(layer: Any, area: Area) -> bool:
-    return layer.visible or _SET_ASIDE.get(layer) == area.key
+    return layer.visible or area.key in _SET_ASIDE.get(layer, ())
 
 
 def shown_under(viewer: Any, area: Area, searched: list[Any]) -> list[Any]:

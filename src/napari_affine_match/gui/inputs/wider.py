@@ -33,6 +33,7 @@ def search_wider(query: Query, progress: Progress) -> tuple[Match, bool] | None:
     ValueError
         If no range could be searched, and so the scale is not what is wrong.
     """
+    query = next(iter(query.parts.values()))
     trials = _trials(query, _SCALE_RANGES)
     if (
         other := _swapped(query)
@@ -78,7 +79,7 @@ def _swapped(query: Query) -> Query | None:
     """Return the search for the image in the template, if both are plain pictures of about one size."""
     source, image = query.template, query.image
     extras = (source.drawn, source.mask, source.learned, query.region)
-    if query.many_planes or query.spacings or any(each is not None for each in extras):
+    if query.many_planes or source.lessons or query.spacings or any(each is not None for each in extras):
         return None
     if max(image.shape) * _SCALE_RANGES[0][0] > max(source.plane.shape):
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from qtpy.QtWidgets import (
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -212,3 +214,48 @@ def keeping_view(viewer: Any) -> Iterator[None]:
     room = np.array(viewer.canvas.size) / np.clip(shown * viewer.scene.camera.zoom, 1, np.maximum(before, 1))
     if viewer.layers and 0 < room.min() < 1:
         viewer.scene.camera.zoom *= room.min()
+
+
+class SeveralLayers:
+    """A button whose menu ticks any number of layers. A ``Form`` takes it as it does a magicgui control."""
+
+    widget_type = "PushButton"
+
+    def __init__(self, viewer: Any, label: str, tooltip: str, changed: Callable[[], None]) -> None:
+        self.label, self.tooltip, self._viewer, self._changed = label, tooltip, viewer, changed
+        self.choices: list[Any] = []
+        self._ticked: list[Any] = []
+        self.native = button("", tooltip)
+        self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.native.setMenu(QMenu(self.native))
+        self.native.menu().aboutToShow.connect(self._fill_menu)
+
+    @property
+    def value(self) -> list[Any]:
+        """The ticked layers that are on offer."""
+        return [layer for layer in self.choices if layer in self._ticked]
+
+    @value.setter
+    def value(self, layers: Iterable[Any]) -> None:
+        self._ticked = list(layers)
+        self._changed()
+
+    def offer(self, layers: Iterable[Any]) -> None:
+        """Set the layers to choose from."""
+        self.choices = list(layers)
+        self._ticked = [layer for layer in self._ticked if layer in self._viewer.layers]
+        self.native.setText(
+            ", ".join(layer.name for layer in self.value).replace("&", "&&") or "nothing else"
+        )
+
+    def _fill_menu(self) -> None:
+        menu, ticked = self.native.menu(), set(self.value)
+        menu.clear()
+        choose = partial(partial, setattr, self, "value")
+        menu.addAction("Nothing else", choose([]))
+        menu.addAction("The layers selected in the layer list", choose(list(self._viewer.layers.selection)))
+        menu.addSeparator()
+        for layer in self.choices:
+            action = menu.addAction(layer.name.replace("&", "&&"), choose(ticked ^ {layer}))
+            action.setCheckable(True)
+            action.setChecked(layer in ticked)

@@ -9,7 +9,7 @@ from typing import Any
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
-from ...model import Array, Template
+from ...model import Array
 from ...results import Match
 from ..display import Landmarks, Result, ResultStore, count, is_click
 from ..inputs import LayerPlane, clicked, refined
@@ -163,7 +163,7 @@ class HandTools(QWidget):
             and event.button == 1
             and ((point > -0.5) & (point < plane.shape)).all()
         ):
-            self._clicks.append((plane, _typical(result, chosen[0].match.template), point))
+            self._clicks.append((plane, _typical(result, chosen[0].match.label), point))
             self._fit_clicks(result)
 
     def _fit_clicks(self, result: Result) -> None:
@@ -189,9 +189,9 @@ class HandTools(QWidget):
         self._run(work, done, "Fitting…")
 
 
-def _typical(result: Result, template: Template) -> Match:
-    """Return the match of median size among those of a template."""
-    matches = [entry.match for entry in result.entries if entry.match.template is template]
+def _typical(result: Result, label: str | None) -> Match:
+    """Return the match of median size among those of a label."""
+    matches = [entry.match for entry in result.entries if entry.match.label == label]
     return sorted(matches, key=lambda found: math.prod(found.pose.scale))[len(matches) // 2]
 
 

@@ -34,6 +34,13 @@ class MatchWidget(SearchPanel):
         self.all_planes = CheckBox(
             name="all_planes", text="All planes", tooltip="Search every plane of the stack, each on its own."
         )
+        self.teach = CheckBox(
+            value=True,
+            name="teach",
+            text="Learn from my corrections",
+            tooltip="Objects that you added to the last result are examples, and deleted ones are not.",
+        )
+        self.find_choice.changed.connect(self._chosen)
         self.open_button = button(
             "Open results…", "Show saved results, with their template and settings.", self.open_results
         )
@@ -45,7 +52,7 @@ class MatchWidget(SearchPanel):
             "Run this search on each image of a folder. With no template chosen, run a saved recipe.",
             self.run_on_folder,
         )
-        for control in (self.find_choice, self.all_planes, self.axis):
+        for control in (self.find_choice, self.teach, self.all_planes, self.axis):
             self.form.add(control)
         parts = [
             self.form,
@@ -63,12 +70,14 @@ class MatchWidget(SearchPanel):
         """Return what to find, and in which planes."""
         return {
             "find": self.find_choice.value,
+            "teach": self.find_choice.value == "all" and self.teach.value,
             "all_planes": bool(self.axis.choices) and self.all_planes.value,
         }
 
     def refresh(self, _event: Any = None) -> None:
         """Also show the controls for stacks, if the image is one."""
         super().refresh()
+        self.form.show_row(self.teach, self.find_choice.value == "all")
         self.form.show_row(self.all_planes, bool(self.axis.choices))
         self.form.show_row(self.axis, len(self.axis.choices) > 1)
         self.recipe_button.setEnabled(not self.missing())
@@ -161,7 +170,11 @@ class MatchWidget(SearchPanel):
         self.channels.value = LAYERS if len(image.ids) > 1 else image.channel_axis
         self.options.show(like.options)
         frames = [found.frame for found in matches]
-        self.find_choice.value = "all" if like.find == "all" or len(set(frames)) < len(frames) else "best"
+        self.find_choice.value = (
+            "all"
+            if like.find == "all" or len({(each.frame, each.label) for each in matches}) < len(frames)
+            else "best"
+        )
         self.all_planes.value = len(set(frames)) > 1
         if (
             like.searched
@@ -172,13 +185,15 @@ class MatchWidget(SearchPanel):
                 like.searched.unit or ""
             )
         templates = {found.label: found for found in reversed(matches or [like])}
+        layers = []
         for label, found in templates.items():
             whole = found.template.with_all_channels()
             shown = [layer for layer in self.image.choices if is_same(layer.metadata.get("template"), whole)]
             pixel = template_pixel(image, found)
-            self.template.value = (
+            layers.append(
                 shown[0] if shown else show_template(self.viewer, whole, label or f"{name} template", pixel)
             )
+        self.template.value, *self.others.value = layers
 
 
 def is_same(shown: Any, template: Template) -> bool:

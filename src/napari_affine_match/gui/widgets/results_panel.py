@@ -21,7 +21,20 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
 )
 
-from ..display import BLINK_KEY, VIEWS, Plan, ResultStore, View, count, rectified, resampled, warped
+from ..display import (
+    BLINK_KEY,
+    VIEWS,
+    Entry,
+    Plan,
+    ResultStore,
+    View,
+    by_label,
+    count,
+    measured,
+    rectified,
+    resampled,
+    warped,
+)
 from ..inputs import is_result
 from ..running import Job, explain
 from .controls import button, keeping_view, open_widget, row
@@ -118,6 +131,11 @@ class ResultsPanel(Panel):
         actions = [
             ("Delete", "Delete the selected matches.", self.delete),
             ("Inspect", "Look closely at the selected match.", self.inspect),
+            (
+                "Measure",
+                "Add each object's size and intensities to the table, and a Labels layer.",
+                self.measure,
+            ),
             ("Learn", "Learn a better template from these matches.", self.learn),
             ("Warp layer", "Put another layer through the selected matches, or through all.", None),
             ("Resample overlay", "Add the overlay as a layer with the image's own pixels.", self.resample),
@@ -198,19 +216,35 @@ class ResultsPanel(Panel):
         """Open the Learn widget, and learn from the matches on show."""
         open_widget(self.viewer, "Learn template").learn_from_matches()
 
+    def measure(self) -> None:
+        """Add the objects' sizes and intensities to the table, and their labels as a layer."""
+        result = self.result
+        outcome, entries = result.outcome, result.entries
+
+        def done(returned: tuple[dict[Entry, Any], Callable[[], Any]]) -> None:
+            layer = self.viewer.add_layer(returned[1]())
+            result.set_measured(returned[0])
+            result.layers.to_front()
+            self.view.horizontalScrollBar().setValue(self.view.horizontalScrollBar().maximum())
+            self._tell(f"Measured {count(len(entries), 'object')}, and added {layer.name!r}.")
+
+        self._run(lambda _: measured(outcome, entries), done, "Measuring…")
+
     def resample(self) -> None:
         """Add the overlay on the image's grid."""
-        self._add(lambda: resampled(self.result.outcome, self.result.entries))
+        self._add(partial(resampled, self.result.outcome), by_label(self.result.entries))
 
     def rectify(self) -> None:
         """Add the objects as a stack."""
-        self._add(lambda: rectified(self.viewer, self.result.outcome, self.result.entries), beside=True)
+        self._add(
+            partial(rectified, self.viewer, self.result.outcome), by_label(self.result.entries), beside=True
+        )
 
     def copy_table(self) -> None:
         """Copy rows as tab-separated text."""
         if self.result is not None:
             self._copy(
-                self.model.text(self.result.selected or self.result.shown, self.result.annotations),
+                self.model.text(self.result.selected or self.result.shown, self.result.added_cells),
                 "the table",
             )
 
@@ -220,7 +254,7 @@ class ResultsPanel(Panel):
 
     def save(self) -> None:
         """Ask for a path, and save the matches on show."""
-        added = [self.result.annotations.get(number, {}) for number in self.result.shown]
+        added = list(self.result.added_cells.values())
         self._save(ask_for_matches(self, self.result.matches, added))
 
     def save_aligned(self) -> None:
@@ -249,7 +283,7 @@ class ResultsPanel(Panel):
 
     def _view_chosen(self) -> None:
         self.swipe.setVisible(self.views.currentText() == "swipe")
-        self._legend.setText(f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks the overlay.")
+        self._legend.setText(f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks it.")
         self.store.set_view(View(self.views.currentText(), self.swipe.value() / 100))
 
     def _copy(self, text: str, what: str) -> None:
@@ -277,9 +311,12 @@ class ResultsPanel(Panel):
 
     def _warp(self, plan: Callable[..., Plan], layer: Any) -> None:
         result = self.result
-        self._add(lambda: plan(self.viewer, result.outcome, result.chosen, layer), beside=plan is rectified)
+        groups = by_label(result.chosen) if plan is rectified else [result.chosen]
+        self._add(partial(plan, self.viewer, result.outcome, layer=layer), groups, beside=plan is rectified)
 
-    def _add(self, make_plan: Callable[[], Plan], *, beside: bool = False) -> None:
+    def _add(
+        self, make_plan: Callable[..., Plan], groups: list[list[Entry]], *, beside: bool = False
+    ) -> None:
         def add(makers: list[Callable[[], Any]]) -> None:
             layers = [self.viewer.add_layer(make()) for make in makers]
             news = f"Added {', '.join(repr(layer.name) for layer in layers)}."
@@ -290,11 +327,11 @@ class ResultsPanel(Panel):
                 self.viewer.reset_view()
 
         try:
-            plan = make_plan()
+            plans = [make_plan(entries) for entries in groups]
         except ValueError as error:
             self._refused(error)
         else:
-            self._run(lambda job: plan(job.progress), add, "Resampling…")
+            self._run(lambda job: [make for plan in plans for make in plan(job.progress)], add, "Resampling…")
 
     def _list_layers(self) -> None:
         self._warp_menu.clear()

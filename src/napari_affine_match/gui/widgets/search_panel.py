@@ -32,7 +32,7 @@ from ..inputs import (
     slider_axes,
 )
 from ..running import PREPARING, Job, collect_once, explain, preparation
-from .controls import Choice, Form, button, folded
+from .controls import Choice, Form, SeveralLayers, button, folded
 from .files import PixelSizes
 from .no_match import NoMatch
 from .options_form import OptionsForm
@@ -55,6 +55,12 @@ class SearchPanel(Panel):
         self.image = Choice("Image", "The layer to search. Of a stack, the plane on screen is searched.")
         self.template = Choice(
             "Template", "What to find: an Image layer, or a Shapes or Labels layer that marks it on an image."
+        )
+        self.others = SeveralLayers(
+            self.viewer,
+            "Also find",
+            "Further templates, each with its layer's name as its label: other classes, or other fields.",
+            self._chosen,
         )
         self.drawn_on = Choice("Drawn on", "The image to cut the marked template from.")
         self.axis = Choice(
@@ -80,6 +86,7 @@ class SearchPanel(Panel):
         )
         self.form.add(self.template, self.draw_button)
         for control in (
+            self.others,
             self.drawn_on,
             self.pixel_sizes.control,
             self.options.controls["model"],
@@ -136,6 +143,8 @@ class SearchPanel(Panel):
         likely = [*smaller, *reversed(areas), *others]
         choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
         self.template.offer_layers(choices, next(iter(likely), None))
+        self.others.offer(layer for layer in choices if layer not in (image, self.template.value))
+        self.form.show_row(self.others, bool(self.others.choices))
         self.drawn_on.offer_layers(images, nothing="the image under it")
         self.template_mask.offer_layers(areas, nothing="none")
         self.region.offer_layers(areas, nothing="whole image")
@@ -179,16 +188,17 @@ class SearchPanel(Panel):
         """Read the controls."""
         image, template, drawn_on = self.image.value, self.template.value, self.drawn_on.value
         mask, region, channels = self.template_mask.value, self.region.value, self.channels.value
-        self._in_use = [image, template, drawn_on, mask, region]
-        if channels == LAYERS:
-            image, template, drawn_on = (
-                channel_layers(self.viewer, layer, but) if isinstance(layer, Image) else layer
-                for layer, but in ((image, template), (template, image), (drawn_on, None))
-            )
+        self._in_use = [image, template, drawn_on, mask, region, *self.others.value]
+
+        def joined(layer: Any, but: Any = None) -> Any:
+            is_joined = channels == LAYERS and isinstance(layer, Image)
+            return channel_layers(self.viewer, layer, but) if is_joined else layer
+
+        templates = {layer.name: joined(layer, image) for layer in (template, *self.others.value)}
         request = Request.of(
-            image,
-            template,
-            drawn_on=drawn_on,
+            joined(image, template),
+            templates if self.others.value else templates[template.name],
+            drawn_on=joined(drawn_on),
             mask=mask,
             image_mask=region,
             axis=self.axis.value if len(self.axis.choices) > 1 else None,
@@ -197,7 +207,8 @@ class SearchPanel(Panel):
             **self.pixel_sizes.keywords(),
             **self.options.keywords(),
         )
-        return read_query(self.viewer, request)
+        query = read_query(self.viewer, request)
+        return self.store.taught(query) if request.teach else query
 
     def run(self) -> None:
         """Start the search that the controls describe."""
@@ -238,7 +249,7 @@ class SearchPanel(Panel):
         except ValueError as error:
             self.runner.say(explain(error))
             return
-        if query.find != "best" or query.all_planes:
+        if query.find != "best" or query.all_planes or query.classes:
             self.start(query, "Searching…")
             return
         outcome = replace(Outcome.of(query), news=[news])

@@ -35,6 +35,12 @@ _COLUMNS = {
     "look_alike": ("", 0, "It is another of the template's kind, and not the thing itself."),
     "appearance": ("", 0, "What found it: the intensities, or the structure of the edges."),
     "channel": ("", 0, "The channel of the image that shows the template."),
+    "label": ("", 0, "The template that explains it best."),
+    "area": ("", 1, "The object's area, without the template's margin."),
+    "diameter": ("", 2, "That of a disc of the same area."),
+    "intensity_mean": ("", 3, "The image's mean over the object."),
+    "intensity_total": ("", 1, "The image's sum over the object."),
+    "intensity_max": ("", 3, "The image's peak in the object."),
     "scale": ("×", 4, "The object's size over the template's."),
     "world": ("", 3, "The template's center in the image layer's world coordinates."),
     "perspective": ("1/px", 6, "How fast the distance from the camera changes across the template."),
@@ -52,12 +58,17 @@ _ROOT = QModelIndex()
 
 
 def _about(column: str) -> tuple[str, int, str]:
-    return _COLUMNS.get(column) or _COLUMNS.get(column.rpartition("_")[0], ("", 3, ""))
+    return _COLUMNS.get(column) or next(
+        (about for name, about in _COLUMNS.items() if column.startswith(f"{name}_")), ("", 3, "")
+    )
 
 
 def heading(column: str, entry: Entry | None = None) -> str:
     """Return a column's name with its unit."""
     unit = _about(column)[0]
+    if column in ("area", "diameter") and entry is not None and (info := entry.match.searched) is not None:
+        unit = (info.unit or "") if info.pixel_size else "px"
+        unit += "²" * bool(unit and column == "area")
     if column.startswith("world_") and entry is not None and entry.match.world_units:
         unit = entry.match.world_units[column == "world_col"]
     return f"{column} ({unit})" if unit else column
@@ -185,7 +196,9 @@ class MatchTable(QAbstractTableModel):
             return ""
         if isinstance(value, bool | str):
             return value if isinstance(value, str) else "yes" * value
-        if column.startswith("world_") and abs(value) < 1:  # as in meters or millimeters
+        if (
+            column.startswith(("world_", "area", "diameter", "intensity_")) and abs(value) < 1
+        ):  # in large units
             return f"{value:.6g}"
         decimals, spread = _about(column)[1], entry.row.get(f"{column}_std", 0.0)
         if unknown or spread < 1e-9:

@@ -55,7 +55,7 @@ def ask_for_aligned(parent: QWidget, result: Result) -> Saving | None:
     is_movie = found.find in ("track", "drift")
     kinds = dict.fromkeys(["The movie, held still"] if is_movie else _ALIGNED, ".ome.tif")
     folder = Path(outcome.image.declared.path or "").parent
-    name = str(folder / f"{outcome.image.name if is_movie else outcome.name} aligned")
+    name = str(folder / f"{outcome.image.name if is_movie else found.label or outcome.name} aligned")
     if (answer := ask_to_save_kind(parent, "Save aligned", name, kinds)) is None:
         return None
     path, kind = answer
@@ -65,7 +65,7 @@ def ask_for_aligned(parent: QWidget, result: Result) -> Saving | None:
             stack = _as_file(outcome.image, all_frames=True)
             matches.save_aligned(path, picture=stack, reference=outcome.image.frame, progress=progress)
             return
-        source, picture = outcome.query.template if outcome.query else None, None
+        source, picture = outcome.sources.get(found.label), None
         if source is not None and source.learned is None and source.plane.with_channels is not source.plane:
             picture = _as_file(source.plane.with_channels)  # only one of its channels was on screen
             box = tuple(
