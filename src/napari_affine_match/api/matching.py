@@ -126,7 +126,12 @@ def find_labelled(
     if rivals:
         matches = sorted(matches, key=lambda found: -found.probability)[: options.max_matches]
         check_count(len(matches))
-    left_out = sum(passes(options, replace(f, cut_off=False)) for own in selected for f in own if f.cut_off)
+    left_out = sum(
+        passes(options, replace(f, cut_off=False))
+        for own in selected
+        for f in own
+        if f.cut_off and f.odds > 0
+    )
     like = replace(
         blank_match(searchers[0], searched=source.declared), label=next(iter(pairs)), image_shape=source.shape
     )
