@@ -33,7 +33,8 @@ def match_layers(
         image. Any selected shapes, or the selected label, are used; otherwise all. To find all
         objects, each shape is an example. A mapping from labels to such layers seeks several templates.
     find
-        "best", "all", or "track" to follow one object through a stack from the plane on screen.
+        "best", "all", or "track" to follow each drawn object through a stack from the plane on screen.
+        "drift" measures the stack's drift: pass it as ``template_layer`` too.
     progress
         Called with the fraction done. Raising from it cancels the search.
     **arguments

@@ -94,3 +94,47 @@ def test_a_color_template_is_tracked_in_a_grey_stack_within_a_region(viewer):
         viewer, stack, template, "track", image_mask=viewer.add_shapes([box(30, 40, 170, 200)])
     )
     assert np.abs(matches.table[["row", "col"]].values - [pose.center for pose in poses]).max() < 0.05
+
+
+def test_one_button_corrects_drift_with_no_template(viewer, opened, press):
+    picture = scene([Pose((90.0, 120.0))])
+    stack = np.array([np.roll(picture, (2 * frame, -3 * frame), (0, 1)) for frame in range(6)])
+    stack[3] = 0
+    viewer.add_image(stack, name="movie")
+    viewer.dims.set_point(0, 0)
+    widget = opened(TrackWidget)
+    status = press(widget, widget.drift_button)
+    assert "up to 18.0 px in 6 frames" in status
+    assert "measured: 3." in status
+    assert names(viewer) == ["movie", "movie drift outline", "movie stabilized"]
+    assert np.abs(viewer.layers[-1].data[5] - picture)[30:-30, 30:-30].mean().compute() < 0.02 * picture.std()
+    assert list(widget.store.current.matches.table.interpolated) == [False] * 3 + [True] + [False] * 2
+
+
+@pytest.mark.parametrize("source", ["shapes", "find all"])
+def test_several_objects_give_one_table_and_one_tracks_layer(viewer, opened, press, source):
+    paths = np.array(
+        [[(60 + 2 * k, 60 + k) for k in range(5)], [(150 - k, 170 + 3 * k) for k in range(5)]], float
+    )
+    stack = viewer.add_image(
+        np.array([scene([Pose(tuple(place)) for place in paths[:, k]]) for k in range(5)])
+    )
+    viewer.dims.set_point(0, 0)
+    widget = opened(TrackWidget)
+    if source == "shapes":
+        layer = viewer.add_shapes([box(*(place - 20.5), *(place + 20.5)) for place in paths[:, 0]])
+    else:
+        match_layers(viewer, stack, viewer.add_image(TEMPLATE), "all")
+        layer = viewer.layers[-1]
+    widget.template.value = layer
+    assert press(widget).startswith("Tracked 2 objects through 5 of 5 frames.")
+    assert list(widget.store.current.matches.table.label) == ["1", "2"] * 5
+    points = viewer.layers[f"{layer.name} track"].data.reshape(2, 5, 4)
+    assert points[:, :, 0].tolist() == [[1] * 5, [2] * 5]
+    steps = (points[..., 2:] - points[:, :1, 2:])[np.argsort(points[:, 0, 2])]
+    assert np.abs(steps - (paths - paths[:, :1])).max() < 0.3
+    widget.stabilize()
+    assert "one object to hold still" in widget.runner.status.text()
+    widget.store.current.select([1])
+    widget.stabilize()
+    assert viewer.layers[-1].name.endswith("stabilized")

@@ -42,6 +42,11 @@ class Entry:
         return _with_peak(points, above, above - center, _PEAK * math.sqrt(cols / rows) * 2)
 
     @property
+    def in_series(self) -> bool:
+        """Whether it is one frame of a track or of drift, which its label names better than its row."""
+        return self.match.find in ("track", "drift")
+
+    @property
     def size(self) -> float:
         """About how many image pixels the object is across."""
         return float(np.ptp(self.outline, axis=0).mean())

@@ -64,6 +64,11 @@ class Outcome:
         return Overlay(self.image, {label: source.plane for label, source in self.sources.items()})
 
     @property
+    def is_drift(self) -> bool:
+        """Whether its template is a whole frame, which an overlay would only hide."""
+        return any(entry.match.find == "drift" for entry in self.entries[:1])
+
+    @property
     def found_any(self) -> bool:
         """Whether any candidate counts as a match."""
         return any(entry.accepted for entry in self.entries)
@@ -99,6 +104,6 @@ class Outcome:
         """Take in all the matches, and do the slow part of drawing them."""
         self.entries, self.failures = [self.entry(found) for found in matches], matches.failures
         self.left_out, self.complete = matches.left_out, True
-        if accepted := [entry for entry in self.entries if entry.accepted]:
+        if not self.is_drift and (accepted := [entry for entry in self.entries if entry.accepted]):
             self.overlay.canvas(self.entries, accepted, view)
         return self

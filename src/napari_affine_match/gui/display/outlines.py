@@ -233,7 +233,9 @@ class Outlines:
     def _caption(self, entries: Mapping[int, Entry]) -> None:
         """Write each match's number in the table, and any label, unless the user has chosen other text."""
         if self.layer.text.string.encoding_type == "ManualStringEncoding":
-            places = {number: place for place, number in enumerate(entries, 1)}
+            places = {
+                number: place for place, number in enumerate(entries, 1) if not entries[number].in_series
+            }
             texts = [f"{places.get(each.number, '')} {each.row.get('label', '')}" for each in self._shapes]
             if (texts := [text.strip() for text in texts]) != self.layer.text.string.array.tolist():
                 self.layer.text.string = _texts(texts)

@@ -211,7 +211,7 @@ class ResultLayers:
         self.remove([role for role, layer in self._layers.items() if layer.ndim != ndim])
         for layer in self._layers.values():
             layer.visible, layer.units = True, plane.units
-        if "overlay" not in self._layers:
+        if "overlay" not in self._layers and not outcome.is_drift:
             self._adopt("overlay", self._new_overlay(self._canvas()))
         if "track" in self._layers:
             self._place("track", plane.to_world)
@@ -302,18 +302,24 @@ class ResultLayers:
 
     def _draw_track(self, layer: Any) -> None:
         """Set the points, and keep the columns that the user has added, which napari would drop."""
-        axis = 1 + (self._outcome.image.frame_axis or 0)
-        added = layer.features.drop(columns="track_id").set_index(layer.data[:, axis])
+
+        def rows() -> pd.MultiIndex:
+            return pd.MultiIndex.from_arrays(layer.data[:, [0, 1 + (self._outcome.image.frame_axis or 0)]].T)
+
+        added = layer.features.drop(columns="track_id").set_index(rows())
         layer.data = self._track(list(self._shown.values()))
         if len(added.columns):
-            self._track_features = added.combine_first(self._track_features)
-            layer.features = self._track_features.reindex(layer.data[:, axis]).reset_index(drop=True)
+            self._track_features = (
+                added.combine_first(self._track_features) if len(self._track_features) else added
+            )
+            layer.features = self._track_features.reindex(rows()).reset_index(drop=True)
 
     def _track(self, shown: Sequence[Entry]) -> Array:
-        plane = self._outcome.image
+        """Return the points of every object, whose track is numbered by its label's place."""
+        plane, numbers = self._outcome.image, {label: n for n, label in enumerate(self._outcome.labels, 1)}
         points = plane.lift(np.array([entry.match.pose.center for entry in shown]))
         points[:, plane.frame_axis] = [entry.match.frame for entry in shown]
-        return np.column_stack([np.zeros(len(points)), points])
+        return np.column_stack([[numbers[entry.match.label] for entry in shown], points])
 
 
 def _same(first: Array, second: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -31,7 +32,7 @@ def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -
         frame, reason = next(iter(outcome.failures.items()))
         failed = count(len(outcome.failures), "plane")
         sentences.append(f"{failed} could not be searched. Plane {frame}: {reason}")
-    if query is not None:
+    if query is not None and not outcome.is_drift:
         sources = outcome.sources.values()
         wanted = [each for source in sources for _, each in source.lessons]
         if wanted or any(source.more for source in sources):
@@ -49,8 +50,15 @@ def summary(outcome: Outcome, shown: Sequence[Entry], hidden: Sequence[Entry]) -
 def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
     query, matches = outcome.query, [entry.match for entry in shown]
     frames = f"{len({found.frame for found in matches})} of {outcome.image.frames}"
+    if outcome.is_drift:
+        most = max(math.dist(found.pose.center, found.geometry.middle) for found in matches)
+        guessed = [str(found.frame) for found in matches if found.interpolated]
+        named = ", ".join(guessed[:10]) + "…" * (len(guessed) > 10)
+        listed = f"Interpolated, since they could not be measured: {named}."
+        return [f"The field drifts by up to {most:.1f} px in {len(matches)} frames.", listed * bool(guessed)]
     if query is not None and query.find == "track":
-        sentences = [f"Tracked through {frames} frames."]
+        objects = len({found.label for found in matches})
+        sentences = [f"Tracked {f'{objects} objects ' * (objects > 1)}through {frames} frames."]
     elif query is not None and query.all_planes:
         sentences = [f"Found {count(len(shown), 'match', 'matches')} in {frames} planes."]
     elif len(shown) > 1 or len(outcome.labels) > 1:
@@ -62,7 +70,7 @@ def _found(outcome: Outcome, shown: Sequence[Entry]) -> list[str]:
     if doubtful := sum(not entry.accepted for entry in shown):
         sentences.append(f"{_are(doubtful)} doubtful, and drawn in red.")
     if ambiguous := sum(found.ambiguous for found in matches):
-        sentences.append(f"{_are(ambiguous)} ambiguous: another pose fits about as well.")
+        sentences.append(f"{_are(ambiguous)} ambiguous: another place or pose fits about as well.")
     return sentences
 
 

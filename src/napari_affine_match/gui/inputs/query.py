@@ -14,7 +14,7 @@ from ...api import Recipe, place
 from ...files import MICROMETER, ImageFile
 from ...model import Options, Pair, Progress, Template
 from ...results import Match, Matches
-from .areas import Area, Drawn, example_shapes, is_area, read_area
+from .areas import Area, Drawn, each_shape, example_shapes, is_area, read_area
 from .calibration import Calibration
 from .flips import flip, flipped_axes, unflipped
 from .lazy import crop
@@ -68,6 +68,10 @@ class Query:
     @property
     def name(self) -> str:
         """What the result is named after."""
+        if self.find == "drift":
+            return f"{self.image.name} drift"
+        if self.find == "track" and len({part.template.name for part in self.parts.values()}) == 1:
+            return self.template.name
         first, *others = self.classes or [self.template.name]
         return " + ".join([first, *others]) if len(others) < 3 else f"{first} + {len(others)} more"
 
@@ -101,11 +105,11 @@ class Query:
     @property
     def many_planes(self) -> bool:
         """Whether the whole stack is searched."""
-        return self.all_planes or self.find == "track"
+        return self.all_planes or self.find in ("track", "drift")
 
     def accepts(self, found: Match) -> bool:
         """Tell whether a candidate counts as a match."""
-        return found.probability >= self.options.min_probability
+        return self.find == "drift" or found.probability >= self.options.min_probability
 
     def run(
         self,
@@ -166,6 +170,8 @@ class Query:
         return ImageFile([template], "YXC"[: template.ndim], replace(info, rgb=plane.rgb)), mask
 
     def _recipe(self, flips: _Flips, options: Options, **arguments: Any) -> Recipe:
+        if self.find == "drift":
+            return Recipe(None, "drift", start=self.image.frame or 0, options=options, **arguments)
         templates = {}
         for label, part in self.parts.items():
             template, mask = part._template(flips.get(label, ()))
@@ -207,7 +213,7 @@ class Query:
 def read_query(viewer: Any, request: Request) -> Query:
     """Check a request against the viewer, and take what the search needs from the layers."""
     if not isinstance(request.template_layer, Mapping):
-        return _read_one(viewer, request)
+        return _each_shape(viewer, request, _read_one(viewer, request))
     if not request.template_layer:
         raise ValueError("template_layer is empty, but must map one or more labels to layers.")
     if request.mask is not None:
@@ -222,11 +228,28 @@ def read_query(viewer: Any, request: Request) -> Query:
     return replace(first, classes=parts, key=key, python=python)
 
 
+def _each_shape(viewer: Any, request: Request, query: Query) -> Query:
+    """When tracking, every shape on the plane is an object of its own, labelled by its number."""
+    drawn = query.template.drawn
+    if request.find != "track" or not isinstance(drawn, Drawn):
+        return query
+    layer = _layers(viewer, "template_layer", request.template_layer)[0]
+    shapes = {
+        n: each for n, each in each_shape(viewer, layer).items() if np.allclose(each.point, drawn.point)
+    }
+    if not layer.mode.startswith("add"):  # napari selects a shape as it is drawn
+        shapes = {n: each for n, each in shapes.items() if n in layer.selected_data} or shapes
+    parts = {
+        str(n + 1): replace(query, template=replace(query.template, drawn=each)) for n, each in shapes.items()
+    }
+    return query if len(parts) < 2 else replace(next(iter(parts.values())), classes=parts)
+
+
 def _read_one(viewer: Any, request: Request) -> Query:
     images = _images("image_layer", _layers(viewer, "image_layer", request.image_layer))
     templates = _layers(viewer, "template_layer", request.template_layer)
     image = LayerPlane.of(viewer, images, frame_axis=request.axis, channel_axis=request.channel_axis)
-    many_planes = request.all_planes or request.find == "track"
+    many_planes = request.all_planes or request.find in ("track", "drift")
     if many_planes and image.frame_axis is None:
         raise ValueError(f"{image.name!r} is a single plane: choose a stack, such as a time-lapse.")
 

@@ -11,7 +11,7 @@ from napari.layers import Layer
 
 from ...model import Options, Pair
 
-_FINDS = ("best", "all", "track")
+_FINDS = ("best", "all", "track", "drift")
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -136,17 +137,22 @@ def _displayed(values: Array) -> tuple[Array, dict[str, Any]]:
 
 
 def draw_series(entries: Sequence[Entry], column: str, frames: int, figure: Figure) -> None:
-    """Draw a column of the table against the frame, with its 95% band, and gaps where there is no match."""
-    values, spread = np.full((2, frames), np.nan)
+    """Draw a column against the frame: a line for each object, and a 95% band if there is one."""
+    axes = figure.add_axes((0.2, 0.22, 0.77, 0.74), xlabel="frame", ylabel=heading(column, entries[0]))
+    series: dict[Any, Array] = defaultdict(lambda: np.full((2, frames), np.nan))
     for entry in entries:
         if column not in entry.undetermined:
-            values[entry.match.frame] = entry.row.get(column, np.nan)
-            spread[entry.match.frame] = entry.row.get(f"{column}_std", np.nan)
-    if column == "rotation":  # so that an object that keeps turning draws one line
-        values[np.isfinite(values)] = np.unwrap(values[np.isfinite(values)], period=360)
-    axes = figure.add_axes((0.2, 0.22, 0.77, 0.74), xlabel="frame", ylabel=heading(column, entries[0]))
-    axes.fill_between(range(frames), values - 1.96 * spread, values + 1.96 * spread, color=_LINE, alpha=0.35)
-    axes.plot(values, ".-", color=_LINE, markersize=3, linewidth=1)
+            numbers = entry.row.get(column, np.nan), entry.row.get(f"{column}_std", np.nan)
+            series[entry.match.label][:, entry.match.frame] = numbers
+    for number, (values, spread) in enumerate(series.values()):
+        if column == "rotation":  # so that an object that keeps turning draws one line
+            values[np.isfinite(values)] = np.unwrap(values[np.isfinite(values)], period=360)
+        color = _LINE if len(series) == 1 else f"C{number}"
+        if len(series) == 1:
+            axes.fill_between(
+                range(frames), values - 1.96 * spread, values + 1.96 * spread, color=color, alpha=0.35
+            )
+        axes.plot(values, ".-", color=color, markersize=3, linewidth=1)
     axes.set_xlim(-0.5, frames - 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4))

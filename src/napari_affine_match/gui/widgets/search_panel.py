@@ -131,6 +131,10 @@ class SearchPanel(Panel):
         """Return the layer to search until the user chooses one."""
         return next(iter(by_size(images)), None)
 
+    def further_templates(self) -> list[Any]:
+        """Return layers that only this widget offers as the template."""
+        return []
+
     def refresh(self, _event: Any = None) -> None:
         """Offer the layers that the viewer has now."""
         layers = [layer for layer in self.viewer.layers if not is_result(layer)]
@@ -142,6 +146,7 @@ class SearchPanel(Panel):
         smaller = [layer for layer in others if by_size([layer, image])[0] is image]
         likely = [*smaller, *reversed(areas), *others]
         choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
+        choices += self.further_templates()
         self.template.offer_layers(choices, next(iter(likely), None))
         self.others.offer(layer for layer in choices if layer not in (image, self.template.value))
         self.form.show_row(self.others, bool(self.others.choices))
@@ -184,9 +189,10 @@ class SearchPanel(Panel):
         self.template.value = shapes
         self.runner.say(f"Drag a rectangle round the object, then press {self._verb}.")
 
-    def query(self) -> Query:
-        """Read the controls."""
-        image, template, drawn_on = self.image.value, self.template.value, self.drawn_on.value
+    def query(self, **changes: Any) -> Query:
+        """Read the controls, with these arguments of ``match_layers`` in place of theirs."""
+        image, drawn_on = self.image.value, self.drawn_on.value
+        template = image if changes.get("find") == "drift" else self.template.value
         mask, region, channels = self.template_mask.value, self.region.value, self.channels.value
         self._in_use = [image, template, drawn_on, mask, region, *self.others.value]
 
@@ -197,15 +203,13 @@ class SearchPanel(Panel):
         templates = {layer.name: joined(layer, image) for layer in (template, *self.others.value)}
         request = Request.of(
             joined(image, template),
-            templates if self.others.value else templates[template.name],
+            templates if self.others.value and template is not image else templates[template.name],
             drawn_on=joined(drawn_on),
             mask=mask,
             image_mask=region,
             axis=self.axis.value if len(self.axis.choices) > 1 else None,
             channel_axis=None if channels == LAYERS else channels,
-            **self.arguments(),
-            **self.pixel_sizes.keywords(),
-            **self.options.keywords(),
+            **self.arguments() | self.pixel_sizes.keywords() | self.options.keywords() | changes,
         )
         query = read_query(self.viewer, request)
         return self.store.taught(query) if request.teach else query

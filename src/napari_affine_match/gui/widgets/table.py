@@ -32,6 +32,11 @@ _COLUMNS = {
     "mirrored": ("", 0, "Whether the object is the template's mirror image."),
     "inverted": ("", 0, "Whether the object's contrast is the reverse of the template's."),
     "by_hand": ("", 0, "Whether the pose was set by hand, or refined from one that was."),
+    "interpolated": (
+        "",
+        0,
+        "The drift of this frame could not be measured, and is taken from its neighbors.",
+    ),
     "look_alike": ("", 0, "It is another of the template's kind, and not the thing itself."),
     "appearance": ("", 0, "What found it: the intensities, or the structure of the edges."),
     "channel": ("", 0, "The channel of the image that shows the template."),

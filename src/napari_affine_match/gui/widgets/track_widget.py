@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QTimer
 
-from ...model import PARAMETERS
 from ..display import Entry, Outcome, Result, stabilized
-from ..inputs import Query
+from ..inputs import Query, is_area, is_result
 from ..running import Job, explain
 from .controls import Choice, Form, button, fill_scrolling
 from .plots import Plot, draw_series
@@ -21,14 +21,23 @@ _PLOT_DELAY, _PER_FRAME = 300, 2
 
 
 class TrackWidget(SearchPanel):
-    """Follows one object through a stack, both ways from the frame on screen."""
+    """Follows objects through a stack, both ways from the frame on screen, or corrects its drift."""
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(
-            napari_viewer, "Track", "Follow the template through the stack, from the frame on screen."
+            napari_viewer, "Track", "Follow the template, or each drawn shape, from the frame on screen."
         )
         self._growing: Result | None = None
         self.form.add(self.axis)
+        self.drift_model = Choice("Drift", "How the whole field may move.")
+        self.drift_model.offer((name, name) for name in ("translation", "rigid", "affine"))
+        self.drift_button = button(
+            "Correct drift",
+            "Add the stack with its whole field held still. No template is needed.",
+            self.correct_drift,
+        )
+        drift = Form([])
+        drift.add(self.drift_model, self.drift_button)
         self.column = Choice("Plot", "The column of the table to plot against the frame, with its 95% band.")
         self.plot = Plot(
             self.viewer, "Click to go to a frame. Gaps are frames in which the object was not found."
@@ -45,6 +54,7 @@ class TrackWidget(SearchPanel):
             [
                 self.form,
                 self.run_button,
+                drift,
                 self.runner,
                 self.no_match,
                 self._plotted,
@@ -75,10 +85,20 @@ class TrackWidget(SearchPanel):
         """Prefer a stack."""
         return super().preferred_image([layer for layer in images if layer.ndim > 2] or images)
 
+    def further_templates(self) -> list[Any]:
+        """Offer the outlines of what was found in single planes, to track each of them."""
+        outlines = [layer for layer in self.viewer.layers if is_result(layer) and is_area(layer)]
+        return [
+            layer
+            for layer in outlines
+            if len({each.frame for each in layer.metadata.get("matches", ())}) == 1
+        ]
+
     def refresh(self, _event: Any = None) -> None:
         """Also offer the axis, if the stack has several."""
         super().refresh()
         self.form.show_row(self.axis, len(self.axis.choices) > 1)
+        self.drift_button.setEnabled(bool(self.axis.choices) and not self.runner.busy)
 
     def start(self, query: Query, message: str) -> None:
         """Track in a worker, and show the frames as they come."""
@@ -106,12 +126,37 @@ class TrackWidget(SearchPanel):
 
         self.runner.start(track, finish, message, take, partial(self.refused, query))
 
+    def correct_drift(self) -> None:
+        """Measure the drift in a worker, show its table, and add the stabilized stack."""
+        try:
+            query = self.query(find="drift", model=self.drift_model.value)
+        except ValueError as error:
+            self.runner.say(explain(error))
+            return
+
+        def measure(job: Job) -> Outcome:
+            job.wait_for_kernels()
+            return Outcome.of(query).filled(query.run(job.progress), self.store.view)
+
+        def show(outcome: Outcome) -> Iterator[None]:
+            yield from self._presenting(outcome)
+            measured = self.runner.status.text()
+            self.stabilize()
+            self.runner.say(f"{measured} {self.runner.status.text()}")
+
+        self.runner.start(measure, lambda outcome: self.runner.spread(show(outcome)), "Measuring drift…")
+
     def stabilize(self) -> None:
         """Add the stabilized stack."""
         if (result := self._series()) is None:
             return
+        matches, labels = result.matches, {entry.match.label for entry in result.chosen}
         try:
-            layers = stabilized(self.viewer, result.outcome, result.matches)
+            if len(labels) > 1:
+                raise ValueError("Select a row or the outline of the one object to hold still.")
+            layers = stabilized(
+                self.viewer, result.outcome, matches[[each.label in labels for each in matches]]
+            )
         except ValueError as error:
             self.runner.say(explain(error))
         else:
@@ -119,16 +164,14 @@ class TrackWidget(SearchPanel):
             self.runner.say(f"Added {names}. Frames are computed as they are shown.")
 
     def _series(self) -> Result | None:
-        """Return the current result, if it has one match in each of several frames."""
+        """Return the current result, if it has each object at most once in each of several frames."""
         result = self.store.current
-        if result is None or result.outcome.image.frames < 2:
-            return None
-        return (
-            result if 1 < len(result.shown) == len({entry.match.frame for entry in result.entries}) else None
-        )
+        rows = {(entry.match.frame, entry.match.label) for entry in result.entries} if result else set()
+        return result if result and len(rows) == len(result.shown) and len(dict(rows)) > 1 else None
 
     def _plot_soon(self) -> None:
         self.stabilize_button.setEnabled(not self.runner.busy)
+        self.drift_button.setEnabled(bool(self.axis.choices) and not self.runner.busy)
         if self.runner.spreading:
             self._plotting.stop()
         elif not (self.runner.busy and self._plotting.isActive()):
@@ -144,7 +187,8 @@ class TrackWidget(SearchPanel):
             return
         entries = result.entries
         numeric = [name for name, value in entries[0].row.items() if isinstance(value, float)]
-        self.column.offer(((name, name) for name in numeric if not name.endswith("_std")), PARAMETERS[2])
+        likely = "row" if result.outcome.is_drift else "rotation"
+        self.column.offer(((name, name) for name in numeric if not name.endswith("_std")), likely)
         self.plot.show_figure(partial(draw_series, entries, self.column.value, result.outcome.image.frames))
 
     def _plot_clicked(self, event: Any) -> None:
