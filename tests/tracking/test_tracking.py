@@ -156,6 +156,15 @@ def test_lazy_stacks_and_lists_give_the_same_table(kind):
     assert track(kind(stack), TEMPLATE, 2).table.equals(track(stack, TEMPLATE, 2).table)
 
 
+def test_frames_may_differ_in_size_and_channels():
+    poses = drifting(4)
+    stack = list(np.stack([movie(TEMPLATE, poses)] * 3, -1))
+    stack[1], stack[2] = stack[1][:200, :130], stack[2][..., 0]
+    matches = track(stack, TEMPLATE)
+    assert frames(matches) == [0, 1, 2, 3]
+    assert worst(matches, poses) < 0.1
+
+
 def test_a_chunk_of_several_frames_is_decoded_once():
     reads = []
     stack = da.from_array(movie(TEMPLATE, drifting(8)), (4, -1, -1))

@@ -81,7 +81,8 @@ class Frame:
         level = self._level(box, max(math.floor(math.log2(1.2 * step)), 0))
         local = level.to_local(linear @ _GRID + center[:, None])
         *channels, edges = sample(level.pixels, local)
-        planes = [color @ channels, edges * np.float32(_EDGES * step), level.coverage(local)]
+        mixed = color @ channels if len(color) == len(channels) else np.mean(channels, 0)
+        planes = [mixed, edges * np.float32(_EDGES * step), level.coverage(local)]
         return np.array(planes, np.float32).reshape(3, WINDOW, WINDOW), level.unit
 
     def _level(self, box: Box, octave: int) -> Plane:
