@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from made_files import CENTER, write_plate
+from made_files import CENTER, OVERVIEW, write_ome, write_plate
 from pandas.testing import assert_frame_equal
 
 from napari_affine_match import Matches, Options, Prior, Recipe, open_image
@@ -148,3 +148,36 @@ def test_a_stopped_run_keeps_its_rows_and_resumes(name, status, searched):
     assert sorted(searched) == ["2.ome.tif", "3.ome.tif"]
     assert main([*RUN[:-1], "whole.csv"]) == 0
     assert_frame_equal(pd.read_csv("table.csv"), pd.read_csv("whole.csv"), atol=1e-5)
+
+
+def test_classes_are_labelled_and_measured_in_every_output(plate):
+    for name, crop in ("left", OVERVIEW[:, 20:60, 20:60]), ("right", OVERVIEW[:, 90:130, 120:160]):
+        write_ome(f"{name}.tif", crop, 0.8)
+    job = [
+        "--template",
+        "left.tif",
+        "--template",
+        "b=right.tif",
+        "--find",
+        "all",
+        "--no-look-alikes",
+        "--measure",
+    ]
+    assert main([*job, "--save-recipe", "count.json"]) == 0
+    outputs = ["--out", "all.json", "--out", "{name}.geojson"]
+    assert main(["--recipe", "count.json", *map(str, plate[:2]), *outputs]) == 0
+    table = Matches.load("all.json").table
+    assert sorted(zip(table.frame, table.label, table.col.round(1), strict=True)) == [
+        (0, "b", 139.5),
+        (0, "left", 39.5),
+        (1, "b", 144.5),
+        (1, "left", 44.5),
+    ]
+    assert_frame_equal(
+        table, Recipe.load("count.json").changed(measure=False).run(plate[:2]).measure(plate[:2])
+    )
+    features = [each["properties"] for each in json.loads(Path("0.geojson").read_text())["features"]]
+    assert [each["classification"]["name"] for each in features] == list(table.label[:2])
+    assert [each["measurements"]["intensity_mean_GFP"] for each in features] == list(
+        table.intensity_mean_GFP[:2]
+    )

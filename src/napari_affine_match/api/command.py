@@ -267,6 +267,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="FRAME",
         help="the frame at which tracking begins, or that drift leaves unmoved",
     )
+    add("--measure", action=argparse.BooleanOptionalAction, help="add each object's size and intensities")
     add("--mask", metavar="FILE", help="the template's pixels that count")
     add("--image-mask", metavar="FILE", help="the image's pixels that count")
     add(

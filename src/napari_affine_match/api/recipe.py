@@ -51,6 +51,8 @@ class Recipe:
         Take each file for a stack, and search every plane of it.
     start
         The frame at which tracking begins, or from which drift is measured.
+    measure
+        Add the columns of `Matches.measure`.
 
     The other parameters and the options are those of `match`.
     """
@@ -59,6 +61,7 @@ class Recipe:
     find: str = "best"
     all_planes: bool = False
     start: int = 0
+    measure: bool = False
     channel_axis: int | None = None
     image_spacing: Pair | None = None
     options: Options = Options()  # noqa: RUF009 (it is frozen)
@@ -71,6 +74,7 @@ class Recipe:
         *,
         all_planes: bool = False,
         start: int = 0,
+        measure: bool = False,
         mask: Any = None,
         image_mask: Any = None,
         channel_axis: int | None = None,
@@ -101,6 +105,7 @@ class Recipe:
             find=find,
             all_planes=bool(all_planes),
             start=int(start),
+            measure=bool(measure),
             channel_axis=channel_axis,
             image_spacing=None if image_spacing is None else read_spacing("image_spacing", image_spacing),
             image_mask=None if image_mask is None else read_mask("image_mask", image_mask),
@@ -133,7 +138,15 @@ class Recipe:
 
         While tracking, ``on_match`` is called with each match as soon as it is known.
         """
-        return self._search(image, progress, lambda found: on_match(self._own(found))).mapped(self._own)
+        matches = self._search(image, progress, lambda found: on_match(self._own(found))).mapped(self._own)
+        return self._measured(matches, image)
+
+    def _measured(self, matches: Matches, image: Any) -> Matches:
+        if not self.measure:
+            return matches
+        if not self.takes_stacks:
+            matches = matches.mapped(lambda found: replace(found, frame=None))
+        return matches.measured(image)
 
     def _own(self, found: Match) -> Match:
         return replace(found, find=self.find)
@@ -201,12 +214,17 @@ class Recipe:
 
         def keep(number: int, result: Matches | BaseException) -> None:
             index = waiting[number]
+            if isinstance(result, Matches) and not (self.takes_stacks or result.failures):
+                try:
+                    result = self._measured(result, images[number])
+                except (OSError, ValueError) as error:
+                    result = error
             if isinstance(result, BaseException):
                 result = Matches(failures={index: series.reason(index, result)})
             elif result.failures and self.takes_stacks:
                 frame, reason = min(result.failures.items())
-                error = ValueError(f"{len(result.failures)} of its planes failed. Plane {frame}: {reason}")
-                result = Matches(result, {index: series.reason(index, error)})
+                problem = ValueError(f"{len(result.failures)} of its planes failed. Plane {frame}: {reason}")
+                result = result.mapped(self._own, {index: series.reason(index, problem)})
             done[index] = self._as_file(series, index, result)
             on_file(index, done[index])
 

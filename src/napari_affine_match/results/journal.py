@@ -34,12 +34,10 @@ class Journal:
                 lines.extend(map(json.loads, file))
         indices = {json.dumps(self._stamp(index)): index for index in range(len(self._files))}
         try:
-            stamps = [json.dumps(line.pop("file")) for line in lines]
-            parts = zip(stamps, read_records(lines), strict=True)
             return {
-                indices[stamp]: Matches(found, like=like)
-                for stamp, (found, like) in parts
-                if stamp in indices
+                indices[stamp]: Matches(found, like=like, left_out=int(line["left_out"]))
+                for line, (found, like) in zip(lines, read_records(lines), strict=True)
+                if (stamp := json.dumps(line["file"])) in indices
             }
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(
@@ -52,7 +50,10 @@ class Journal:
         records = Records()
 
         def line(index: int, matches: Matches) -> bytes:
-            content = records.of(matches, matches.like) | {"file": self._stamp(index)}
+            content = records.of(matches, matches.like) | {
+                "file": self._stamp(index),
+                "left_out": matches.left_out,
+            }
             return json.dumps(content, default=plain).encode() + b"\n"
 
         with replacing(self.path) as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -72,6 +73,8 @@ class Match:
         That image's name, fingerprint, channel axis and calibration. None in files of version 1.
     find
         The ``find`` of the `Recipe` that gave it, if one did.
+    measurements
+        The names and values of the columns that `Matches.measured` has added. None is NaN.
     """
 
     pose: Pose
@@ -95,6 +98,7 @@ class Match:
     world_units: tuple[str, str] | None = None
     searched: ImageInfo | None = None
     find: str | None = None
+    measurements: tuple[tuple[str, float | None], ...] = ()
     by_hand: bool = False
     interpolated: bool | None = None
 
@@ -287,7 +291,7 @@ class Match:
         elif options.deformation == "wave":
             row.update(dict.fromkeys(_WAVE, 0.0))
         row.update({f"mode_{number}": float(value) for number, value in enumerate(self.modes, 1)})
-        return row
+        return row | {name: math.nan if value is None else value for name, value in self.measurements}
 
     def to_skimage(self) -> Any:
         """Return scikit-image's transform from template to image, in (x, y), without the deformation."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -179,7 +180,19 @@ class Matches(Sequence[Match]):
         channel_axis
             Where its channels are. By default, where the searched image's were.
         """
-        return self.table.join(measurements(self, self.like, image, channel_axis))
+        return self.table.assign(**dict(measurements(self, self.like, image, channel_axis)))
+
+    def measured(self, image: Any, *, channel_axis: int | None = None) -> Matches:
+        """Return these matches with the columns of `measure` in their table, and so in every saved file."""
+        table = measurements(self, self.like, image, channel_axis)
+        rows = iter([*table.to_numpy(float).tolist(), [np.nan] * table.shape[1]])  # the last is for `like`
+
+        def with_row(found: Match) -> Match:
+            values = (value if np.isfinite(value) else None for value in next(rows))
+            return replace(found, measurements=tuple(zip(table.columns, values, strict=True)))
+
+        found = [with_row(each) for each in self]
+        return Matches(found, self.failures, like=self.like and with_row(self.like), left_out=self.left_out)
 
     def save(self, path: Location) -> None:
         """Write a file of the kind that the path ends in. A failed save leaves any old file whole.

@@ -190,7 +190,13 @@ class Result:
     def put(self, matches: Mapping[int, Match], *, amend: bool = False) -> None:
         """Replace matches, or add one under the next free number. With ``amend``, join the last edit."""
         image = self.outcome.image
-        self._edit({number: Entry(in_world(found, image)) for number, found in matches.items()}, amend=amend)
+        self._edit(
+            {
+                number: Entry(in_world(replace(found, measurements=()), image))
+                for number, found in matches.items()
+            },
+            amend=amend,
+        )
 
     def undo(self) -> None:
         """Take back the last deletion, addition or move."""

@@ -154,6 +154,7 @@ class Query:
             self._flips,
             options,
             image_mask=mask,
+            measure=self.find == "all",
             image_spacing=self.calibration.image if plane.typed else None,
             channel_axis=0 if is_undeclared else None,
         )
