@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..model import CANDIDATE, SAME_POSE, Array, Progress, Tick, distinct
+from ..model import CANDIDATE, SAME_POSE, Array, Geometry, Progress, Tick, distinct
 from ..verdict import DECISIVE, Finding, Verdict
 from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH
@@ -23,8 +23,9 @@ _TILE_ROOM = 6  # times the template's area. In a smaller image it may be a neig
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
+_UNSTRETCHED = 6  # proposals that are also tried with no stretch, which the quick first look has no view for
 _SLID = 2  # candidates that are also tried a little to each side
-_RIVAL = 0.85  # of the best screening score: a candidate this good is fitted too
+_RIVAL = 0.8  # of the best screening score: a candidate this good is fitted too
 _MOST_RIVALS = 4
 
 
@@ -87,7 +88,8 @@ def _rounds(
     if len(upright := region.upright(_PROPOSALS[0])):
         yield 0.0, False, upright
     proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
-    yield 0.2, False, proposals[:first]
+    leading = proposals[:first]
+    yield 0.2, False, np.append(leading, _unstretched(leading[:_UNSTRETCHED], region.template.geometry))
     yield 0.3, False, proposals[first:]
     yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
     if region.room < _TILE_ROOM:
@@ -101,3 +103,12 @@ def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Arra
     """Keep the first few candidates, down to a share of the best one's screening score."""
     count = np.count_nonzero(candidates["screening"] >= share * candidates["screening"].max(initial=0))
     return candidates[: max(min(int(count), most), least)]
+
+
+def _unstretched(proposals: Array, geometry: Geometry) -> Array:
+    """Return the nearest proposals with equal scales and no shear, each about the same anchor."""
+    plain = proposals.copy()
+    left, scales, right = np.linalg.svd(proposals["linear"] / geometry.pixel_ratio)
+    plain["linear"] = np.sqrt(scales.prod(1))[:, None, None] * left @ right * geometry.pixel_ratio
+    plain["center"] += ((proposals["linear"] - plain["linear"]) @ proposals["anchor"][:, :, None])[..., 0]
+    return plain

@@ -12,7 +12,7 @@ from ..model import CANDIDATE, SAME_POSE, Array, distinct
 from .finding import Finding
 from .hypotheses import Verdict
 
-DECISIVE = 5.0
+DECISIVE = 4.0
 """Log odds at which looking harder would not change the answer."""
 
 # A rival's fine score is within this of the best pose's, and its coarse misfit is at most twice as large,
