@@ -31,11 +31,11 @@ from .counting import (
 )
 from .cuts import check_count, passes
 from .examiner import Examiner
-from .finding import USUAL_BACKGROUND, Finding, Suspicion
+from .finding import DECISIVE, USUAL_BACKGROUND, Finding, Suspicion
 from .hypotheses import Verdict
 from .likeness import Likeness, uncovered
 from .overlap import Body, claim
-from .selection import DECISIVE, as_candidates, select_best
+from .selection import as_candidates, select_best
 from .structure import StructureExaminer, is_one_modality
 
 __all__ = [

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ..model import Array, Pose
 from .likeness import Likeness
 
+DECISIVE = 4.0
+"""Log odds at which looking harder would not change the answer."""
 USUAL_BACKGROUND = 1.5
 """The screening score that background commonly reaches, for where it could not be measured."""
 

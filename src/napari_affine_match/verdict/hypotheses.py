@@ -14,7 +14,7 @@ import numpy as np
 
 from ..image import TemplatePlanes
 from ..model import Options, Pose
-from .finding import Finding
+from .finding import DECISIVE, Finding
 from .objectness import Figure, figure_of
 from .poses import pose_log_prior
 from .weights import weighed
@@ -69,6 +69,7 @@ class Verdict:
 
     def __init__(self, template: TemplatePlanes, options: Options) -> None:
         self.template, self.options = template, options
+        self._last_prior: tuple[object, float] = None, 0.0  # a finding is weighed several times in a row
 
     @cached_property
     def figure(self) -> Figure:
@@ -77,20 +78,22 @@ class Verdict:
 
     def log_prior(self, pose: Pose, shape: tuple[int, int]) -> float:
         """Return the log prior probability of a pose, in an image of this shape."""
-        return pose_log_prior(self.template, self.options, pose, shape)
+        key, (last, value) = (pose, shape), self._last_prior
+        if key != last:
+            self._last_prior = _, value = key, pose_log_prior(self.template, self.options, pose, shape)
+        return value
 
     def weigh(self, found: Finding, shape: tuple[int, int]) -> Finding:
         """Return a finding with its odds, as one that was sought in an image of this shape."""
         if found.out_of_range or found.likeness.hue < _LEAST_HUE:
             return replace(found, odds=-math.inf, odds_itself=-math.inf)
-        wanted = self.options.look_alikes
-        measures = features(found, self.figure.objectness, self.log_prior(found.pose, shape))
-        if wanted:  # the user says that it is an object, of a kind that varies
-            measures["look_alike"] |= {"objectness": 1.0, "flat_ink": 0.0}
-        odds = {name: weighed(name, values) for name, values in measures.items()}
-        itself = float(np.logaddexp(odds["copy"], odds["damaged"]))
-        alike = odds["look_alike"]
-        alike = -math.inf if wanted is False else alike
+        measures = features(found, 1.0, self.log_prior(found.pose, shape))
+        itself = float(
+            np.logaddexp(weighed("copy", measures["copy"]), weighed("damaged", measures["damaged"]))
+        )
+        alike = -math.inf
+        if self.options.look_alikes is not False and (itself < DECISIVE or found.suspicion):
+            alike = self._look_alike(measures)
         camera = -math.inf
         if found.suspicion is not None:
             camera = weighed("camera", {"constant": 1.0, **found.suspicion._asdict()})
@@ -102,6 +105,12 @@ class Verdict:
             camera=camera > 0,
             look_alike=alike > itself and itself < 0,
         )
+
+    def _look_alike(self, measures: dict[str, dict[str, float]]) -> float:
+        """Return the log odds of another of the template's kind."""
+        if self.options.look_alikes:  # the user says that it is an object, of a kind that varies
+            return weighed("look_alike", measures["look_alike"] | {"flat_ink": 0.0})
+        return weighed("look_alike", measures["look_alike"] | {"objectness": self.figure.objectness})
 
 
 def _unless(odds: float, rival: float) -> float:

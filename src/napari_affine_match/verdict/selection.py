@@ -9,11 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..model import CANDIDATE, SAME_POSE, Array, distinct
-from .finding import Finding
+from .finding import DECISIVE, Finding
 from .hypotheses import Verdict
-
-DECISIVE = 4.0
-"""Log odds at which looking harder would not change the answer."""
 
 # A rival's fine score is within this of the best pose's, and its coarse misfit is at most twice as large,
 # plus a little: more for another copy, which is sampled differently, than on the same pixels.
