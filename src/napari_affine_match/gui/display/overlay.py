@@ -33,6 +33,7 @@ _SQUARES = 6  # of the checkerboard, across an object
 _TONE_SAMPLES = 96  # pixels a side from which the image's tones are matched to the template's
 _TONES = np.linspace(0.005, 0.995, 17)  # the quantiles that are matched
 _CHROMA = 1.0  # 0.5 is plain magenta and green; more shows a smaller misfit, and more of the noise
+_FAINT = 0.35  # the opacity over a look-alike, which differs anyway and must itself be seen
 _EDGE_SHARE = 0.25  # of the template's pixels that are steep enough to hold an edge
 _EDGE, _HALO = np.array([(255, 235, 0, 255), (0, 0, 0, 110)], np.uint8).view(np.uint32)[:, 0]
 
@@ -115,7 +116,8 @@ class Overlay:
             self._tones[entry] = self._matched_tones(entry, template, image)
         image = np.interp(image, *self._tones[entry]).astype(np.float32)
         middle, half = (template + image) / 2, _CHROMA * (template - image)
-        return _packed(np.stack([middle - half, middle + half, middle - half], -1))
+        colors = np.stack([middle - half, middle + half, middle - half], -1)
+        return _packed(colors, opacity=_FAINT if entry.match.look_alike else 1.0)
 
     def _warped(self, entry: Entry, rows: slice, cols: slice, *, colored: bool = False) -> Array:
         found = replace(entry.match, template=self._picture(entry.match, colored=colored))
