@@ -3,6 +3,7 @@
 Without a screen, put xvfb-run first. A stall is the longest time for which the window handles no event.
 """
 
+import gc
 import os
 import time
 
@@ -42,13 +43,20 @@ def report(label, action, widget, before=lambda: None, repeats=7):
     print(f"| {label} | {total:.2f} | {stall:.2f} |")
 
 
+def clear(viewer):
+    """Remove every layer, and free their buffers now: Mesa's software renderer can crash if that is late."""
+    viewer.layers.clear()
+    QTest.qWait(300)
+    gc.collect()
+
+
 def main():
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     widget = open_widget(viewer, "Match template")
 
     def reopen(sample):
-        viewer.layers.clear()
+        clear(viewer)
         viewer.open_sample(PLUGIN, sample)
 
     print("| Action | Median time (s) | Median longest stall (s) |\n|---|---|---|")
@@ -57,7 +65,7 @@ def main():
     report("Match, adding its layers", widget.run, widget, lambda: reopen("tissue"))
     report("Match again", widget.run, widget)
 
-    viewer.layers.clear()
+    clear(viewer)
     tissue = data.immunohistochemistry()
     field = tissue[120:376, 140:396] + np.random.default_rng(0).normal(0, 4, (256, 256, 3))
     viewer.add_image(tissue)
@@ -70,7 +78,7 @@ def main():
 
     report("Refine a 256 px template, from 10 px off", table.hand.refine_button.click, table, drag)
 
-    viewer.layers.clear()
+    clear(viewer)
     coin = data.coins()[170:220, 77:127]
     noise = np.random.default_rng(0).normal(size=(1600, 1600)) * np.linspace(2, 30, 1600)
     viewer.add_image(np.tile(coin, (32, 32)) + noise)
@@ -88,7 +96,7 @@ def main():
     tracker = open_widget(viewer, "Track template")
     report("First track, on the time-lapse sample", tracker.run, tracker, repeats=1)
 
-    viewer.layers.clear()
+    clear(viewer)
     scene, tops = data.camera(), (120 + 20 * np.sin(np.arange(3000) / 30)).astype(int)
     viewer.add_image(np.array([scene[top : top + 128, 200:328] for top in tops]))
     viewer.add_image(scene[150:198, 240:288])
