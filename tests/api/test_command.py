@@ -120,6 +120,7 @@ def slow(shared, progress, image):
         time.sleep(0.01)
     if image.info.name == "2.ome.tif":
         assert not {"napari", "qtpy"} & set(sys.modules)
+        time.sleep(0.3)  # Python misses a signal that comes just as its main thread begins to wait
         os.kill(os.getpid(), int(sys.argv[1]))
     while image.info.name > "2":
         progress(0)
