@@ -97,8 +97,10 @@ def test_declared_alpha_is_a_mask_and_masks_and_templates_are_paths_too(tmp_path
     Image.fromarray(np.dstack([grey, opacity])).save(tmp_path / "clear.png")
     Image.fromarray(np.dstack([grey, opacity])[40:88, 60:108]).save(tmp_path / "crop.png")
     Image.fromarray(opacity).convert("RGBA").save(tmp_path / "mask.png")
-    (found,) = match_all(str(tmp_path / "clear.png"), tmp_path / "crop.png")
+    (found,) = match_all(str(tmp_path / "clear.png"), tmp_path / "crop.png", look_alikes=False)
     assert (found.pose.center, found.world) == (pytest.approx(MIDDLE, abs=0.02), None)
     found.template.save(tmp_path / "crop.json")
     assert len(match_all(grey, tmp_path / "crop.json")) == 2
-    assert len(match_all(grey, tmp_path / "crop.json", image_mask=tmp_path / "mask.png")) == 1
+    assert (
+        len(match_all(grey, tmp_path / "crop.json", image_mask=tmp_path / "mask.png", look_alikes=False)) == 1
+    )

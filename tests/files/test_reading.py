@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import dask.array as da
 import imagecodecs
@@ -203,3 +205,17 @@ def test_what_cannot_be_read_is_named(tmp_path, monkeypatch):
     with pytest.raises(FileNotFoundError, match=r"missing\.tif"):
         open_image(tmp_path / "missing.tif")
     assert [path.name for path in list_images(tmp_path)] == ["a.czi", "cut.tif", "empty.png"]
+
+
+def test_threads_that_all_need_a_unit_at_first_use_all_get_it():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from napari_affine_match.files import converted
+print(*(round(x, 6) for x in ThreadPoolExecutor(4).map(converted, [1] * 4, ["nm", "mm", "cm", "inch"])))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [
+        "0.001",
+        "1000.0",
+        "10000.0",
+        "25400.0",
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -15,6 +16,7 @@ from .info import ImageInfo
 MICROMETER = "µm"
 """The unit of every length that is read from a file."""
 
+_PINT = threading.Lock()  # while one thread loads its units, another would find them undefined
 _FRAMES = {"T": "time points", "Z": "slices"}
 
 
@@ -146,6 +148,7 @@ def _factor(unit: str, to: str) -> float | None:
     import pint
 
     try:
-        return float(pint.get_application_registry().Quantity(1.0, unit).m_as(to))
+        with _PINT:
+            return float(pint.get_application_registry().Quantity(1.0, unit).m_as(to))
     except Exception:  # a unit is free text, such as "pixel" or "a.u.", at which Pint raises many things
         return None

@@ -76,7 +76,7 @@ def test_typed_pixel_sizes_count_first_and_stay_with_their_layers(viewer, opened
     overview, field = viewer.add_image(OVERVIEW[0]), viewer.add_image(FIELD[0])
     widget = opened(MatchWidget)
     widget.image.value, widget.template.value = overview, field
-    assert placeholders(widget) == ["image: unknown", "template: unknown"]
+    assert placeholders(widget) == ["image: ?", "template: ?"]
     image, template = widget.pixel_sizes.boxes.values()
     image.value, template.value = "0,8", "200 parsnips"
     assert "must be a length" in press(widget)

@@ -10,6 +10,7 @@ from contextlib import ContextDecorator
 from functools import cache
 
 import numpy as np
+import pint
 from dask.base import get_scheduler
 from napari.layers import Shapes, Tracks
 
@@ -59,6 +60,7 @@ def preparation() -> Future[None]:
         get_scheduler()
         sliceable(np.zeros((1, 1))).compute(scheduler="threads")
 
+    pint.get_application_registry().Unit("pixel")  # now: units that another thread is loading are undefined
     pool = ThreadPoolExecutor(1, "affine-match-compile")
     future = pool.submit(prepare)
     pool.shutdown(wait=False)

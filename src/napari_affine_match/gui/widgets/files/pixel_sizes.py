@@ -48,7 +48,7 @@ class PixelSizes:
         for (name, box), layer, size in zip(self.boxes.items(), (image, template), found[:2], strict=True):
             self._owners[name] = layer and layer.unique_id
             box.value = self._texts.get(self._owners[name], "") if layer else ""
-            box.native.setPlaceholderText(found.text(size) if size else f"{name}: unknown")
+            box.native.setPlaceholderText(found.text(size) if size else f"{name}: ?")
 
     def keywords(self) -> dict[str, Any]:
         """Return the typed sizes as arguments of ``match_layers``."""
