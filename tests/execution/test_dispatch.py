@@ -10,13 +10,15 @@ import tifffile
 import xarray
 import zarr
 from distributed import Client, LocalCluster
+from made_files import write_plate
 from made_movies import matrix, movie, texture
 from pandas.testing import assert_frame_equal
 from skimage import io
 from skimage.transform import downscale_local_mean
 
-from napari_affine_match import Multiscale, match, match_all, match_each, stabilize, track
-from napari_affine_match.execution import tiling
+from napari_affine_match import Matches, Multiscale, match, match_all, match_each, stabilize, track
+from napari_affine_match.api.command import main
+from napari_affine_match.execution import dispatch, tiling
 from napari_affine_match.files import ImageInfo
 
 TEMPLATE = texture((48, 48), 1)
@@ -71,6 +73,15 @@ def same_on_both(cluster, search, jobs):
 def test_many_images(cluster, kind, tmp_path):
     images = KINDS[kind](STACK, tmp_path)
     assert len(same_on_both(cluster, lambda: match_each(images, TEMPLATE), 6)) == 6
+
+
+def test_the_command_takes_a_scheduler(cluster, tmp_path, monkeypatch):
+    paths, field = write_plate(tmp_path)
+    expected = match_each(paths, field, channel="GFP").table
+    monkeypatch.setattr(dispatch, "_on_threads", None)
+    job = ["--template", field, *paths, "--channel", "GFP", "--out", tmp_path / "all.json"]
+    assert main([*map(str, job), "--scheduler", cluster.scheduler_address]) == 0
+    assert_frame_equal(Matches.load(tmp_path / "all.json").table, expected, rtol=1e-4, atol=1e-4)
 
 
 def test_failures(cluster, tmp_path):

@@ -179,7 +179,7 @@ class MatchWidget(SearchPanel):
         if (
             like.searched
             and like.searched.pixel_size
-            and like.searched.pixel_size != describe(image).pixel_size
+            and not np.allclose(like.searched.pixel_size, describe(image).pixel_size or 0, atol=0)
         ):
             self.pixel_sizes.boxes["image"].value = "{:.9g} x {:.9g} ".format(*like.searched.pixel_size) + (
                 like.searched.unit or ""
