@@ -45,8 +45,8 @@ class Scene:
     frames: bool = False
 
     def is_right(self, matrix):
-        found = corners(matrix, self.template.shape)
-        for true in (corners(truth, self.template.shape) for truth in self.truths):
+        found = corners(matrix, shape := np.shape(getattr(self.template, "mask", self.template)))
+        for true in (corners(truth, shape) for truth in self.truths):
             miss = (found - true).mean(0, keepdims=True) / 3 if self.by_center else found - true
             if np.hypot(*miss.T).mean() <= (
                 2 if self.frames else 0.05 * np.hypot(*(true[:2] - true[2:]).T).mean()

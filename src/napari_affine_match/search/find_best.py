@@ -26,6 +26,7 @@ _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to sh
 _UNSTRETCHED = 6  # proposals that are also tried with no stretch, which the quick first look has no view for
 _SLID = 2  # candidates that are also tried a little to each side
 _RIVAL = 0.8  # of the best screening score: a candidate this good is fitted too
+_LEARNED_FITS = 16  # in the last round: the members of a varied class screen little better than clutter
 _MOST_RIVALS = 4
 
 
@@ -57,7 +58,8 @@ def find_best(
         if final and template.area > _FINEST_FROM * math.prod(template.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         if len(pool) and (count := _worth_fitting(region, pool, last)):
-            new = np.concatenate([tried, _leaders(pool, _RIVAL, count, 1)])
+            least = _LEARNED_FITS if final and template.variance is not None else 1
+            new = np.concatenate([tried, _leaders(pool, _RIVAL, count, least)])
             new = distinct(new, template.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = np.concatenate([tried, new])
             findings += region.examine(new, tick)

@@ -27,7 +27,7 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
 
     A "copy" is the thing itself, whole. "Damaged" is the thing itself when covered, changed or faint, so it
     has to stand out from the image's background. A "look-alike" is another of its kind, which shares only
-    the coarse shape.
+    the coarse shape. For a template that was "learned", its kind shares the detail too.
     """
     likeness = found.likeness
     shared = {
@@ -55,6 +55,11 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
             "whole_score": _fisher(likeness.whole_score),
             "objectness": objectness,
             "flat_ink": likeness.flat_ink,
+        },
+        "learned": {
+            **{name: itself[name] for name in ("constant", "prior", "out_of_view", "texture", "lead")},
+            "whole_score": _fisher(likeness.whole_score),
+            "explained": likeness.explained,
         },
     }
 
@@ -108,6 +113,8 @@ class Verdict:
 
     def _look_alike(self, measures: dict[str, dict[str, float]]) -> float:
         """Return the log odds of another of the template's kind."""
+        if self.template.variance is not None:
+            return weighed("learned", measures["learned"])
         if self.options.look_alikes:  # the user says that it is an object, of a kind that varies
             return weighed("look_alike", measures["look_alike"] | {"flat_ink": 0.0})
         return weighed("look_alike", measures["look_alike"] | {"objectness": self.figure.objectness})
