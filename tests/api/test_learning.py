@@ -71,12 +71,13 @@ def test_colors_masks_and_units_are_kept():
 def test_unseen_faces_are_told_from_other_things():
     rng, pictures = np.random.default_rng(0), data.lfw_subset()
     learned, clutter = learn_template(pictures[:40], aligned=True), photograph("coffee")
-    hits = 0
+    right = []
     for face in pictures[40:56]:
         image, pose = in_clutter(rng, clutter, face)
-        found = match(image, learned)
-        hits += found is not None and math.dist(found.pose.center, pose.center) < 6
-    assert hits >= 8
+        found = match(image, learned, min_probability=0, appearance="intensity")
+        right += [found.probability] * (math.dist(found.pose.center, pose.center) < 6)
+    assert len(right) >= 13
+    assert sum(probability > 0.5 for probability in right) >= 9
     assert (
         sum(match(in_clutter(rng, clutter, other)[0], learned) is not None for other in pictures[100:116])
         <= 2

@@ -24,8 +24,8 @@ def _faces(count):
 
 
 def face(rng, name):
-    """A face, or something else. The first 56 faces and 30 other things are left for the tests."""
-    present, template = rng.random() < 0.5, _faces(20)
+    """A face, or in one scene of four something else. The first of each are left for the tests."""
+    present, template = rng.random() < 0.75, _faces(20)
     shown = data.lfw_subset()[rng.integers(56, 80) if present else rng.integers(130, 200)]
     image, pose = in_clutter(rng, picture("coffee" if name == "astronaut" else name), shown)
     return _scene(image, template, [matrix_of(pose.linear, pose.center, (25, 25))] * present)
@@ -42,7 +42,7 @@ def _cells(seed):
 
 def cell(rng, name):
     specimen, template = _cells(rng.integers(12))
-    image, centers, _ = specimen.field(rng, name, rng.choice([0, 0, 2, 4]))
+    image, centers, _ = specimen.field(rng, name, rng.choice([0, 2, 3, 4]))
     return _scene(image, template, [matrix_of(np.eye(2), center, template.mean.shape) for center in centers])
 
 
