@@ -130,3 +130,11 @@ def test_objects_that_the_border_cuts_are_counted_apart(tmp_path):
     assert "3 left out at the border" in repr(matches)
     matches.save(tmp_path / "beads.json")
     assert Matches.load(tmp_path / "beads.json").left_out == 3
+
+
+@pytest.mark.parametrize("sigma", [1, 2])
+def test_a_cut_of_plain_texture_lists_only_itself(sigma):
+    image = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), sigma)
+    assert [found.pose.center for found in match_all(image, image[60:108, 70:118])] == [
+        pytest.approx((83.5, 93.5), abs=0.05)
+    ]

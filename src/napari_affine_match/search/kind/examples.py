@@ -14,6 +14,7 @@ from .features import contrast_of, measured
 from .patches import Window
 
 _ACROSS = 10  # grid steps across an object. More tells members apart; fewer loses the gaps between them
+_LEAST_STEP = 1.2  # pixels. Less adds no detail, and memory grows as its inverse square
 _MOST_COLORS = 3
 _FAINTEST = 0.05  # of the leading color's contrast: a fainter feature is mostly noise, and is not amplified
 _UNKNOWN_COUNT = 20  # examples that a learned template is worth, if it has not kept them
@@ -62,7 +63,7 @@ class Kind:
         self.colors = min(len(planes.plane.pixels), _MOST_COLORS)
         sizes = [(each.outline.length, each.outline.radius) for each in self.examples]
         self.extent = np.exp(np.log(sizes).mean(0))
-        self.step = max(2 * math.sqrt(self.extent.prod()) / _ACROSS, min(spacing))
+        self.step = max(2 * math.sqrt(self.extent.prod()) / _ACROSS, _LEAST_STEP * min(spacing))
         self.window = Window(*self.extent / self.step)
         self.measures = {
             each: self._measured(each.plane) for each in {self.frame, *self.examples, *self.counterexamples}

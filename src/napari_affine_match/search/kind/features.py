@@ -40,18 +40,26 @@ def compressed(plane: Plane, contrast: Array, sign: float = 1.0) -> Plane:
     """Return a measured picture's features, given the kind's contrast. A sign of -1 reverses the colors."""
     from scipy.ndimage import gaussian_filter
 
-    pixels = plane.pixels / (_KNEE * contrast / plane.unit).astype(np.float32)[:, None, None]
-    detail = blur(pixels[:1], 0.5, 0.5) * np.float32(sign)
-    detail -= blur(detail, _DETAIL, _DETAIL)
-    detail *= 2 / np.sqrt(blur(detail**2, 2 * _DETAIL, 2 * _DETAIL) + np.float32(_FAINT**2))
-    coarse = Plane(pixels[:-2]).resampled((_COARSE, _COARSE))
-    light = gaussian_filter(coarse.pixels, 2 * _LIGHT / _COARSE, axes=(1, 2))
-    first = -coarse.origin[0] / _COARSE, -coarse.origin[1] / _COARSE
-    light = resample(light, plane.shape, first, (1 / _COARSE, 1 / _COARSE), (0.5, 0.5))
-    pixels[:-2] = np.arcsinh(np.float32(sign) * (pixels[:-2] - light))
-    pixels[-2:] = np.log1p(pixels[-2:])
-    pixels = np.concatenate([pixels, detail])
-    return replace(plane, pixels=blur(pixels, _BLUR, _BLUR))
+    knees = (_KNEE * contrast / plane.unit).astype(np.float32)
+    knees[:-2] *= sign
+    out = np.empty((len(knees) + 1, *plane.shape), np.float32)
+    for index, knee in enumerate(knees):  # one at a time, to save memory
+        values = plane.pixels[index : index + 1] / knee
+        if index == 0:
+            detail = blur(values, 0.5, 0.5)
+            detail -= blur(detail, _DETAIL, _DETAIL)
+            detail *= 2 / np.sqrt(blur(detail**2, 2 * _DETAIL, 2 * _DETAIL) + np.float32(_FAINT**2))
+            out[-1:] = blur(detail, _BLUR, _BLUR)
+            del detail
+        if index < len(knees) - 2:
+            coarse = Plane(values).resampled((_COARSE, _COARSE))
+            light = gaussian_filter(coarse.pixels, 2 * _LIGHT / _COARSE, axes=(1, 2))
+            first = -coarse.origin[0] / _COARSE, -coarse.origin[1] / _COARSE
+            values -= resample(light, plane.shape, first, (1 / _COARSE, 1 / _COARSE), (0.5, 0.5))
+        out[index] = blur(
+            (np.arcsinh if index < len(knees) - 2 else np.log1p)(values, out=values), _BLUR, _BLUR
+        )
+    return replace(plane, pixels=out)
 
 
 class Table(NamedTuple):
@@ -64,13 +72,15 @@ class Table(NamedTuple):
     @classmethod
     def of(cls, plane: Plane, ground: Array, continued: bool = False) -> Table:
         """Take ``ground`` from features. Where there is no data they are zero, unless ``continued``."""
-        pixels = plane.pixels - ground[:, None, None]
-        if plane.valid is not None and not continued:
-            pixels *= plane.valid
-        values = np.pad(
-            np.moveaxis(pixels, 0, -1), [(1, 1), (1, 1), (0, 0)], "edge" if continued else "constant"
+        values = np.zeros((plane.shape[0] + 2, plane.shape[1] + 2, len(ground)), np.float32)
+        inner = np.subtract(
+            np.moveaxis(plane.pixels, 0, -1), ground.astype(np.float32), out=values[1:-1, 1:-1]
         )
-        return cls(np.ascontiguousarray(values, np.float32), np.array(plane.origin), 2 * np.array(plane.step))
+        if continued:
+            values = np.pad(inner, [(1, 1), (1, 1), (0, 0)], "edge")
+        elif plane.valid is not None:
+            inner *= plane.valid[0, :, :, None]
+        return cls(values, np.array(plane.origin), 2 * np.array(plane.step))
 
     @property
     def shape(self) -> Array:

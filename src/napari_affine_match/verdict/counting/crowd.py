@@ -6,6 +6,7 @@ So where maxima outnumber decoys by ``1 + odds`` to 1, a maximum is a member wit
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ _MARK, _SURPRISE = 4.0, 3.0  # a user's mark counts as this many peaks, each wit
 # Higher lets one that is much like the members take some of them.
 _RIVAL_MISFIT, _PER_MISFIT = 0.65, 10.0
 _LEAST_FITNESS = 0.24  # to the examples themselves. Lower lets a lone example take a commoner kind
+_LEAST_LEAD, _LUCK = 0.03, 0.15  # over the decoys: of the few best peaks in texture, and more of its best
 _CUTS = np.linspace(_LEAST, 1.3, 171)
 
 
@@ -137,6 +139,9 @@ class CrowdFeatures(NamedTuple):
 
     @property
     def odds(self) -> float:
-        """The log odds that the image holds others of the kind. It does if an object was cut from it."""
+        """The log odds that the image holds others of the kind."""
         is_object, is_here = (weighed(name, values) for name, values in self.by_question().items())
-        return is_object if self.cut_from_here else float(both_of(is_object, is_here))
+        if self.cut_from_here:  # several examples are a kind. One may be a patch of texture
+            lead = max(self.crowd_lead, self.lead - _LUCK)
+            is_here = math.inf if self.examples else 2 * _SLOPE * (lead - _LEAST_LEAD)
+        return float(both_of(is_object, is_here))
