@@ -185,10 +185,10 @@ def test_wide_ranges_reach_extreme_poses():
 def test_a_tight_prior_pulls_only_a_weak_answer():
     pose, tight = Pose((200, 230), 30, (1.1, 1.1), 6), Prior(scale_precision=2e4, shear_width=0.3)
     template = cut(ndimage.gaussian_filter(PHOTO, 3), pose, (48, 48))
-    # One scene gives a scale only to about 0.05, so several are averaged.
+    # One scene gives a scale only to about 0.05, so the median of several is taken.
     weak = [noisy(ndimage.gaussian_filter(PHOTO, 3), 0.1, seed)[140:260, 170:290] for seed in range(6)]
     free, pulled = (
-        np.mean([match(each, template, prior=prior, min_probability=0).pose.parameters for each in weak], 0)
+        np.median([match(each, template, prior=prior, min_probability=0).pose.parameters for each in weak], 0)
         for prior in (Prior(), tight)
     )
     assert free[3:5] == pytest.approx((1.1, 1.1), abs=0.05)

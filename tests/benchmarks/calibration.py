@@ -4,17 +4,19 @@ python tests/benchmarks/calibration.py --count 200 --seed 7
 """
 
 import argparse
-from itertools import pairwise
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scenes
 
-from napari_affine_match import Pose, match
+from napari_affine_match import Pose, match, match_all
 from napari_affine_match.model.pose import PARAMETERS
 
-BINS = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1)
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from made_scenes import lay
+from training.regression import reliability
 
 
 def coverage(family, count, seed, folder):
@@ -30,17 +32,32 @@ def coverage(family, count, seed, folder):
     return {"found": len(held), **dict(zip(PARAMETERS, 100 * np.mean(held, 0), strict=True))}
 
 
-def verdicts(count, seed, folder):
-    """The best candidate's probability, and whether it is the object, in as many scenes without as with."""
-    present = [family for family in scenes.FAMILIES if family != "absent"]
-    each = max(count // 3, 1)
-    rows = []
-    for family, number in {**dict.fromkeys(present, each), "absent": each * len(present)}.items():
+def drowned(rng, image, template):
+    """Add noise of up to four times the template's contrast, so that many answers are doubtful."""
+    return image + rng.normal(0, rng.uniform(1, 4) * template.std(), image.shape)
+
+
+def best_answers(count, seed, folder):
+    """Yield the probability of `match`'s best candidate, and whether it is the object."""
+    rng = np.random.default_rng(seed)
+    for family, number in {"small": 2 * count, "occluded": count, "absent": count}.items():
         for scene in scenes.synthetic(family, number, seed, folder):
-            found = match(scene.image, scene.template, min_probability=0)
-            right = found is not None and scenes.is_found(found.matrix, scene)
-            rows.append((0.0 if found is None else found.probability, right))
-    return pd.DataFrame(rows, columns=["probability", "right"])
+            found = match(drowned(rng, scene.image, scene.template), scene.template, min_probability=0)
+            if found is not None:
+                yield found.probability, scenes.is_found(found.matrix, scene)
+
+
+def all_answers(count, seed, folder):
+    """Yield the probability of each row of `match_all`, and whether it is one of nine copies."""
+    rng, pictures = np.random.default_rng(seed), list(scenes.sources(folder).values())
+    for scene in scenes.synthetic("small", count // 2, seed + 1, folder):
+        image = np.pad(pictures[rng.integers(len(pictures))], (0, 300), "symmetric")[:300, :300]
+        centers = 50 + 100 * np.indices((3, 3)).reshape(2, -1).T + rng.uniform(-15, 15, (9, 2))
+        for center in centers:
+            pose = Pose(tuple(center), rng.uniform(-180, 180), tuple(rng.uniform(0.85, 1.2, 2)))
+            image = lay(image, scene.template, pose)
+        for found in match_all(drowned(rng, image, scene.template), scene.template, min_probability=0.01):
+            yield found.probability, np.hypot(*(centers - found.pose.center).T).min() < 5
 
 
 def main():
@@ -55,15 +72,9 @@ def main():
     print("Per cent of 95% intervals that hold the truth")
     print(table.astype({"found": int}).round(1).to_string())
 
-    rows = verdicts(*setting)
-    groups = rows.groupby(pd.cut(rows.probability, BINS, include_lowest=True), observed=False)
-    table = groups.agg(scenes=("right", "size"), said=("probability", "mean"), right=("right", "mean"))
-    table.index = [f"{low:g} to {high:g}" for low, high in pairwise(BINS)]
-    print("\nReliability of probability: the mean that was said, and the share that was right")
-    print(table.round(3).to_string())
-    print(f"Brier score: {np.mean((rows.probability - rows.right) ** 2):.4f}")
-    gap = (table.scenes * (table.said - table.right).abs()).sum() / len(rows)
-    print(f"Expected calibration error: {gap:.4f}")
+    for name, answers in ("match", best_answers), ("match_all", all_answers):
+        print(f"\nThe probability that {name} gave on hard scenes, and the share that was right")
+        print(reliability(*np.transpose(list(answers(*setting)))).to_string())
 
 
 if __name__ == "__main__":
