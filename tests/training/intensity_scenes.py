@@ -78,10 +78,10 @@ def another(rng, name, shape):
     return np.roll(other, rng.integers(0, 400), 0)[: shape[0], : shape[1]]
 
 
-def _place(rng, image, model):
+def place(rng, image, model, largest=150):
     """A template's shape and pose. Most have detail that fixes all six parameters."""
     for _ in range(300):
-        side, aspect = np.exp(rng.uniform(np.log(26), np.log(150))), np.exp(rng.normal(0, 0.45))
+        side, aspect = np.exp(rng.uniform(np.log(26), np.log(largest))), np.exp(rng.normal(0, 0.45))
         shape = max(round(side * aspect**0.5), 20), max(round(side / aspect**0.5), 20)
         linear = random_linear(rng) if model == "affine" else rotation(rng.uniform(0, 7) * (model == "rigid"))
         matrix = matrix_of(linear, rng.uniform(0, image.shape), shape)
@@ -130,7 +130,7 @@ def _changed(rng, image, size):
 def field_of_view(rng, name, present=True):
     """A part of a picture, sought in the picture after any of the usual damage."""
     image, model = picture(name), str(rng.choice(["affine", "rigid", "translation"], p=[0.8, 0.1, 0.1]))
-    shape, matrix = _place(rng, image, model)
+    shape, matrix = place(rng, image, model)
     retaken = rng.random() < 0.15
     image = ndi.gaussian_filter(image, 1.2) if retaken else image
     template, inside = cut(image, matrix, shape), _in_template(matrix, shape, image.shape)
@@ -165,6 +165,16 @@ def field_of_view(rng, name, present=True):
 
 def absent_field(rng, name):
     return field_of_view(rng, name, present=False)
+
+
+def drowned(rng, name):
+    """A small part of a picture, under noise of up to four times its contrast. It may be missing."""
+    image, present = picture(name)[:320, :320], rng.random() < 0.7
+    shape, matrix = place(rng, image, "affine", largest=70)
+    template, image = cut(image, matrix, shape), image if present else another(rng, name, image.shape)
+    return Scene(
+        noisy(rng, image, rng.uniform(1, 4) * template.std()), noisy(rng, template, 0.01), [matrix] * present
+    )
 
 
 def only_noise(rng, name):
@@ -236,8 +246,8 @@ def drawing(rng, name):
     shown = [figures[0]] * copies + figures[1 : rng.integers(2, 13)]
     cell = np.max([each.shape for each in figures], 0) + rng.integers(0, 16)
     page, truths = np.zeros(cell * (6, 4) + 40), []
-    for index, place in zip(range(len(shown)), rng.permutation(24), strict=False):
-        (top, left), (height, width) = 20 + cell * divmod(place, 4), shown[index].shape
+    for index, spot in zip(range(len(shown)), rng.permutation(24), strict=False):
+        (top, left), (height, width) = 20 + cell * divmod(spot, 4), shown[index].shape
         page[top : top + height, left : left + width] = shown[index]
         center = np.array([top + (height - 1) / 2, left + (width - 1) / 2])
         truths += [matrix_of(np.eye(2), center, template.shape)] * int(index < copies)
@@ -439,8 +449,9 @@ def two_frames(rng, name):
 
 
 MAKERS = {
-    field_of_view: 14,
-    absent_field: 8,
+    field_of_view: 12,
+    absent_field: 7,
+    drowned: 7,
     only_noise: 1,
     overlapping_tiles: 2,
     drawing: 6,

@@ -36,6 +36,7 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         "out_of_view": -math.log(likeness.in_view + 0.01),
         "missing": likeness.missing * likeness.flat_ink**2,
         "added": likeness.added * likeness.flat_ink**2,
+        "flat_ink": likeness.flat_ink,
     }
     itself = {
         **shared,
@@ -54,7 +55,6 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
             **shared,
             "whole_score": _fisher(likeness.whole_score),
             "objectness": objectness,
-            "flat_ink": likeness.flat_ink,
         },
         "learned": {
             **{name: itself[name] for name in ("constant", "prior", "out_of_view", "texture", "lead")},

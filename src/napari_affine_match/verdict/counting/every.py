@@ -12,6 +12,7 @@ from ..finding import Finding
 from ..hypotheses import Verdict
 from ..overlap import claim
 from ..selection import DECISIVE, as_candidates, best_first, is_rival
+from ..weights import weighed
 from .crowd import IN_VIEW, Member
 
 # Once a fit shows that the image holds the template, others gain these log odds, if they have
@@ -45,16 +46,16 @@ def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, 
     members = sorted(
         (found for found in findings if isinstance(found, Member)), key=lambda found: -found.odds
     )
-    fits = best_first(verdict, [_weighed(verdict, f, shape) for f in findings if not isinstance(f, Member)])
-    kept = _one_each(
-        verdict, sorted(fits, key=lambda found: (found.odds < 0, found.likeness.in_view < IN_VIEW))
-    )
+    kept = one_fit_each(verdict, findings, shape)
     if sure := [(f.likeness.score, f.likeness.texture) for f in kept if f.odds > DECISIVE]:
         score, texture = np.median(sure, 0) * _AS_GOOD
         alike = [f.likeness.score > score or f.likeness.texture > texture for f in kept]
         kept = [
             replace(found, odds=found.odds + _MORE * gains) for found, gains in zip(kept, alike, strict=True)
         ]
+    else:
+        together = (weighed("faint_copies", features) for features in among_others(kept))
+        kept = [replace(found, odds=odds) for found, odds in zip(kept, together, strict=True)]
     if members:
         kept = sorted([*kept, *members], key=lambda found: (found.odds > -math.inf, found.odds < 0))
         poses = as_candidates(verdict, kept)
@@ -69,6 +70,25 @@ def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, 
     kept.sort(key=lambda found: -found.odds)
     cut_off = [replace(found, cut_off=True) for found in kept if found.likeness.in_view < IN_VIEW]
     return [found for found in kept if found.likeness.in_view >= IN_VIEW] + cut_off
+
+
+def one_fit_each(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
+    """Return the best fit of each object, each weighed as if it were the only one."""
+    fits = best_first(verdict, [_weighed(verdict, f, shape) for f in findings if not isinstance(f, Member)])
+    return _one_each(
+        verdict, sorted(fits, key=lambda found: (found.odds < 0, found.likeness.in_view < IN_VIEW))
+    )
+
+
+def among_others(fits: Sequence[Finding]) -> list[dict[str, float]]:
+    """Return what each fit is weighed by where none is sure: faint copies vouch for each other."""
+    odds = np.array([max(found.odds, -4 * DECISIVE) for found in fits])
+    chances = 1 / (1 + np.exp(-odds))
+    others = np.log(chances.sum() - chances + 0.01)
+    return [
+        {"constant": 1.0, "alone": own, "others": rest, "excess": found.likeness.excess}
+        for found, own, rest in zip(fits, odds.tolist(), others.tolist(), strict=True)
+    ]
 
 
 def _weighed(verdict: Verdict, found: Finding, shape: tuple[int, int]) -> Finding:
