@@ -1,6 +1,6 @@
 """Refit the verdict's weights from scenes that a plain clone can make, and check them on held-out pictures.
 
-python -m tests.training [--only intensity] [--rounds 100] [--seed 0] [--dry-run]
+python -m tests.training [--only intensity] [--rounds 80] [--seed 0] [--dry-run]
 """
 
 import argparse
@@ -37,7 +37,7 @@ def refit(part, observed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
-    parser.add_argument("--rounds", type=int, default=100, help="of scenes; each holds some of every kind")
+    parser.add_argument("--rounds", type=int, default=80, help="of scenes; each holds some of every kind")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dry-run", action="store_true", help="leave the weights' file as it is")
     options = parser.parse_args()

@@ -15,7 +15,7 @@ __all__ = ["MAKERS", "answers", "fit", "observe"]
 
 # These searches are all of about one size, so they cannot show what a larger one costs: the prior is held up.
 LEAST = dict.fromkeys(("texture", "score", "whole_score", "lead", "objectness"), 0) | {"prior": 0.25}
-FALLING = ("out_of_view", "missing", "added", "covered", "disagreeing", "excess")
+FALLING = ("out_of_view", "missing", "added", "covered", "disagreeing")
 
 
 class Observation(NamedTuple):

@@ -42,10 +42,11 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         **shared,
         "texture": math.log1p(likeness.texture),
         "score": _fisher(likeness.score),
-        "lead": math.log(found.screening / found.background),
+        "lead": math.tanh(3 * math.log(found.screening / found.background)),  # more says little more
+        "excess": likeness.excess,
     }
     return {
-        "copy": {**itself, "disagreeing": likeness.covered + likeness.unexplained, "excess": likeness.excess},
+        "copy": {**itself, "disagreeing": likeness.covered + likeness.unexplained},
         "damaged": {
             **itself,
             "background": math.log(found.background),
