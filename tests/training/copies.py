@@ -13,7 +13,7 @@ from napari_affine_match.verdict.counting.every import among_others, one_fit_eac
 from napari_affine_match.verdict.weights import weighed
 
 from ..benchmarks.scenes import rotation
-from .intensity_scenes import Scene, absent_field, another, cut, drawing, place, matrix_of, noisy
+from .intensity_scenes import Scene, absent_field, another, cut, drawing, matrix_of, noisy, place
 from .pictures import picture
 from .regression import Choice, fit_weights
 

@@ -1,6 +1,6 @@
 """The paper's model: poses, deformations, priors and the loss. Nothing here searches."""
 
-from .candidates import CANDIDATE, SAME_POSE, as_points, best_first, distinct, place_all
+from .candidates import CANDIDATE, MOVES, SAME_POSE, as_points, best_first, distinct, place_all
 from .elastic import Elastic
 from .geometry import Geometry
 from .landmarks import hand_covariance, landmark_pose
@@ -23,6 +23,7 @@ __all__ = [
     "MAX_STRETCH",
     "METHODS",
     "MODELS",
+    "MOVES",
     "PARAMETERS",
     "SAME_POSE",
     "Array",

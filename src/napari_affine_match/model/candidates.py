@@ -22,6 +22,19 @@ CANDIDATE = np.dtype(
     ]
 )
 
+MOVES = np.array(
+    [
+        [[0, 0, 1], [0, 0, 0]],
+        [[0, 0, 0], [0, 0, 1]],
+        [[0, -1, 0], [1, 0, 0]],
+        [[1, 0, 0], [0, 1, 0]],
+        [[1, 0, 0], [0, -1, 0]],
+        [[0, 1, 0], [1, 0, 0]],
+    ],
+    float,
+)
+"""The movements that screening fits, as 2 x 3 maps: two shifts, a turn, a zoom and two stretches."""
+
 SAME_POSE = 0.04
 """Poses whose pixels differ by less than this share of the object's size are one pose."""
 

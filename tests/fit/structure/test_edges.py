@@ -4,10 +4,10 @@ from made_modalities import GREY
 from scipy import ndimage
 
 from napari_affine_match import Pose
-from napari_affine_match.fit.structure import MOVES, Band, features, patches, stretch_of
+from napari_affine_match.fit.structure import Band, features, patches, stretch_of
 from napari_affine_match.fit.structure.edges import _pooled, _tensors, independence, smoothed
 from napari_affine_match.image import Plane, Pyramid
-from napari_affine_match.model import CANDIDATE
+from napari_affine_match.model import CANDIDATE, MOVES
 
 PICTURES = np.random.default_rng(0).random((2, 3, 20, 24), np.float32)
 

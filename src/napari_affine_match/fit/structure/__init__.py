@@ -1,6 +1,6 @@
 """The structure appearance: a template and an image that share their edges, and not their intensities."""
 
-from .band import MOVES, Band, patches
+from .band import Band, patches
 from .colors import OwnColors
 from .edges import DETAIL, ENERGY, features, spread
 from .fitter import StructureFitter
@@ -11,7 +11,6 @@ from .template import TemplateStructure
 __all__ = [
     "DETAIL",
     "ENERGY",
-    "MOVES",
     "Band",
     "OwnColors",
     "StructureFitter",

@@ -10,21 +10,8 @@ import numpy as np
 from numpy import float32, uintp
 
 from ...image import Pyramid, gradient, kernel
-from ...model import Array, Pair
+from ...model import MOVES, Array, Pair
 from .edges import ENERGY, ORIENTATION, features, independence
-
-MOVES = np.array(
-    [
-        [[0, 0, 1], [0, 0, 0]],
-        [[0, 0, 0], [0, 0, 1]],
-        [[0, -1, 0], [1, 0, 0]],
-        [[1, 0, 0], [0, 1, 0]],
-        [[1, 0, 0], [0, -1, 0]],
-        [[0, 1, 0], [1, 0, 0]],
-    ],
-    float,
-)
-"""The displacements that screening fits, as 2 x 3 maps of a grid: two shifts, turn, size, two stretches."""
 
 ENERGY_WEIGHT, OTHER_WEIGHT = 0.7, 0.2
 """What the squared z scores of the edge energy and of other pairings count beside the orientation's."""

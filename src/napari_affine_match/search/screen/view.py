@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...image import Grid, Plane, TemplatePlanes, blur, gradient
-from ...model import Array
+from ...model import MOVES, Array
 from ...verdict import PAD, WORK_ROWS, flatten, high_passed
 from .kernel import screen_steps
 
@@ -18,18 +18,6 @@ _COLUMN = 12  # the width of a packed grid. Narrower leaves out more, and cuts m
 _WORTH_PACKING = 0.6  # of a grid's points, which packing must get down to
 _UNIT_SIDE, _EACH_STAGE = 30, 0.13  # an agreement's weight in the screening score is side / 30 + 0.13
 
-# Translations, then a turn, a zoom and two stretches: a model uses as many as it has parameters.
-_GENERATORS = np.array(
-    [
-        [[0, 0, 1], [0, 0, 0]],
-        [[0, 0, 0], [0, 0, 1]],
-        [[0, -1, 0], [1, 0, 0]],
-        [[1, 0, 0], [0, 1, 0]],
-        [[1, 0, 0], [0, -1, 0]],
-        [[0, 1, 0], [1, 0, 0]],
-    ],
-    float,
-)
 _NOTHING = np.empty((0, 0), np.float32)
 
 
@@ -77,7 +65,7 @@ def make_view(template: TemplatePlanes, freedom: int, side: float) -> View:
     # Moves are about the mask's centroid, and each shifts a square of its area by about one grid pixel.
     centroid, radius = np.average(offsets, 1, support > 0), np.array(step) * math.sqrt(points / 12)
     to_unit = np.vstack([np.column_stack([np.diag(1 / radius), -centroid / radius]), [0, 0, 1]])
-    generators = _GENERATORS[:freedom] @ to_unit
+    generators = MOVES[:freedom] @ to_unit
     motion = ((generators[..., :2] @ offsets + generators[..., 2:]) * slopes).sum(1)
     design = high_passed(np.array([*flat[1:3], *motion], np.float32), support, stride)
     return View(grid, stride, offsets, support, flat[1], design, np.array(step)[:, None] * generators, points)

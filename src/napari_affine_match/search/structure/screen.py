@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...fit.structure import MOVES, Band, TemplateStructure, spread, stretch_of, stretch_penalty
+from ...fit.structure import Band, TemplateStructure, spread, stretch_of, stretch_penalty
 from ...image import CORES, Pyramid, parallel_map
-from ...model import Array, Motion, Tick, best_first, distinct, stretch_matrix
+from ...model import MOVES, Array, Motion, Tick, best_first, distinct, stretch_matrix
 
 BANDS = (20, 32, 52, 80)
 """The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
