@@ -73,6 +73,13 @@ def test_survives_damage(image, limit):
     assert miss(match(noisy(image, 0.005), TEMPLATE), TILTED) < limit
 
 
+@pytest.mark.parametrize("share", [0.02, 0.1])
+def test_hot_and_dead_pixels_do_not_hide_a_small_object(share):
+    rng = np.random.default_rng(0)
+    image = np.where(rng.random(PHOTO.shape) < share, rng.integers(0, 2, PHOTO.shape), PHOTO)
+    assert miss(match(image, cut(PHOTO, TILTED, (32, 32)), appearance="intensity"), TILTED) < 0.2
+
+
 def test_reports_how_much_is_visible():
     """A cover takes its share of the template's detail, and the image's edge its share of the area."""
     clear, detail = cut(np.indices(PHOTO.shape)[1], TILTED) <= 246, np.hypot(*np.gradient(TEMPLATE))

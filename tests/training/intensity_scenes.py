@@ -156,6 +156,10 @@ def field_of_view(rng, name, present=True):
     if rng.random() < 0.1 and min(shape) > 50:  # a mask, of any shape
         field = smooth_field(rng, shape, min(shape) / 5)
         template = np.where(field > np.quantile(field, rng.uniform(0.3, 0.85)), template, np.nan)
+    if rng.random() < 0.1:  # hot and dead pixels
+        image = np.where(
+            rng.random(image.shape) < np.exp(rng.uniform(-5, -1.5)), rng.integers(0, 2, image.shape), image
+        )
     noise = rng.uniform(0.15, 0.4) * contrast if retaken else np.exp(rng.uniform(-5.5, -4))
     faint = np.exp(rng.uniform(-0.7, 1.2)) * contrast if rng.random() < 0.25 else noise
     return Scene(

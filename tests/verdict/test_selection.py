@@ -40,7 +40,7 @@ def test_the_odds_are_the_documented_formula():
         "lead": np.tanh(3 * np.log(2.5)),
         "background": np.log(1.2),
         "covered": 0.1,
-        "disagreeing": 0.1,
+        "disagreeing": 0.1 * np.tanh(1.5**2),
         "excess": 1.5,
     }
     each = [sum(w * features.get(name, 0) for name, w in WEIGHTS[h].items()) for h in ("copy", "damaged")]

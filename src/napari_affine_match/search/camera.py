@@ -34,7 +34,10 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
     )
     source = Source([image.pixels * image.unit], 0, colors, mask)
     first = stages.examiner.examine(source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
-    behind = find_best(Region(source, source.whole, stages), lambda _: progress(0.95), hasty=False)
+    # A sure pose that is not the camera's own has at most been pulled aside, and one round will show that.
+    nearest = region.template.geometry.pose(np.eye(2), best.pose.center)
+    hasty = best.odds_itself > DECISIVE and _apart(region, best.pose, nearest) > _SAME_ANSWER
+    behind = find_best(Region(source, source.whole, stages), lambda _: progress(0.95), hasty)
     scene_odds = first.odds_itself
     for other in select_best(verdict, behind, source.shape):
         apart = _apart(region, first.pose, other.pose)

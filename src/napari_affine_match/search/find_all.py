@@ -16,7 +16,7 @@ _PROPOSALS, _ORDINARY_IMAGE = 100, 30  # screened in the first look at an image 
 _SCREENED, _FITTED = 40, 3  # of those
 _COPY_AGREEMENT = 1.0  # worth a fit. Lower notices fainter copies, and costs time on every crowd
 _SHARED_TEXTURE = 42.0  # more than members of a kind share by their outlines alone
-_SAME_PLACE = 0.25  # of the template's size
+_SAME_PLACE, _WITHIN = 0.25, 0.7  # of the template's size: the same object, and anything in its box
 
 
 def find_every(region: Region, kind: Kind, progress: Progress) -> list[Finding]:
@@ -26,6 +26,9 @@ def find_every(region: Region, kind: Kind, progress: Progress) -> list[Finding]:
         return find_copies(region, progress)
     members, presence = find_members(region.source, region.box, kind, partial(progress, 0.0))
     marks = [found for found in members if math.isinf(found.odds)]
+    likely = [found for found in members if found.odds > 0]
+    if marks and all(_is_marked(region, found.pose.center, marks, _WITHIN) for found in likely):
+        members, presence = marks, -math.inf  # parts of an example are no crowd
 
     def unmarked(fits: list[Finding]) -> list[Finding]:
         """The place that an example was cut from says nothing of copies."""
@@ -58,8 +61,7 @@ def _best_few(region: Region, marks: list[Member], tick: Tick) -> list[Finding]:
     return region.examine(found[found["agreement"] > _COPY_AGREEMENT][:_FITTED], tick)
 
 
-def _is_marked(region: Region, center: Pair, marks: list[Member]) -> bool:
+def _is_marked(region: Region, center: Pair, marks: list[Member], reach: float = _SAME_PLACE) -> bool:
     return any(
-        math.dist(center, mark.pose.center) < _SAME_PLACE * region.template.side_at(mark.pose)
-        for mark in marks
+        math.dist(center, mark.pose.center) < reach * region.template.side_at(mark.pose) for mark in marks
     )

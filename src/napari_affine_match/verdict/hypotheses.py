@@ -46,7 +46,11 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         "excess": likeness.excess,
     }
     return {
-        "copy": {**itself, "disagreeing": likeness.covered + likeness.unexplained},
+        # What disagrees only as noise does, such as hot pixels, is not held against a copy.
+        "copy": {
+            **itself,
+            "disagreeing": (likeness.covered + likeness.unexplained) * math.tanh(likeness.excess**2),
+        },
         "damaged": {
             **itself,
             "background": math.log(found.background),

@@ -39,11 +39,10 @@ def as_candidates(verdict: Verdict, findings: Sequence[Finding]) -> Array:
 def best_first(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
     """Sort weighed findings without repeats: the thing itself, then all others, each by their odds."""
 
-    def worth(found: Finding) -> tuple[bool, float]:
+    def worth(found: Finding) -> tuple[bool, float, float]:
         odd = abs(found.pose.rotation) / 180 + found.pose.mirrored + found.inverted
-        return found.odds_itself > 0, (
-            found.odds_itself if found.odds_itself > 0 else found.odds
-        ) - _EQUAL * odd
+        odds = found.odds_itself if found.odds_itself > 0 else found.odds
+        return found.odds_itself > 0, odds - _EQUAL * odd, found.screening
 
     ordered = sorted(findings, key=worth, reverse=True)
     kept = distinct(as_candidates(verdict, ordered), verdict.template.geometry.template_shape, SAME_POSE)
