@@ -20,8 +20,9 @@ _UNLIKE = 0.2  # with less of their detail the same, intensity need not look at 
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
 _MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
-# A score above which a pose by intensity is left as it is. A field of many parameters is pulled aside sooner.
-_CLOSE, _CLOSE_IF_BENT = 0.96, 0.99
+# The fine score from which a pose by intensity is left as it is; or if it is bent, the score, since a
+# field of many parameters is pulled aside sooner.
+_CLOSE, _CLOSE_IF_BENT = 0.4, 0.99
 _INTENSITY_SHARE = 0.4  # of the progress, when structure may follow
 
 Search = Callable[[Source, Searcher, "Progress | None"], list[Finding]]
@@ -100,9 +101,8 @@ def _is_another_stain(found: Finding, options: Options) -> bool:
     likeness = found.likeness
     if found.look_alike or is_one_modality(likeness) or found.modes:
         return False
-    return likeness.excess > _MOSTLY_NOISE and likeness.score < (
-        _CLOSE_IF_BENT if options.deformation else _CLOSE
-    )
+    close = likeness.score > _CLOSE_IF_BENT if options.deformation else likeness.fine_score > _CLOSE
+    return likeness.excess > _MOSTLY_NOISE and not close
 
 
 def _odds(selected: list[Finding]) -> float:
