@@ -23,6 +23,7 @@ _EVERYWHERE = 10**7  # the side of a template under which all of any image lies
 _SETTLED = 0.06  # grid pixels. The last step is taken too, and leaves about a tenth of itself
 _REACH = 0.08  # of the object's size: further, the pixels have not been read
 _WORSE = 1.3  # a residual this many times the fit's, in size and also as a share, means a change
+_EXACT = 0.005  # of the object's contrast: a smaller residual is the arithmetic's, and no sign of a change
 _FADED, _ZOOMED = 1.6, 1.12  # ratios of contrast and of size, beyond which weights and blur are out of date
 
 
@@ -49,7 +50,8 @@ class Chord:
         self._solver = (np.linalg.inv(gram + np.diag(1e-7 * gram.diagonal() + 1e-20)) @ weighted).astype(
             np.float32
         )
-        self._misfit = float(np.square(residuals.values.ravel()) @ self._weight) + 1e-12
+        self._floor = _EXACT**2 * float(np.square(model) @ self._weight) + 1e-12
+        self._misfit = float(np.square(residuals.values.ravel()) @ self._weight) + self._floor
 
         # What each free parameter does to the template's own offsets, as a 2 x 3 displacement.
         linear, changes = posterior.geometry.linear(fit.pose), np.zeros((6, 2, 3))
@@ -93,7 +95,8 @@ class Chord:
                 break
         else:
             return None
-        worse = float(np.square(patch - amounts @ self._design) @ self._weight) / gain**2 / self._misfit
+        misfit = float(np.square(patch - amounts @ self._design) @ self._weight) / gain**2
+        worse = (misfit + self._floor) / self._misfit
         contrast = abs(gain) * crop.plane.unit / compared.crop.plane.unit
         pose = fit.posterior.motion.nearest(geometry.pose(matrix[:, :2], matrix[:, 2]))
         zoom = [now / then for now, then in zip(pose.scale, fit.pose.scale, strict=True)]
