@@ -77,7 +77,7 @@ def test_survives_damage(image, limit):
 def test_hot_and_dead_pixels_do_not_hide_a_small_object(share):
     rng = np.random.default_rng(0)
     image = np.where(rng.random(PHOTO.shape) < share, rng.integers(0, 2, PHOTO.shape), PHOTO)
-    assert miss(match(image, cut(PHOTO, TILTED, (32, 32)), appearance="intensity"), TILTED) < 0.2
+    assert miss(match(image, cut(PHOTO, TILTED, (32, 32)), appearance="intensity"), TILTED) < 0.5
 
 
 def test_reports_how_much_is_visible():

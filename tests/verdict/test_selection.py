@@ -43,7 +43,8 @@ def test_the_odds_are_the_documented_formula():
         "disagreeing": 0.1 * np.tanh(1.5**2),
         "excess": 1.5,
     }
-    each = [sum(w * features.get(name, 0) for name, w in WEIGHTS[h].items()) for h in ("copy", "damaged")]
+    own = {"copy": features | {"missing": 0.075 * np.tanh(1.5**2)}, "damaged": features}
+    each = [sum(w * own[h].get(name, 0) for name, w in WEIGHTS[h].items()) for h in own]
     assert VERDICT.weigh(found, SHAPE).odds == pytest.approx(np.log(np.exp(each).sum()))
 
 

@@ -20,20 +20,18 @@ _NO_INFORMATION = 4e-3  # of an even spread of the same gradients; pixelation al
 _INVOLVED = 0.2  # a parameter is undetermined if it makes this share of a free movement
 
 
-def pose_covariance(fit: Fit, slip: float | None = None, determined: bool = False) -> Array:
+def pose_covariance(fit: Fit, slip: float | None = None) -> Array:
     """Return the 6 x 6 covariance of ``PARAMETERS``.
 
     ``slip`` is given for two modalities: by how many image pixels they may place the same edges apart.
     Most of their gradients are not shared, which then does not mean that a parameter is undetermined.
-    ``determined`` says that no movement can be free, which saves looking for one.
     """
     motion, reach = fit.posterior.motion, fit.posterior.leverage(fit.pose)
     floor = max(_FINEST, fit.compared.crop.placement_std, slip or 0)
     covariance = _sandwich(fit, motion.freedom) + np.diag((floor / reach) ** 2)
-    if not determined:
-        free = np.sqrt((_free_movements(fit, reach, slip is None) ** 2).sum(1)) > _INVOLVED
-        covariance[free], covariance[:, free] = 0, 0
-        covariance[free, free] = UNDETERMINED**2
+    free = np.sqrt((_free_movements(fit, reach, slip is None) ** 2).sum(1)) > _INVOLVED
+    covariance[free], covariance[:, free] = 0, 0
+    covariance[free, free] = UNDETERMINED**2
     basis = motion.basis[:6].copy()
     for rows, (low, high) in (([2], motion.rotation_range), ([3, 4], motion.scale_range)):
         basis[rows] *= high > low

@@ -24,7 +24,7 @@ _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _UNSTRETCHED = 6  # proposals that are also tried with no stretch, which the quick first look has no view for
-_SLID, _IN_PLACE = 2, 1.2  # candidates that are also tried a little to each side, unless one agrees so well
+_SLID = 2  # candidates that are also tried a little to each side
 _RIVAL = 0.8  # of the best screening score: a candidate this good is fitted too
 _LEARNED_FITS = 16  # in the last round: the members of a varied class screen little better than clutter
 _MOST_RIVALS = 4
@@ -49,9 +49,7 @@ def find_best(
     for done, final, proposals in _rounds(region, progress, midway):
         tick, last = partial(progress, done), final or hasty
         found = region.by_color(region.screen(proposals, ROUGH, tick))
-        found = _leaders(found, 0.4, len(proposals) // 5)
-        if found["agreement"].max(initial=0) < _IN_PLACE:
-            found = screener.with_variants(found, _SLID, screener.slides)
+        found = screener.with_variants(_leaders(found, 0.4, len(proposals) // 5), _SLID, screener.slides)
         found = region.screen(found, MIDDLING, tick)
         found = screener.with_variants(
             _leaders(found, 0.55, 6 + len(proposals) // 30), 3, screener.symmetries

@@ -14,7 +14,6 @@ from .agreement import (
     local_agreement,
 )
 from .counting import (
-    IN_VIEW,
     PER_SIZE,
     PER_STRETCH,
     CrowdFeatures,
@@ -31,7 +30,7 @@ from .counting import (
 )
 from .cuts import check_count, passes
 from .examiner import Examiner
-from .finding import DECISIVE, USUAL_BACKGROUND, Finding, Suspicion
+from .finding import DECISIVE, IN_VIEW, USUAL_BACKGROUND, Finding, Suspicion
 from .hypotheses import Verdict
 from .likeness import Likeness, uncovered
 from .overlap import Body, claim

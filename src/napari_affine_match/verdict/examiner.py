@@ -13,8 +13,6 @@ from .hypotheses import Verdict
 from .likeness import measure
 from .poses import within_limits
 
-_TEXTURED = 100.0  # so much shared detail in both directions fixes every parameter
-
 
 @dataclass(frozen=True, eq=False)
 class Examiner:
@@ -43,13 +41,12 @@ class Examiner:
             self.fit(source, start, sign, steps, tick), verdict.options.limits, tick
         )
         bent, convincing = deform(source, plain, verdict.options.deformation if steps else None, tick)
-        likeness = measure(bent if convincing else plain)
         found = Finding(
             pose=bent.pose,
             inverted=sign < 0,
             modes=tuple(bent.modes.tolist()),
-            covariance=pose_covariance(bent, determined=likeness.texture > _TEXTURED),
-            likeness=likeness,
+            covariance=pose_covariance(bent),
+            likeness=measure(bent if convincing else plain),
             out_of_range=outside,
         )
         return verdict.weigh(found, source.shape)

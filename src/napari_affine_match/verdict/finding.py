@@ -11,6 +11,8 @@ from .likeness import Likeness
 
 DECISIVE = 4.0
 """Log odds at which looking harder would not change the answer."""
+IN_VIEW = 0.6
+"""Of an object, to be counted or to pass by its shape alone. With less, it may be anything."""
 USUAL_BACKGROUND = 1.5
 """The screening score that background commonly reaches, for where it could not be measured."""
 

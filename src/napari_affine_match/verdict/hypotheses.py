@@ -14,7 +14,7 @@ import numpy as np
 
 from ..image import TemplatePlanes
 from ..model import Options, Pose
-from .finding import DECISIVE, Finding
+from .finding import DECISIVE, IN_VIEW, Finding
 from .objectness import Figure, figure_of
 from .poses import pose_log_prior
 from .weights import weighed
@@ -45,11 +45,14 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         "lead": math.tanh(3 * math.log(found.screening / found.background)),  # more says little more
         "excess": likeness.excess,
     }
+    # What disagrees only as noise does, like hot pixels or a threshold's specks, is no mark against a copy.
+    smooth = math.tanh(likeness.excess**2)
     return {
-        # What disagrees only as noise does, such as hot pixels, is not held against a copy.
         "copy": {
             **itself,
-            "disagreeing": (likeness.covered + likeness.unexplained) * math.tanh(likeness.excess**2),
+            "missing": shared["missing"] * smooth,
+            "added": shared["added"] * smooth,
+            "disagreeing": (likeness.covered + likeness.unexplained) * smooth,
         },
         "damaged": {
             **itself,
@@ -102,7 +105,8 @@ class Verdict:
             np.logaddexp(weighed("copy", measures["copy"]), weighed("damaged", measures["damaged"]))
         )
         alike = -math.inf
-        if self.options.look_alikes is not False and (itself < DECISIVE or found.suspicion):
+        may_be_alike = self.options.look_alikes is not False and found.likeness.in_view >= IN_VIEW
+        if may_be_alike and (itself < DECISIVE or found.suspicion):
             alike = self._look_alike(measures)
         camera = -math.inf
         if found.suspicion is not None:

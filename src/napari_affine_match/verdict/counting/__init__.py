@@ -2,7 +2,6 @@
 
 from .classes import compete
 from .crowd import (
-    IN_VIEW,
     PER_SIZE,
     PER_STRETCH,
     CrowdFeatures,
@@ -16,7 +15,6 @@ from .crowd import (
 from .every import copies_stand_apart, could_be_copy, select_all
 
 __all__ = [
-    "IN_VIEW",
     "PER_SIZE",
     "PER_STRETCH",
     "CrowdFeatures",

@@ -17,9 +17,6 @@ from ..finding import Finding
 from ..overlap import Body
 from ..weights import weighed
 
-IN_VIEW = 0.6
-"""Of an object, to be counted. With less, the pose rests on too little, and may be anything."""
-
 PER_SIZE, PER_STRETCH = 0.3, 1.0
 """The log of a resemblance is lowered by these, for each squared log of size and of stretch."""
 

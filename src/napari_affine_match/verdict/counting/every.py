@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..finding import Finding
+from ..finding import IN_VIEW, Finding
 from ..hypotheses import Verdict
 from ..overlap import claim
 from ..selection import DECISIVE, as_candidates, best_first, is_rival
 from ..weights import weighed
-from .crowd import IN_VIEW, Member
+from .crowd import Member
 
 # Once a fit shows that the image holds the template, others gain these log odds, if they have
 # these shares of its score or of its texture.
