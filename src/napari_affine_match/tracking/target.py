@@ -65,10 +65,15 @@ class Target:
     def near(
         self, poses: Sequence[Pose], starts: int = 0, earlier: Source | None = None, itself: bool = False
     ) -> Match | None:
-        """Fit the template near some poses, in this frame or an earlier one."""
+        """Fit the template near some poses, in this frame or an earlier one.
+
+        What stood in an earlier frame is returned whatever its odds, unless ``itself`` asks for proof.
+        """
         source, searcher = self.as_found(itself)
         source = source if earlier is None else replace(earlier, mixing=source.mixing)
         found = refine_near(source, searcher, poses, [self._sign], self._tick, starts)
+        if earlier is not None and not itself:
+            searcher = replace(searcher, options=replace(searcher.options, min_probability=0))
         rows = self._describe(searcher, [found] if found else [], source.shape)
         return (
             replace(rows[0], channel_gains=self._like.channel_gains if self._like else ()) if rows else None
