@@ -26,7 +26,9 @@ FIELDS = {
     "world_units": ("µm", "nm"),
     "inverted": True,
     "frame": 4,
-    "searched": ImageInfo.of(MEAN, 2, name="a.tif", channel_names=("a", "b", "c"), pixel_size=(0.5, 0.6)),
+    "searched": ImageInfo(name="a.tif", channel_names=("a", "b", "c"), pixel_size=(0.5, 0.6)).measured(
+        MEAN, 2
+    ),
 }
 DEFORMATIONS = st.sampled_from([None, Wave((2.0, 1.0), (0.03, 0.02), (1.0, 5.0)), elastic()])
 

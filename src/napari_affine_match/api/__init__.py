@@ -8,20 +8,3 @@ from .matching import match, match_all, warm_up
 from .recipe import Recipe
 from .refining import place, refine
 from .tracking import follow, track
-
-__all__ = [
-    "Inspection",
-    "Recipe",
-    "Surfaces",
-    "find_drift",
-    "follow",
-    "inspect_match",
-    "learn_template",
-    "match",
-    "match_all",
-    "match_each",
-    "place",
-    "refine",
-    "track",
-    "warm_up",
-]

@@ -82,22 +82,26 @@ def match_each(
         return Matches.joined([*(done[frame] for frame in sorted(done)), nothing])
 
     with keeping(results), shown(progress, "Matching") as report:
-        run(_search, (jobs, find), _Images(series), report, keep)
+        run(_search, (jobs, find), Images(series), report, keep)
         report(1.0)
     return results()
 
 
 @dataclass(frozen=True)
-class _Images:
+class Images:
+    """The images or stacks of a series, as the jobs of a run."""
+
     series: Series
 
     def __len__(self) -> int:
         return len(self.series)
 
     def here(self, index: int) -> Sequence[Any]:
+        """Return one, read unless it is big."""
         return [self.series.image(index)]
 
     def away(self, index: int) -> Sequence[Any]:
+        """Return one for a worker to read."""
         return self.here(index) if self.series.is_big(index) else [self.series.piece(index)]
 
 

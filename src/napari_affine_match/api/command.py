@@ -8,8 +8,10 @@ import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from inspect import getdoc, signature
+from itertools import chain
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -32,57 +34,41 @@ exit status: 0 if all files were searched, 1 if some failed, 2 for a mistake in 
 """
 _TABLES, _PICTURES = (".csv", ".json"), (".tif", ".tiff")
 _NAME = "{name}"
+_OUT = """.csv (the table), .json (everything), .geojson (QuPath), .zip (ImageJ) or .ome.tif (the aligned
+picture or movie). It may be repeated. With {name} in it, each image gets its own"""
 _LOG_INTERVAL = 30.0  # seconds between lines of progress in a log file
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    parser = _parser()
-    given = vars(parser.parse_intermixed_args(arguments))
-    own = {name: given.pop(name) for name in ("images", "out", "overwrite", "resume", "scheduler", "quiet")}
-    copy = given.pop("save_recipe", None)
+    given = _parser().parse_intermixed_args(arguments)
     try:
-        recipe = _recipe(given)
-        if copy is not None:
-            _check_outputs([copy], own["overwrite"] or own["resume"])
-            recipe.save(copy)
-        return 0 if copy is not None and not own["images"] else _run(recipe, **own)
+        recipe = _recipe(vars(given))
+        if given.save_recipe is not None:
+            _check_outputs([given.save_recipe], given.overwrite or given.resume)
+            recipe.save(given.save_recipe)
+        return 0 if given.save_recipe is not None and not given.images else _run(recipe, given)
     except (OSError, ValueError) as error:
-        print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        print(f"affine-match: error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
 
 
-def _run(
-    recipe: Recipe,
-    images: list[str],
-    out: list[str],
-    *,
-    overwrite: bool,
-    resume: bool,
-    scheduler: str | None,
-    quiet: bool,
-) -> int:
+def _run(recipe: Recipe, given: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    files = list_images(path for text in images for path in _expanded(text))
+    files, out = list_images(path for text in given.images for path in _expanded(text)), given.out
     if not (files and out):
         raise ValueError("give at least one image, or a folder that holds some, and --out. See --help.")
     tables, each = _outputs(out, files)
     first = Path((tables or out)[0])
-    journal = Journal(
-        first.with_name(f"{first.name.replace(_NAME, 'all')}.progress"), [recipe.content, out], files
-    )
-    resuming = resume and journal.path.exists()
-    if journal.path.exists() and not (resume or overwrite):
-        raise ValueError(
-            f"{journal.path} shows an unfinished run. Add --resume, or --overwrite to start again."
-        )
+    log = first.with_name(f"{first.name.replace(_NAME, 'all')}.progress")
+    journal, resuming = Journal(log, [recipe.content, out], files), given.resume and log.exists()
+    if log.exists() and not (given.resume or given.overwrite):
+        raise ValueError(f"{log} shows an unfinished run. Add --resume, or --overwrite to start again.")
     sources = [Path(each.info.path) for each in recipe.templates.values() if each.info and each.info.path]
-    _check_outputs(
-        [*tables, *(path for paths in each for path in paths)], overwrite or resuming, [*files, *sources]
-    )
+    _check_outputs([*tables, *chain(*each)], given.overwrite or resuming, [*files, *sources])
     finished = journal.read() if resuming else {}
     failures: dict[int, str] = {}
 
@@ -104,18 +90,16 @@ def _run(
         for path in tables:
             matches.save(path)
         done = f"Saved {len(matches)} match{'es' * (len(matches) != 1)} to {', '.join(out)}."
-        if trouble or not quiet:
+        if trouble or not given.quiet:
             bar.write(f"{trouble}. {done} Add --resume to do the rest." if trouble else done, sys.stderr)
 
-    with ExitStack() as stack:
-        if scheduler is not None:
-            stack.enter_context(_client(scheduler))
-        note = stack.enter_context(journal.writing(finished))
-        stack.enter_context(_terminating_as_ctrl_c())
-        interval = 0.1 if sys.stderr.isatty() else _LOG_INTERVAL
-        bar = stack.enter_context(
-            tqdm(total=len(files), initial=len(finished), unit="file", disable=quiet, mininterval=interval)
-        )
+    pace = {"disable": given.quiet, "mininterval": 0.1 if sys.stderr.isatty() else _LOG_INTERVAL}
+    with (
+        nullcontext() if given.scheduler is None else _client(given.scheduler),
+        journal.writing(finished) as note,
+        _terminating_as_ctrl_c(),
+        tqdm(total=len(files), initial=len(finished), unit="file", **pace) as bar,
+    ):
         try:
             matches = recipe.run(files, progress=lambda _: None, on_file=on_file, finished=finished)
         except BaseException as error:
@@ -124,7 +108,7 @@ def _run(
             raise
     save(matches, f"{len(failures)} of {len(files)} files failed" if failures else "")
     if not failures:
-        journal.path.unlink()
+        log.unlink()
     return int(bool(failures))
 
 
@@ -136,16 +120,14 @@ def _expanded(text: str) -> list[str]:
 def _outputs(out: list[str], files: list[Path]) -> tuple[list[str], list[list[str]]]:
     """Return the paths that get all the rows, and for each file those that get its own."""
     suffixes = [check_suffix(path, *_TABLES, ".geojson", ".zip", *_PICTURES) for path in out]
-    tables = [
-        path for path, suffix in zip(out, suffixes, strict=True) if suffix in _TABLES and _NAME not in path
-    ]
+    tables = [path for path in out if path.lower().endswith(_TABLES) and _NAME not in path]
     series = Series("images", files)
     names = (Path(str(path).removeprefix(series.folder)).with_suffix("") for path in series.paths)
     each = [
         [path.replace(_NAME, "_".join(name.parts).removesuffix(".ome")) for path in out if path not in tables]
         for name in names
     ]
-    if len({path for paths in each for path in paths}) < sum(map(len, each)):
+    if len(set(chain(*each))) < sum(map(len, each)):
         raise ValueError(
             f'outlines and pictures need a file for each image: --out "{_NAME}{suffixes[-1]}". '
             "The images' names must differ in more than their endings."
@@ -192,12 +174,10 @@ def _terminating_as_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _recipe(given: dict[str, Any]) -> Recipe:
+def _recipe(flags: dict[str, Any]) -> Recipe:
     """Return the recipe file's job, if there is one, as the flags change it."""
-    path, prior = (
-        given.pop("recipe", None),
-        {name: given.pop(name) for name in plain(Prior()) if name in given},
-    )
+    path, prior = flags["recipe"], {name: flags[name] for name in plain(Prior()) if name in flags}
+    given = {key: flags[key] for key in (*signature(Recipe).parameters, *plain(Options())) if key in flags}
     if "template" in given:
         given["template"] = _templates(given["template"])
     if path is None and "template" not in given and given.get("find") != "drift":
@@ -223,79 +203,44 @@ def _parser() -> argparse.ArgumentParser:
         description="Find templates in image files. A flag overrides what the recipe says.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        argument_default=argparse.SUPPRESS,
     )
-    add = parser.add_argument
-    add("images", nargs="*", default=[], metavar="IMAGE", help="image files, or folders of them")
-    add(
-        "--template",
-        action="append",
-        metavar="[LABEL=]FILE",
-        help="what to find. Repeat it for several classes",
-    )
-    add(
-        "--recipe", metavar="FILE", help="templates and settings, from Save recipe in napari or --save-recipe"
-    )
-    add(
-        "--out",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help=".csv (the table), .json (everything), .geojson (QuPath), .zip (ImageJ) or .ome.tif (the "
-        f"aligned picture or movie). It may be repeated. With {_NAME} in it, each image gets its own",
-    )
-    add("--overwrite", action="store_true", default=False, help="replace outputs that exist")
-    add(
-        "--resume",
-        action="store_true",
-        default=False,
-        help="go on with a run that was stopped or had failures",
-    )
-    add("--scheduler", default=None, metavar="ADDRESS", help="run on this Dask cluster")
-    add("--save-recipe", metavar="FILE", help="save these templates and settings as a .json recipe")
-    add("--quiet", action="store_true", default=False, help="print only failures")
-    add = parser.add_argument_group("what to do").add_argument
-    add(
-        "--find",
-        choices=FINDS,
-        help="the best match or every one; in a stack, an object's track or the drift",
-    )
-    add("--all-planes", action=argparse.BooleanOptionalAction, help="search every plane of each file's stack")
-    add(
-        "--start",
-        type=int,
-        metavar="FRAME",
-        help="the frame at which tracking begins, or that drift leaves unmoved",
-    )
-    add("--measure", action=argparse.BooleanOptionalAction, help="add each object's size and intensities")
-    add("--mask", metavar="FILE", help="the template's pixels that count")
-    add("--image-mask", metavar="FILE", help="the image's pixels that count")
-    add(
-        "--channel-axis",
-        type=int,
-        metavar="AXIS",
-        help="0 if a file's planes are channels, and it does not say so",
-    )
+
+    def add(flag: str, value: str | None, text: str, **how: Any) -> None:
+        group.add_argument(flag, help=text, **({"metavar": value} if value else {}), **how)
+
+    group: Any = parser
+    add("images", "IMAGE", "image files, or folders of them", nargs="*", default=[])
+    add("--recipe", "FILE", "templates and settings, from Save recipe in napari or --save-recipe")
+    add("--out", "FILE", _OUT, action="append", default=[])
+    add("--overwrite", None, "replace outputs that exist", action="store_true")
+    add("--resume", None, "go on with a run that was stopped or had failures", action="store_true")
+    add("--scheduler", "ADDRESS", "run on this Dask cluster")
+    add("--save-recipe", "FILE", "save these templates and settings as a .json recipe")
+    add("--quiet", None, "print only failures", action="store_true")
+    # Of these and the rest, only the flags that are given override a recipe.
+    group = parser.add_argument_group("what to do", argument_default=argparse.SUPPRESS)
+    add("--template", "[LABEL=]FILE", "what to find. Repeat it for several classes", action="append")
+    add("--find", None, "the best match or every one; in a stack, a track or the drift", choices=FINDS)
+    add("--all-planes", None, "search every plane of each file's stack", **_flag(bool))
+    add("--start", "FRAME", "the frame at which tracking begins, or that drift leaves unmoved", type=int)
+    add("--measure", None, "add each object's size and intensities", **_flag(bool))
+    add("--mask", "FILE", "the template's pixels that count")
+    add("--image-mask", "FILE", "the image's pixels that count")
+    add("--channel-axis", "AXIS", "0 if a file's planes are channels, and it does not say so", type=int)
     for name in "image", "template":
-        add(
-            f"--{name}-spacing",
-            type=_sizes,
-            metavar="SIZE",
-            help=f"overrides the {name}'s pixel size: micrometers, or ROWxCOL",
-        )
+        add(f"--{name}-spacing", "SIZE", f"the {name}'s pixel size: micrometers, or ROWxCOL", type=_sizes)
     for title, settings in ("options", Options()), ("prior", Prior()):
-        group, meanings = parser.add_argument_group(f"the search's {title}"), _meanings(type(settings))
+        group = parser.add_argument_group(f"the search's {title}", argument_default=argparse.SUPPRESS)
+        meanings = _meanings(type(settings))
         for name, hint in get_type_hints(type(settings)).items():
             if hint is not Prior:
                 text = f"{meanings.get(name, '')} Default: {getattr(settings, name)}".replace("%", "%%")
-                group.add_argument(f"--{name.replace('_', '-')}", help=text, **_flag(hint))
+                add(f"--{name.replace('_', '-')}", None, text, **_flag(hint))
     return parser
 
 
 def _meanings(cls: type) -> dict[str, str]:
     """Return what a class's docstring says of each attribute."""
-    from inspect import getdoc
-
     entries = re.findall(r"^([\w, ]+)\n((?: {4}.*\n?)+)", getdoc(cls) or "", re.MULTILINE)
     return {
         name: " ".join(text.replace("`", "").split()) for names, text in entries for name in names.split(", ")
@@ -313,13 +258,9 @@ def _flag(hint: Any) -> dict[str, Any]:
     def value(text: str) -> Any:
         if NoneType in kinds and text.lower() == "none":
             return None
-        return (
-            int(text)
-            if int in kinds and text.lstrip("-").isdecimal()
-            else text
-            if str in kinds
-            else kinds[0](text)
-        )
+        if int in kinds and text.lstrip("-").isdecimal():
+            return int(text)
+        return text if str in kinds else kinds[0](text)
 
     return {"type": value, "metavar": "NAME" if str in kinds else "NUMBER"}
 

@@ -58,9 +58,8 @@ class InputImage(Source):
         """Return one channel, with any alpha. Its ``info`` still describes the whole image."""
         index = (slice(None),) * (self.channel_axis or 0) + ([channel, -1] if self.alpha else channel,)
         levels = [sliceable(level)[index] for level in self.levels]
-        return replace(
-            self, levels=levels, channel_axis=self.channel_axis if self.alpha else None, declared=self.info
-        )
+        axis = self.channel_axis if self.alpha else None
+        return replace(self, levels=levels, channel_axis=axis, declared=self.info)
 
     def loaded(self) -> InputImage:
         """Return the image in memory, if its search and its fingerprint would each read most of it."""
@@ -78,10 +77,6 @@ def read_image(
     """Check an image's shape and type. The pixels of a lazy array or a big file are not read."""
     levels, alpha, info = _opened("image", image, channel_axis, spacing)
     source = InputImage([_unmasked(level) for level in levels], info.channel_axis, alpha=alpha, declared=info)
-    if min(source.shape) < MIN_SIDE:
-        raise ValueError(
-            f"image is {_size(source.shape)}, but must be at least {MIN_SIDE} pixels on each side."
-        )
     if mask is None:
         return source
     mask = read_mask("image_mask", mask, source.shape)
@@ -95,23 +90,16 @@ def read_template(
 ) -> Template:
     """Check a template, and return a private copy: channels last, with a mask, and NaN outside it."""
     if isinstance(template, Mapping):
-        raise ValueError(
-            "template is a mapping, which match_all, match_each and track take. Pass one template."
-        )
+        raise ValueError("template is a mapping, which match_all, match_each and track take. Pass one.")
     if is_path(template) and str(template).lower().endswith(".json"):
         template = Template.load(template)
     given = template if isinstance(template, Template) else Template(template)
-    (raw, *_), alpha, info = _opened(
-        "template", given.mean, -1 if given is template else channel_axis, spacing
-    )
+    channel_axis = -1 if given is template else channel_axis
+    (raw, *_), alpha, info = _opened("template", given.mean, channel_axis, spacing)
     axis = info.channel_axis
     if given.info is not None:
         info = replace(given.info, pixel_size=info.pixel_size or given.info.pixel_size)
     shape = tuple(n for i, n in enumerate(raw.shape) if i != axis)
-    if min(shape) < MIN_SIDE:
-        raise ValueError(
-            f"template is too small: {_size(shape)}. Use one of at least {MIN_SIDE} pixels on each side."
-        )
     if max(shape) > MAX_TEMPLATE_SIDE:
         raise ValueError(
             f"template is {_size(shape)}, over the limit of {MAX_TEMPLATE_SIDE} pixels a side. "
@@ -127,7 +115,7 @@ def read_template(
         counts &= with_data(np.moveaxis(pixels, -1, 0))[1]
     if not counts.any():
         raise ValueError(
-            "template has no usable pixel: all are NaN, infinite or transparent. Choose one with data."
+            "template has no usable pixel: all are NaN, infinite or transparent. Choose another."
         )
     for extra in (given.mask, mask):
         if extra is not None:
@@ -139,9 +127,7 @@ def read_template(
     mean = pixels.astype(float_type(pixels.dtype), order="C")
     inside = mean.reshape(count, -1) if count == counts.size else mean[counts]
     if ((inside == inside[0]) | np.isnan(inside[0])).all():
-        raise ValueError(
-            "template is flat: every pixel has the same value. Choose a region with some detail."
-        )
+        raise ValueError("template is flat: every pixel has the same value. Choose a region with detail.")
     if count < counts.size:
         mean[~counts] = np.nan
     mean = mean if axis is not None else mean[..., 0]
@@ -164,6 +150,9 @@ def _opened(
         alpha = has_alpha(levels[0], channel_axis)
         rgb = axis == 2 and levels[0].dtype == np.uint8 and levels[0].shape[2] - alpha == 3
         info = ImageInfo(rgb=rgb, channel_names=RGB if rgb else ())
+    shape = tuple(n for at, n in enumerate(levels[0].shape) if at != axis)
+    if min(shape) < MIN_SIDE:
+        raise ValueError(f"{name} is too small: {_size(shape)}. Use at least {MIN_SIDE} pixels on each side.")
     size = info.pixel_size if spacing is None else read_spacing(f"{name}_spacing", spacing)
     return levels, alpha, replace(info, channel_axis=axis, dtype=levels[0].dtype.name, pixel_size=size)
 
@@ -182,13 +171,12 @@ def read_geometry(template: Template, image_spacing: Any, template_spacing: Any)
     """Check both pixel sizes. The template's is by default the one that it declares."""
     if template_spacing is None and template.info is not None:
         template_spacing = template.info.pixel_size
-    spacings = [
+    image, own = (
         None if value is None else read_spacing(name, value)
         for name, value in (("image_spacing", image_spacing), ("template_spacing", template_spacing))
-    ]
-    shape = template.mean.shape[0], template.mean.shape[1]
-    fallback = spacings[0] or spacings[1] or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
-    return Geometry(shape, spacings[0] or fallback, spacings[1] or fallback)
+    )
+    either = image or own or (1.0, 1.0)  # with one alone, the pixels are taken to be equal
+    return Geometry((template.mean.shape[0], template.mean.shape[1]), either, own or either)
 
 
 def prepare(
@@ -211,28 +199,16 @@ def prepare(
             f"template ({_size(shape)}) would be only {across:.2g} image pixels across even at scale "
             f"{high:g}. Check that both pixel sizes are right and in the same unit, or allow a larger scale."
         )
-    channels = _template_channels(template)
-    planes = TemplatePlanes.of(
-        template, geometry, _to_grey(channels) if needs_grey(template, source, options) else None
-    )
-    return Searcher(template, planes, options)
+    mixing = _to_grey(_template_channels(template)) if needs_grey(template, source, options) else None
+    return Searcher(template, TemplatePlanes.of(template, geometry, mixing), options)
 
 
 def template_channel(template: Template, source: InputImage, channel: int | str | None) -> int | None:
     """Return which of a template's channels the ``channel`` option picks, or None if it picks none."""
     if channel is None or template.mean.ndim == 2:
         return None
-    return _channel(
-        "template", channel, template.mean.shape[2], _names(template), source.declared.channel_names
-    )
-
-
-def image_channel(template: Template, source: InputImage, channel: int | str | None) -> int | None:
-    """Return which of an image's channels the ``channel`` option picks, or None if it picks none."""
-    if channel is None or (_channels(source) == 1 and template.original is not None):
-        return None
-    index = _channel("image", channel, _channels(source), source.declared.channel_names, _names(template))
-    return None if source.channel_axis is None else index
+    count = template.mean.shape[2]
+    return _channel("template", channel, count, _names(template), source.declared.channel_names)
 
 
 def _names(template: Template) -> tuple[str, ...]:
@@ -274,8 +250,10 @@ def pair(source: InputImage, searcher: Searcher) -> InputImage:
             f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
             f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."
         )
-    if (channel := image_channel(searcher.template, source, searcher.options.channel)) is not None:
-        source = source.with_one_channel(channel)
+    channel, template = searcher.options.channel, searcher.template
+    if channel is not None and (_channels(source) > 1 or template.original is None):
+        index = _channel("image", channel, _channels(source), source.declared.channel_names, _names(template))
+        source = source if source.channel_axis is None else source.with_one_channel(index)
     channels = _channels(source)
     if searcher.planes.mixing is None:
         return replace(source, mixing=_to_grey(channels))
@@ -343,9 +321,8 @@ def _channel_axis(name: str, shape: tuple[int, ...], channel_axis: int | None) -
 
 
 def _channels(source: Source) -> int:
-    return (
-        1 if source.channel_axis is None else int(source.levels[0].shape[source.channel_axis]) - source.alpha
-    )
+    axis = source.channel_axis
+    return 1 if axis is None else int(source.levels[0].shape[axis]) - source.alpha
 
 
 def _template_channels(template: Template) -> int:

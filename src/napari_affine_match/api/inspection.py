@@ -94,14 +94,8 @@ class Inspection:
     ) -> Surfaces:
         """Compute Figure 1 for two of row, col, rotation, scale_row, scale_col and shear.
 
-        Parameters
-        ----------
-        wide
-            Span the whole basin, as the paper does, and not a few standard deviations.
-        size
-            Points along each axis.
-        progress
-            Called with the fraction done. Raising from it cancels the work.
+        They span a few standard deviations, or if ``wide``, the whole basin as in the paper, with ``size``
+        points along each axis. ``progress`` is as in `match`.
         """
         if first == second or not {first, second} <= set(PARAMETERS):
             raise ValueError(
@@ -111,9 +105,8 @@ class Inspection:
         estimate, covariance = found.pose.parameters[chosen], found.covariance[np.ix_(chosen, chosen)]
         widest, near = self._widest[chosen], _NEAR * np.sqrt(covariance.diagonal())
         known = (near > 0) & (near < widest)
-        down, across = (
-            np.linspace(-1, 1, size) * np.where(known & (not wide), near, widest)[:, None] + estimate[:, None]
-        )
+        reach = np.where(known & (not wide), near, widest)
+        down, across = np.linspace(estimate - reach, estimate + reach, size).T
         cost = self._data_term(wide or not known.all())
 
         def line(index: int) -> list[tuple[float, float]]:
@@ -121,10 +114,7 @@ class Inspection:
             values = np.tile(found.pose.parameters, (size, 1))
             values[:, chosen[0]], values[:, chosen[1]] = down[index], across
             poses = map(found.pose.with_parameters, values)
-            return [
-                (cost(pose), affine_penalty(pose.scale, pose.shear, found.options.prior).value)
-                for pose in poses
-            ]
+            return [(cost(at), affine_penalty(at.scale, at.shear, found.options.prior).value) for at in poses]
 
         with single_threaded_blas():
             data, prior = np.array(parallel_map(line, range(size))).transpose(2, 0, 1)
@@ -132,10 +122,8 @@ class Inspection:
         if near.all() and not {first, second} & set(found.undetermined):
             variances, directions = np.linalg.eigh(covariance)
             turn = np.linspace(0, math.tau, 97)
-            ellipse = (
-                estimate
-                + _CHI_95 * np.c_[np.cos(turn), np.sin(turn)] * np.abs(variances) ** 0.5 @ directions.T
-            )
+            ellipse = np.c_[np.cos(turn), np.sin(turn)] * np.abs(variances) ** 0.5 @ directions.T
+            ellipse = estimate + _CHI_95 * ellipse
         data, prior, posterior = (each - each.min() for each in (data, prior, data + prior))
         return Surfaces((first, second), (down, across), data, prior, posterior, estimate, ellipse)
 
@@ -143,9 +131,8 @@ class Inspection:
     def _widest(self) -> Array:
         """How far each parameter is varied, each way, in a wide surface."""
         pose, (low, high) = self.match.pose, self.match.geometry.bounds(self.match.pose)
-        return np.array(
-            [*(high - low) / 4, 180, *0.95 * np.array(pose.scale), min(45, 0.9 * (90 - abs(pose.shear)))]
-        )
+        shear = min(45, 0.9 * (90 - abs(pose.shear)))
+        return np.array([*(high - low) / 4, 180, *0.95 * np.array(pose.scale), shear])
 
     def _data_term(self, wide: bool) -> Callable[[Pose], float]:
         """Return equation (8) in nats, with the fit's weights, threshold and appearance."""
@@ -166,11 +153,9 @@ class Inspection:
             unit = 1.0 if self.compared else crop.plane.unit / fitted.compared.crop.plane.unit
             shift = unit * patch(crop, fitted.pose) - patch(fitted.compared.crop, fitted.pose)
             model = model + np.median(shift, (1, 2), keepdims=True)
-        nats = fitted.residuals.threshold**2 / (fitted.normal.variance * fitted.normal.area)
-        return lambda pose: (
-            nats
-            * data_term(unit * patch(crop, pose) - model, fitted.residuals.threshold, fitted.residuals.weight)
-        )
+        threshold, weight = fitted.residuals.threshold, fitted.residuals.weight
+        nats = threshold**2 / (fitted.normal.variance * fitted.normal.area)
+        return lambda pose: nats * data_term(unit * patch(crop, pose) - model, threshold, weight)
 
 
 def inspect_match(
@@ -187,9 +172,8 @@ def inspect_match(
         raise ValueError(
             f"image has shape {stored.shape}, but the match was found in one of {found.image_shape}."
         )
-    searcher = prepare(
-        found.template, stored, found.options, found.geometry.image_spacing, found.geometry.template_spacing
-    )
+    spacings = found.geometry.image_spacing, found.geometry.template_spacing
+    searcher = prepare(found.template, stored, found.options, *spacings)
     source, searcher = with_gains(pair(stored, searcher), searcher, found.channel_gains)
     rectified = found.rectify(stored.levels[0])
     if stored.channel_axis is not None:
@@ -203,10 +187,8 @@ def inspect_match(
         else:
             sign = -1.0 if found.inverted else 1.0
             fitted = searcher.stages.examiner.fit(source, found.pose, sign, steps)
-            residual, visible = (
-                sign * fitted.compared.crop.plane.unit * fitted.residuals.values[0],
-                uncovered(fitted),
-            )
+            residual = sign * fitted.compared.crop.plane.unit * fitted.residuals.values[0]
+            visible = uncovered(fitted)
     return Inspection(
         found,
         found.template.mean,

@@ -68,12 +68,11 @@ class Job:
         channel = template_channel(template, source, options.channel)
         grey = channel is None and template.mean.ndim == 3 and needs_grey(template, source, options)
         size = source.declared.pixel_size or (template.info and template.info.pixel_size)
-        if (searcher := self._searchers.get((channel, grey, size))) is None:
-            searcher = prepare(template, source, options)
-            self._searchers = dict(list(self._searchers.items())[1 - _KEPT :]) | {
-                (channel, grey, size): searcher
-            }
-        return searcher
+        key, kept = (channel, grey, size), self._searchers
+        if key not in kept:
+            kept = dict(list(kept.items())[1 - _KEPT :]) | {key: prepare(template, source, options)}
+            self._searchers = kept
+        return kept[key]
 
     def sent(self, found: Match) -> Match:
         """Return a match without the template, so that no copy of it comes back from a worker."""

@@ -32,6 +32,9 @@ def match(
 ) -> Match | None:
     """Find a template in an image, at any position, rotation, scale and shear.
 
+    The result is None when the template is not there: the best candidate is below ``min_probability``.
+    Input that cannot be searched raises a ``ValueError`` that names the cause and the fix.
+
     Parameters
     ----------
     image
@@ -52,22 +55,10 @@ def match(
         Called with the fraction done, perhaps from another thread. Raising from it cancels the work.
     **options
         Any attribute of `Options`, such as ``model="rigid"``.
-
-    Returns
-    -------
-    Match or None
-        None when the template is not there: the best candidate is below ``min_probability``.
-
-    Raises
-    ------
-    ValueError
-        For input that cannot be searched. The message names the cause and the fix.
     """
     source = read_image(image, image_mask, channel_axis, image_spacing)
-    settings, checked = (
-        Options.from_dict(options),
-        read_template(template, mask, channel_axis, template_spacing),
-    )
+    settings = Options.from_dict(options)
+    checked = read_template(template, mask, channel_axis, template_spacing)
     found = find(source, prepare(checked, source, settings), progress)
     return found[0] if found else None
 
@@ -93,11 +84,8 @@ def match_all(
     object then gets the ``label`` that explains it best, and ``mask`` and ``template_spacing`` may be
     mappings too.
     """
-    source, settings, pairs = (
-        read_image(image, image_mask, channel_axis, image_spacing),
-        Options.from_dict(options),
-        {},
-    )
+    source = read_image(image, image_mask, channel_axis, image_spacing)
+    settings, pairs = Options.from_dict(options), {}
     for label, given in by_label(template, mask, template_spacing).items():
         with naming(label):
             checked = read_template(given.template, given.mask, channel_axis, given.spacing)
@@ -126,16 +114,10 @@ def find_labelled(
     if rivals:
         matches = sorted(matches, key=lambda found: -found.probability)[: options.max_matches]
         check_count(len(matches))
-    left_out = sum(
-        passes(options, replace(f, cut_off=False))
-        for own in selected
-        for f in own
-        if f.cut_off and f.odds > 0
-    )
-    like = replace(
-        blank_match(searchers[0], searched=source.declared), label=next(iter(pairs)), image_shape=source.shape
-    )
-    return Matches(matches, like=like, left_out=left_out)
+    cut_off = [replace(f, cut_off=False) for own in selected for f in own if f.cut_off and f.odds > 0]
+    like = replace(blank_match(searchers[0], None, source.declared), image_shape=source.shape)
+    left_out = sum(passes(options, each) for each in cut_off)
+    return Matches(matches, like=replace(like, label=next(iter(pairs))), left_out=left_out)
 
 
 def find(source: InputImage, searcher: Searcher, progress: Progress | None = None) -> list[Match]:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -25,7 +24,7 @@ from ..files import (
 )
 from ..model import Array, Options, Pair, Progress, Template
 from ..results import Match, Matches
-from .batch import match_each
+from .batch import Images, match_each
 from .drift import find_drift
 from .inputs import read_mask, read_spacing, read_template
 from .job import keeping
@@ -89,19 +88,17 @@ class Recipe:
             raise ValueError(f"start is {start!r}, but must be the index of a frame.")
         if (template is None) != (find == "drift"):
             raise ValueError(f"find is {find!r}, which takes {'a' if template is None else 'no'} template.")
-        if find == "drift" and options is None:
-            options = Options(model="translation")
-
-        def read(each: Any) -> Template | None:
-            return None if template is None else read_template(each, mask, channel_axis, template_spacing)
-
-        if isinstance(template, Mapping) and not (template and all(isinstance(key, str) for key in template)):
-            raise ValueError("template must map one or more labels, which are text, to templates.")
+        options = options or (Options(model="translation") if find == "drift" else Options())
+        known = mask, channel_axis, template_spacing
+        if isinstance(template, Mapping):
+            if not (template and all(isinstance(key, str) for key in template)):
+                raise ValueError("template must map one or more labels, which are text, to templates.")
+            template = {key: read_template(each, *known) for key, each in template.items()}
+        elif template is not None:
+            template = read_template(template, *known)
         vars(self).update(
-            options=Options.from_dict((options or Options()).to_dict() | keywords),
-            template={key: read(each) for key, each in template.items()}
-            if isinstance(template, Mapping)
-            else read(template),
+            options=Options.from_dict(options.to_dict() | keywords),
+            template=template,
             find=find,
             all_planes=bool(all_planes),
             start=int(start),
@@ -118,9 +115,7 @@ class Recipe:
     @property
     def templates(self) -> Mapping[Any, Template]:
         """Each template by its label, which is None for a lone one."""
-        if self.template is None:
-            return {}
-        return self.template if isinstance(self.template, dict) else {None: self.template}
+        return {None: self.template} if isinstance(self.template, Template) else self.template or {}
 
     @property
     def takes_stacks(self) -> bool:
@@ -128,56 +123,45 @@ class Recipe:
         return self.all_planes or self.find in ("track", "drift")
 
     def search(
-        self,
-        image: Any,
-        *,
-        progress: Progress | None = None,
-        on_match: Callable[[Match], None] = lambda _: None,
+        self, image: Any, *, progress: Progress | None = None, on_match: Callable[[Match], None] | None = None
     ) -> Matches:
         """Do the job on one image or stack, as an array or a path.
 
         While tracking, ``on_match`` is called with each match as soon as it is known.
         """
-        matches = self._search(image, progress, lambda found: on_match(self._own(found))).mapped(self._own)
-        return self._measured(matches, image)
+        arguments: dict[str, Any] = self._arguments | {"progress": progress}
+        if self.find == "track":
+            matches = self._tracked(image, on_match, arguments)
+        elif self.find == "drift":
+            matches = find_drift(image, self.start, **{name: arguments[name] for name in _OF_DRIFT})
+        elif self.all_planes:
+            matches = match_each(image, self.template, self.find, **arguments)
+        elif self.find == "all":
+            matches = match_all(image, self.template, **arguments)
+        elif isinstance(self.template, dict):  # the best of each label
+            matches = match_each([image], self.template, **arguments).mapped(_frameless)
+        else:
+            matches = Matches(filter(None, [match(image, self.template, **arguments)]))
+        matches = matches.mapped(self._own)
+        return matches.measured(image) if self.measure else matches
 
-    def _measured(self, matches: Matches, image: Any) -> Matches:
-        if not self.measure:
-            return matches
-        if not self.takes_stacks:
-            matches = matches.mapped(lambda found: replace(found, frame=None))
-        return matches.measured(image)
+    def _tracked(self, stack: Any, on_match: Callable[[Match], None] | None, arguments: Any) -> Matches:
+        rows, failures = list[Match](), dict[int, str]()
+
+        def results() -> Matches:
+            return Matches(sorted(rows, key=lambda found: found.frame or 0), failures)
+
+        with keeping(results):
+            for found in follow(
+                stack, self.template, self.start, on_failure=failures.__setitem__, **arguments
+            ):
+                rows.append(found)
+                if on_match:
+                    on_match(self._own(found))
+        return results()
 
     def _own(self, found: Match) -> Match:
         return replace(found, find=self.find)
-
-    def _search(self, image: Any, progress: Progress | None, on_match: Callable[[Match], None]) -> Matches:
-        arguments: dict[str, Any] = self._arguments | {"progress": progress}
-        if self.find == "track":
-            followed, failures = list[Match](), dict[int, str]()
-
-            def results() -> Matches:
-                return Matches(sorted(followed, key=lambda found: found.frame or 0), failures)
-
-            with keeping(results):
-                for found in follow(
-                    image, self.template, self.start, on_failure=failures.__setitem__, **arguments
-                ):
-                    followed.append(found)
-                    on_match(found)
-            return results()
-        if self.find == "drift":
-            return find_drift(image, self.start, **{name: arguments[name] for name in _OF_DRIFT})
-        if self.all_planes:
-            return match_each(image, self.template, self.find, **arguments)
-        if self.find == "all":
-            return match_all(image, self.template, **arguments)
-        if isinstance(self.template, dict):  # the best of each label
-            return match_each([image], self.template, **arguments).mapped(
-                lambda found: replace(found, frame=None)
-            )
-        best = match(image, self.template, **arguments)
-        return Matches([] if best is None else [best])
 
     def run(
         self,
@@ -214,9 +198,9 @@ class Recipe:
 
         def keep(number: int, result: Matches | BaseException) -> None:
             index = waiting[number]
-            if isinstance(result, Matches) and not (self.takes_stacks or result.failures):
+            if isinstance(result, Matches) and self.measure and not (self.takes_stacks or result.failures):
                 try:
-                    result = self._measured(result, images[number])
+                    result = result.mapped(_frameless).measured(images[number])
                 except (OSError, ValueError) as error:
                     result = error
             if isinstance(result, BaseException):
@@ -228,16 +212,18 @@ class Recipe:
             done[index] = self._as_file(series, index, result)
             on_file(index, done[index])
 
-        with keeping(lambda: Matches.joined(done[index] for index in sorted(done))):
-            if not self.takes_stacks:
-                match_each(
-                    images, self.template, self.find, progress=progress, on_image=keep, **self._arguments
-                )
+        def results() -> Matches:
+            return Matches.joined(done[index] for index in sorted(done))
+
+        with keeping(results), shown(progress, "Matching") as report:
+            if self.takes_stacks:
+                run(_search, self, Images(Series("paths", images)), report, keep)
             else:
-                with shown(progress, "Matching") as report:
-                    run(_search, self, _Stacks(images), report, keep)
-                    report(1.0)
-        return Matches.joined(done[index] for index in sorted(done))
+                match_each(
+                    images, self.template, self.find, progress=report, on_image=keep, **self._arguments
+                )
+            report(1.0)
+        return results()
 
     def save(self, path: Location) -> None:
         """Write the recipe to a ``.json`` path, with its settings first, so that they can be edited."""
@@ -265,7 +251,7 @@ class Recipe:
         entry = record("entry", {"label": (str | None, None), "template": Template.schema()})
         parts: dict[str, Any] = {name: part for name, part in parts_of(cls).items() if name != "template"}
         schema = record("recipe", parts | {"templates": list[entry]}, build)  # type: ignore[valid-type]
-        return read_document(path, "recipe", partial(checked, schema))
+        return read_document(path, "recipe", lambda values: checked(schema, values))
 
     @property
     def _arguments(self) -> dict[str, Any]:
@@ -294,19 +280,8 @@ class Recipe:
         return f"Recipe({', '.join(parts)})"
 
 
-@dataclass(frozen=True)
-class _Stacks:
-    """Jobs whose one input is a path, which the job opens itself."""
-
-    stacks: Sequence[Any]
-
-    def __len__(self) -> int:
-        return len(self.stacks)
-
-    def here(self, index: int) -> Sequence[Any]:
-        return [self.stacks[index]]
-
-    away = here
+def _frameless(found: Match) -> Match:
+    return replace(found, frame=None)
 
 
 def _search(recipe: Recipe, progress: Progress, stack: Any) -> Matches:

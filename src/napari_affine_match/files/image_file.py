@@ -60,9 +60,8 @@ class ImageFile:
             return level.reshape(*level.shape[:-2], -1) if len(channels) > 1 else level
 
         letters = "".join(axes[at] if axes[at] in _FRAMES else "Q" for at in frames)
-        known.setdefault(
-            "stored", ("".join(axes[at] for at in sorted(order)), tuple(sizes[at] for at in sorted(order)))
-        )
+        stored = sorted(order)
+        known.setdefault("stored", ("".join(axes[at] for at in stored), tuple(sizes[at] for at in stored)))
         return cls([arrange(level) for level in levels], f"{letters}YX{'C' * bool(channels)}", **known)
 
     @property

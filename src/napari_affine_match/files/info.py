@@ -65,11 +65,6 @@ class ImageInfo:
         (top, left), (down, across) = self.position or (0.0, 0.0), self.pixel_size
         return top + down * point[0], left + across * point[1]
 
-    @classmethod
-    def of(cls, pixels: Any, channel_axis: int | None = None, **known: Any) -> ImageInfo:
-        """Describe one image by its pixels, and by the fields that are ``known``."""
-        return cls(**known).measured(pixels, channel_axis)
-
     def measured(self, pixels: Any, channel_axis: int | None) -> ImageInfo:
         """Add what one image's pixels tell, of which no more than the central 256 x 256 are read.
 

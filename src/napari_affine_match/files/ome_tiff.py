@@ -21,9 +21,7 @@ Tile = Callable[[tuple[int, ...], slice, slice, slice], NDArray[Any] | None]
 """Takes a frame's indices, rows, columns and channels. Returns (rows, cols, channels), or None if blank."""
 
 
-def write_ome_tiff(
-    path: Location, like: ImageFile, tile: Tile, progress: Callable[[float], None] = lambda _: None
-) -> None:
+def write_ome_tiff(path: Location, like: ImageFile, tile: Tile, progress: Callable[[float], None]) -> None:
     """Write an image with the shape, type, axes and calibration of ``like``, whose pixels are not read.
 
     Where a tile has NaN, a file of whole numbers gets 0.
@@ -34,18 +32,12 @@ def write_ome_tiff(
     check_suffix(path, ".tif", ".tiff")
     dtype = np.dtype(_OME_TYPES.get(like.dtype.name, like.dtype.name))
     count = len(like.frame_axes)
-    frames, plane, channels = (
-        like.shape[:count],
-        like.shape[count : count + 2],
-        math.prod(like.shape[count + 2 :]),
-    )
+    frames, plane = like.shape[:count], like.shape[count : count + 2]
+    channels = math.prod(like.shape[count + 2 :])
     rgb = like.info.rgb and channels in (3, 4) and dtype == np.uint8
-    parts = [slice(0, channels)] if rgb else [slice(at, at + 1) for at in range(channels)]
+    parts = _spans(channels, channels if rgb else 1)
     sides = tuple(min(_TILE, 16 * math.ceil(size / 16)) for size in plane)
-    spans = [
-        [slice(at, min(at + side, n)) for at in range(0, n, side)]
-        for n, side in zip(plane, sides, strict=True)
-    ]
+    spans = list(map(_spans, plane, sides))
     blank = np.full((*sides, channels if rgb else 1), np.nan if dtype.kind == "f" else 0, dtype)
     total = math.prod(frames) * len(parts) * len(spans[0]) * len(spans[1])
 
@@ -75,13 +67,15 @@ def write_ome_tiff(
     progress(1.0)
 
 
+def _spans(size: int, side: int) -> list[slice]:
+    return [slice(at, min(at + side, size)) for at in range(0, size, side)]
+
+
 def _frame_letters(axes: str) -> str:
     """OME has no undeclared axis, so those become time, then depth."""
     free = [letter for letter in "TZ" if letter not in axes]
     if len(axes) > 2:
-        raise ValueError(
-            f"The picture has {len(axes)} axes of frames, but OME-TIFF holds only time and depth."
-        )
+        raise ValueError(f"The picture has {len(axes)} axes of frames, but OME-TIFF has only T and Z.")
     return "".join(free.pop(0) if letter == "Q" else letter for letter in axes)
 
 

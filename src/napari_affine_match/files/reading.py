@@ -39,22 +39,21 @@ def absolute(path: Location) -> Path:
 
 def list_images(given: Any) -> list[Any]:
     """Return one image or several as a list, with each folder replaced by its image files, by name."""
-
-    def expanded(image: Any) -> list[Any]:
+    images = []
+    for image in [given] if is_path(given) else given:
         if not is_path(image):
-            return [image]
-        path = Path(image).expanduser()
-        if not path.is_dir() or path.suffix.lower() in _PLUGINS:
-            return [path]
-        return sorted(
-            each for each in path.iterdir() if each.suffix.lower() in SUFFIXES and each.name[0] != "."
-        )
-
-    return [image for each in ([given] if is_path(given) else given) for image in expanded(each)]
+            images.append(image)
+        elif not (path := Path(image).expanduser()).is_dir() or path.suffix.lower() in _PLUGINS:
+            images.append(path)
+        else:
+            images += sorted(each for each in path.glob("[!.]*") if each.suffix.lower() in SUFFIXES)
+    return images
 
 
 def open_image(path: Location, *, scene: int | None = None, lazy: bool = False) -> ImageFile:
     """Open an image file, with the axes, channel names and calibration that it declares.
+
+    A damaged file raises a ``ValueError``, and so does a format whose plugin is missing.
 
     Parameters
     ----------
@@ -64,11 +63,6 @@ def open_image(path: Location, *, scene: int | None = None, lazy: bool = False) 
         Which image to open, of a file that holds several, such as stage positions. It counts from 0.
     lazy
         Read no pixels of a microscopy file until they are needed. A big file is always opened so.
-
-    Raises
-    ------
-    ValueError
-        If the file is damaged, or its format needs a plugin. The message names that.
     """
     file = absolute(path)
     file.stat()  # a missing file is an OSError, and no fault of a format
@@ -97,9 +91,8 @@ def _read_picture(path: Path) -> ImageFile:
         return np.atleast_3d(frame.convert(mode))
 
     with Image.open(path) as picture:
-        mode = (
-            "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
-        ) + "A" * picture.has_transparency_data
+        mode = "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
+        mode += "A" * picture.has_transparency_data
         # The other frames of a camera's JPEG are previews.
         frames = [picture] if picture.format == "MPO" else ImageSequence.Iterator(picture)
         stack = np.array([pixels(frame) for frame in frames])
@@ -143,9 +136,8 @@ def _read_with_bioio(path: Path, scene: int | None, most: int) -> ImageFile:
             image.set_resolution_level(level)
             levels.append(image.dask_data)
         # A level that also has fewer slices has no plane for each of the full image's.
-        levels = [
-            level for level in levels if level.shape[: axes.index("Y")] == levels[0].shape[: axes.index("Y")]
-        ]
+        planes = axes.index("Y")
+        levels = [level for level in levels if level.shape[:planes] == levels[0].shape[:planes]]
     info = ImageInfo(channel_names=names, rgb=rgb, **calibration(size, position))
     steps = {letter: step for letter, step in (("T", interval), ("Z", depth)) if step}
     return ImageFile.arranged(levels, axes, info=info, alpha=rgb and image.dims.S == 4, steps=steps)

@@ -63,9 +63,7 @@ def record(name: str, parts: dict[str, Any], build: Any = dict) -> Any:
 
     parts = {key: part if isinstance(part, tuple) else (part, ...) for key, part in parts.items()}
     # Under other names, since a model keeps some for its own attributes.
-    definitions: dict[str, Any] = {
-        f"{key}_": (schema(hint), default) for key, (hint, default) in parts.items()
-    }
+    definitions: Any = {f"{key}_": (schema(hint), default) for key, (hint, default) in parts.items()}
     config: Any = {"extra": "forbid", "alias_generator": lambda key: key[:-1], "protected_namespaces": ()}
     model = create_model(name, __config__=config, **definitions)
     return Annotated[model, AfterValidator(lambda read: build(**{key[:-1]: value for key, value in read}))]

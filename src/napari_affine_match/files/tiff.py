@@ -91,10 +91,8 @@ def _each_pixel(opened: ImageFile, function: Callable[[Any], Any], channels: int
             return function(level)
         return level.map_blocks(function, chunks=(*level.chunks[:-1], (channels,)))
 
-    levels, axes = [applied(level) for level in opened.levels], f"{opened.frame_axes}YXC"
-    return ImageFile.arranged(
-        levels, axes, info=opened.info, alpha=opened.alpha, steps=opened.steps, stored=opened.stored
-    )
+    levels = [applied(level)[..., slice(None) if channels > 1 else 0] for level in opened.levels]
+    return replace(opened, levels=levels, axes=opened.frame_axes + "YX" + "C" * (channels > 1))
 
 
 def _declared_by_ome(xml: str, scene: int) -> _Declared:
@@ -121,18 +119,11 @@ def _declared_by_imagej(metadata: dict[str, Any], page: Any, channels: int) -> _
         return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda escape: chr(int(escape[1], 16)), text)
 
     units = unit("yunit"), unit("unit")
-    sizes = [
-        converted(1 / n if n else None, each) for n, each in zip(page.resolution[::-1], units, strict=True)
-    ]
-    origin = [
-        size and 0.0 - metadata.get(f"{at}origin", 0) * size for at, size in zip("yx", sizes, strict=True)
-    ]
-    # ImageJ shows an editor's print size in inches, and saves it so.
-    fields = (
-        _declared_by_tags(page)
-        if units[1] == "inch" and page.resolutionunit == 2
-        else calibration(sizes, origin)
-    )
+    sizes = list(map(converted, [1 / n if n else None for n in page.resolution[::-1]], units))
+    corner = metadata.get("yorigin", 0), metadata.get("xorigin", 0)
+    fields = calibration(sizes, [size and 0.0 - at * size for at, size in zip(corner, sizes, strict=True)])
+    if units[1] == "inch" and page.resolutionunit == 2:  # ImageJ saves an editor's print size so
+        fields = _declared_by_tags(page)
     labels = metadata.get("Labels", [])
     names = tuple(label.partition("\n")[0] for label in ([labels] if isinstance(labels, str) else labels))
     if len(set(names)) == channels:  # otherwise they name planes, not channels
@@ -180,10 +171,8 @@ class _Stored:
 
     def __getitem__(self, index: Any) -> Any:
         if self.offset is not None:
-            mapped = np.memmap(
-                self.path, self.dtype.newbyteorder(self.byteorder), "r", self.offset, self.shape
-            )
-            return np.array(mapped[index], self.dtype)
+            stored = self.dtype.newbyteorder(self.byteorder)
+            return np.array(np.memmap(self.path, stored, "r", self.offset, self.shape)[index], self.dtype)
         if self._tiles is None:
             import tifffile
             import zarr

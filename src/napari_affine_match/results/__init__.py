@@ -6,5 +6,3 @@ from .journal import Journal
 from .match import Match
 from .matches import Matches
 from .resampling import Interpolator
-
-__all__ = ["Interpolator", "Journal", "Match", "Matches", "Steadied", "export"]

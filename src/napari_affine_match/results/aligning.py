@@ -6,77 +6,56 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..execution import Series, shown
-from ..files import ImageFile, ImageInfo, Location, is_path, open_image, write_ome_tiff
+from ..files import ImageFile, ImageInfo, Location, Tile, absolute, is_path, open_image, write_ome_tiff
 from ..image import sliceable, stored_levels
-from ..model import Array, Geometry, Pose, Progress, Template
+from ..model import Array, Progress, Template
 from .axes import plane_axes
 from .drawing import bounding_box, template_blur
 from .resampling import antialiasing, resampled
 
-RESOLUTIONS = ("template", "image")
-
 _NOMINAL = 1.25  # a measured pixel size within this factor of the declared one is saved at the declared one
 
 
-def save_warped(
-    path: Location,
-    picture: ImageFile,
-    geometry: Geometry,
-    pose: Pose,
-    onto: ImageFile,
-    *,
-    resolution: str,
-    crop: bool,
-    order: int,
-    progress: Progress | None,
-) -> None:
-    """Write a picture that is on the template's grid as it lies on an image, whose pixels are not read."""
-    if resolution not in RESOLUTIONS:
+def warped(picture: ImageFile, found: Any, resolution: str, crop: bool, order: int) -> tuple[ImageFile, Tile]:
+    """Return the file, and its tiles, that show a picture on the template's grid where a match lies."""
+    geometry, pose, onto = found.geometry, found.pose, found.searched or ImageInfo()
+    if resolution not in ("template", "image"):
         raise ValueError(f"resolution is {resolution!r}, but must be 'template' or 'image'.")
     # The size of a template pixel, in image pixels along the image's axes.
     nominal = math.sqrt(math.prod(geometry.template_spacing)) / np.array(geometry.image_spacing)
     scale = math.sqrt(math.prod(pose.scale))
     own = nominal if 1 / _NOMINAL < scale < _NOMINAL else nominal * scale
     step = own if resolution == "template" else np.ones(2)
-    origin, shape = (step - 1) / 2, np.maximum(np.rint(onto.shape / step), 1).astype(int)
+    origin, shape = (step - 1) / 2, np.maximum(np.rint(found.image_shape / step), 1).astype(int)
     box = bounding_box(geometry, pose, origin, shape, step)
     if crop:
         origin, shape = origin + step * [span.start for span in box], [span.stop - span.start for span in box]
         if not all(shape):
             raise ValueError("The match lies wholly outside the image, so there is nothing to crop to.")
         box = bounding_box(geometry, pose, origin, shape, step)
-    blur, middle = template_blur(geometry, pose, step), geometry.middle[:, None]
+    how = order, template_blur(geometry, pose, step), pose.deformation is not None
+
+    def source(points: Array) -> Array:
+        return geometry.unplace(pose, points) + geometry.middle[:, None]
 
     def tile(frame: tuple[int, ...], rows: slice, cols: slice, channels: slice) -> Array | None:
-        spans = [
-            np.arange(max(a.start, b.start), min(a.stop, b.stop))
-            for a, b in zip((rows, cols), box, strict=True)
-        ]
-        if not all(map(len, spans)):
+        down = np.arange(max(rows.start, box[0].start), min(rows.stop, box[0].stop))
+        across = np.arange(max(cols.start, box[1].start), min(cols.stop, box[1].stop))
+        if not (down.size and across.size):
             return None
-        part = resampled(
-            _planes(picture.levels[0][frame], channels),
-            origin[0] + step[0] * spans[0],
-            origin[1] + step[1] * spans[1],
-            lambda points: geometry.unplace(pose, points) + middle,
-            order=order,
-            blur=blur,
-            bent=pose.deformation is not None,
-        )
-        before = (spans[0][0] - rows.start, 0), (spans[1][0] - cols.start, 0), (0, 0)
-        return (
-            None
-            if part is None
-            else np.pad(part, before, constant_values=np.nan if part.dtype.kind == "f" else 0)
-        )
+        planes = _planes(picture.levels[0][frame], channels)
+        part = resampled(planes, origin[0] + step[0] * down, origin[1] + step[1] * across, source, *how)
+        if part is None:
+            return None
+        before = (down[0] - rows.start, 0), (across[0] - cols.start, 0), (0, 0)
+        return np.pad(part, before, constant_values=np.nan if part.dtype.kind == "f" else 0)
 
-    size, unit, position = onto.info.pixel_size, onto.info.unit, onto.info.position
+    size, unit, position = onto.pixel_size, onto.unit, onto.position
     if size is None and picture.info.pixel_size is not None:  # then the match has measured the image's
         size, unit = math.sqrt(math.prod(picture.info.pixel_size)) / (nominal * scale), picture.info.unit
     info = replace(picture.info, pixel_size=None, position=None, unit=unit)
@@ -85,7 +64,7 @@ def save_warped(
         info = replace(info, pixel_size=tuple((step * size).tolist()), position=position)
     count = len(picture.frame_axes)
     blank = _unread((*picture.shape[:count], *shape, *picture.shape[count + 2 :]), picture.info.dtype)
-    _write(path, replace(picture, levels=[blank], info=info), tile, progress, picture.info, onto.info)
+    return replace(picture, levels=[blank], info=info), tile
 
 
 def moving_picture(template: Template, given: Any, channel_axis: int | None) -> ImageFile:
@@ -94,18 +73,17 @@ def moving_picture(template: Template, given: Any, channel_axis: int | None) -> 
     if given is None:
         pixels = template.mean if template.original is None else template.original
         if template.mask is not None and not template.mask.all():
-            pixels = _with_holes(pixels, template.mask)
+            pixels = pixels.astype(np.result_type(pixels, np.float32))
+            pixels[~template.mask.astype(bool)] = np.nan
         return ImageFile([pixels], "YXC"[: pixels.ndim], replace(info, dtype=info.dtype or pixels.dtype.name))
     given = open_image(given) if is_path(given) else given
     if not isinstance(given, ImageFile):
         array = stored_levels(given)[0]
         array = array if hasattr(array, "dtype") else np.asarray(array)
         axes = plane_axes("picture", tuple(array.shape), shape, channel_axis, info.channel_axis)
-        others = [at for at in range(len(array.shape)) if at not in axes]
-        letters = (
-            dict.fromkeys(others, "Q") | dict.fromkeys(others[-1:], "C") | dict(zip(axes, "YX", strict=True))
-        )
-        given = ImageFile.arranged([sliceable(array)], "".join(map(letters.__getitem__, sorted(letters))))
+        others = iter("Q" * (len(array.shape) - 3) + "C")
+        letters = ("YX"[axes.index(at)] if at in axes else next(others) for at in range(len(array.shape)))
+        given = ImageFile.arranged([sliceable(array)], "".join(letters))
     count = len(given.frame_axes)
     if given.shape[count : count + 2] != shape:
         raise ValueError(
@@ -115,30 +93,14 @@ def moving_picture(template: Template, given: Any, channel_axis: int | None) -> 
     return replace(given, info=replace(given.info, dtype=given.dtype.name, **known))
 
 
-def _with_holes(pixels: Array, mask: Array) -> Array:
-    holed = pixels.astype(np.result_type(pixels, np.float32))
-    holed[~mask.astype(bool)] = np.nan
-    return holed
-
-
 @dataclass(frozen=True, eq=False)
 class Steadied:
-    """A stack as it is seen from one frame's pose.
-
-    Attributes
-    ----------
-    maps
-        From the pixels of the frame that does not move, to each frame's.
-    like
-        A frame, or an array with its shape and type.
-    axes
-        The axes of a frame that are its rows and columns.
-    """
+    """A stack as it is seen from one frame's pose."""
 
     series: Series
-    maps: dict[int, Array]
-    like: Any
-    axes: tuple[int, int]
+    maps: dict[int, Array]  # from the pixels of the frame that does not move, to each frame's
+    like: Any  # a frame, or an array with its shape and type
+    axes: tuple[int, int]  # those of a frame that are its rows and columns
 
     @classmethod
     def of(
@@ -173,7 +135,7 @@ class Steadied:
         planes = _planes(np.moveaxis(sliceable(stored_levels(image)[0]), self.axes, (0, 1)), channels)
         blur = antialiasing(matrix[:2, :2] / matrix[2, 2])
         return resampled(
-            planes, np.r_[rows] * 1.0, np.r_[cols] * 1.0, partial(_projected, matrix), order=order, blur=blur
+            planes, np.r_[rows] * 1.0, np.r_[cols] * 1.0, partial(_projected, matrix), order, blur
         )
 
     def save(self, path: Location, searched: ImageInfo, order: int, progress: Progress | None) -> None:
@@ -196,7 +158,7 @@ class Steadied:
         blank = _unread((len(self.series), *sizes), self.like.dtype)
         axes = (declared.info.frame_axis or "T") + "YXC"[: len(sizes)]
         files = [ImageInfo(path=str(each)) for each in self.series.paths]
-        _write(path, replace(declared, levels=[blank], axes=axes), tile, progress, declared.info, *files)
+        write_aligned(path, replace(declared, levels=[blank], axes=axes), tile, progress, *files)
 
 
 def searched_stack(matches: Sequence[Any]) -> Any:
@@ -228,9 +190,12 @@ def _unread(shape: tuple[int, ...], dtype: Any) -> Array:
     return np.broadcast_to(np.zeros((), dtype), shape)
 
 
-def _write(path: Location, like: ImageFile, tile: Any, progress: Progress | None, *inputs: ImageInfo) -> None:
-    target = Path(path).expanduser().resolve()
-    if any(each.path and Path(each.path).expanduser().resolve() == target for each in inputs):
+def write_aligned(
+    path: Location, like: ImageFile, tile: Tile, progress: Progress | None, *others: ImageInfo | None
+) -> None:
+    """Write an aligned picture, but not over its own file or one of the ``others``."""
+    target = absolute(path).resolve()
+    if any(each and each.path and absolute(each.path).resolve() == target for each in (like.info, *others)):
         raise ValueError(f"{target.name} is one of the pictures being aligned. Save under another name.")
     with shown(progress, "Saving") as report:
         write_ome_tiff(path, like, tile, report)

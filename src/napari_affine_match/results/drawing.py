@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -29,25 +28,14 @@ def template_blur(geometry: Geometry, pose: Pose, step: float | Array = 1.0) -> 
 
 
 def bounding_box(
-    geometry: Geometry,
-    pose: Pose,
-    origin: Pair | Array,
-    shape: Any,
-    step: float | Array = 1.0,
-    margin: float = 0.0,
+    geometry: Geometry, pose: Pose, origin: Any, shape: Any, step: Any = 1.0, margin: float = 0.0
 ) -> tuple[slice, slice]:
     """Return the box that the template reaches in a grid whose pixel ``i`` is at ``origin + step * i``."""
     margin += pose.deformation is not None  # a curved edge can pass the points that bound it
-    down, across = (
-        slice(
-            min(max(math.ceil((low - margin - start) / stride), 0), size),
-            min(max(math.floor((high + margin - start) / stride) + 1, 0), size),
-        )
-        for low, high, start, size, stride in zip(
-            *geometry.bounds(pose), origin, shape, np.ones(2) * step, strict=True
-        )
-    )
-    return down, across
+    low, high = geometry.bounds(pose)
+    ends = np.ceil((low - margin - origin) / step), np.floor((high + margin - origin) / step) + 1
+    (top, left), (bottom, right) = np.clip(ends, 0, shape).astype(int).tolist()
+    return slice(top, bottom), slice(left, right)
 
 
 def draw_warped(
@@ -72,12 +60,8 @@ def template_outline(template: Template, curved: bool) -> Array:
     sides = np.roll(corners, -1, 0) - corners
     lengths = np.hypot(*sides.T)
     counts = np.ceil(lengths / lengths.sum() * _CURVE_POINTS).astype(int)
-    return np.concatenate(
-        [
-            corner + np.arange(count)[:, None] / count * side
-            for corner, side, count in zip(corners, sides, counts, strict=True)
-        ]
-    )
+    points = map(partial(np.linspace, endpoint=False), corners, corners + sides, counts)
+    return np.concatenate(list(points))
 
 
 def _mask_outline(mask: Array) -> Array:

@@ -50,11 +50,8 @@ class Journal:
         records = Records()
 
         def line(index: int, matches: Matches) -> bytes:
-            content = records.of(matches, matches.like) | {
-                "file": self._stamp(index),
-                "left_out": matches.left_out,
-            }
-            return json.dumps(content, default=plain).encode() + b"\n"
+            own = {"file": self._stamp(index), "left_out": matches.left_out}
+            return json.dumps(records.of(matches, matches.like) | own, default=plain).encode() + b"\n"
 
         with replacing(self.path) as file:
             file.writelines([f"{self._job}\n".encode(), *(line(*each) for each in finished.items())])

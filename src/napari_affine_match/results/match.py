@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..files import ImageFile, ImageInfo, Location
+from ..files import ImageInfo, Location
 from ..model import PARAMETERS, Array, Geometry, Options, Pair, Pose, Progress, Template, Wave
-from .aligning import moving_picture, save_warped
+from .aligning import moving_picture, warped, write_aligned
 from .axes import read_planes
 from .drawing import bounding_box, draw_warped, template_blur, template_outline, template_picture
 from .resampling import Interpolator, antialiasing, draw_mapped
@@ -22,7 +22,6 @@ MEASURES = (*PARAMETERS, *(f"{name}_std" for name in PARAMETERS), "probability",
 """The numbers that every row of the table has."""
 
 _WAVE = [f"wave_{name}_{axis}" for name in ("amplitude", "wavenumber", "center") for axis in ("row", "col")]
-_Box = tuple[slice, slice]
 _SPLINE_REACH = 8  # pixels read round the object, past which a cubic spline's weights are negligible
 
 
@@ -160,40 +159,24 @@ class Match:
         channel_axis
             Where its channels are. By default, where the searched image's were.
         """
-        picture, restore = self._picture(values, order, channel_axis)
-        canvas = picture.blank_canvas(self.image_shape)
-        down, across = bounding_box(self.geometry, self.pose, (0, 0), self.image_shape)
-        draw_warped(canvas[down, across], picture, self.geometry, self.pose, (down.start, across.start))
-        return restore(canvas)
+        return self._warped(values, order, channel_axis, whole=True)[0]
 
     def warp_region(
         self, values: Any = None, *, order: int = 3, channel_axis: int | None = None
     ) -> tuple[Array, tuple[int, int]]:
         """Return only the object's bounding box of ``warp``, and that box's first (row, col) in the image."""
-        picture, restore = self._picture(values, order, channel_axis)
-        down, across = bounding_box(self.geometry, self.pose, (0, 0), self.image_shape)
-        canvas = picture.blank_canvas((down.stop - down.start, across.stop - across.start))
-        draw_warped(canvas, picture, self.geometry, self.pose, (down.start, across.start))
-        return restore(canvas), (down.start, across.start)
+        return self._warped(values, order, channel_axis, whole=False)
 
     def rectify(self, image: Any, *, order: int = 3, channel_axis: int | None = None) -> Array:
         """Draw the object on the template's grid, with NaN where it is off the image.
 
-        Parameters
-        ----------
-        image
-            The searched image, or another on its grid, with any further axes before or after its rows and
-            columns. Of a lazy array, only the part round the object is read.
-        order
-            3 is cubic and 1 linear. 0, for labels, keeps the values and their type, with 0 off the image.
-        channel_axis
-            Where its channels are. By default, where the searched image's were.
+        ``image`` is the searched one, or another on its grid, with any further axes before or after its rows
+        and columns. Of a lazy array, only the part round the object is read. The rest is as in `warp`.
         """
         geometry = self.geometry
         blur = antialiasing(geometry.linear(self.pose))
-        box = bounding_box(
-            geometry, self.pose, (0, 0), self.image_shape, margin=_SPLINE_REACH + 3 * max(blur)
-        )
+        margin = _SPLINE_REACH + 3 * max(blur)
+        box = bounding_box(geometry, self.pose, (0, 0), self.image_shape, margin=margin)
         region, restore = read_planes("image", image, self.image_shape, box, channel_axis, self.channel_axis)
         pose = self.pose.shifted((-box[0].start, -box[1].start))
         picture = Interpolator(region, order, blur)
@@ -228,23 +211,11 @@ class Match:
             A file or an array on the template's grid to move instead, such as its labels or its z-stack.
         crop
             Cover only the object's bounding box, whose place is then the file's stage position.
-        order, channel_axis
-            As in `warp`.
-        progress
-            Called with the fraction done. Raising from it cancels the save.
+        order, channel_axis, progress
+            As in `warp` and `match`.
         """
-        onto = ImageFile([np.broadcast_to(0, self.image_shape)], "YX", self.searched or ImageInfo())
-        save_warped(
-            path,
-            moving_picture(self.template, picture, channel_axis),
-            self.geometry,
-            self.pose,
-            onto,
-            resolution=resolution,
-            crop=crop,
-            order=order,
-            progress=progress,
-        )
+        moving = moving_picture(self.template, picture, channel_axis)
+        write_aligned(path, *warped(moving, self, resolution, crop, order), progress, self.searched)
 
     def shifted(self, offset: Pair | Array, image_shape: tuple[int, int]) -> Match:
         """Return this match as seen in a larger image, in which the searched one starts at ``offset``."""
@@ -252,36 +223,24 @@ class Match:
 
     def to_dict(self) -> dict[str, Any]:
         """Return this match's row of the table."""
-        pose, options = self.pose, self.options
-        numbers = [
-            *pose.parameters[:6],
-            *self.std.values(),
-            self.probability,
-            self.score,
-            self.visible_fraction,
-        ]
-        row: dict[str, Any] = dict(zip(MEASURES, map(float, numbers), strict=True))
-        row["ambiguous"] = bool(self.ambiguous)
-        if self.label is not None:
-            row["label"] = self.label
-        if self.searched is not None and self.searched.path is not None:
-            row["file"] = self.searched.name
-        if self.frame is not None:
-            row["frame"] = int(self.frame)
-        if options.allow_mirror or pose.mirrored:
-            row["mirrored"] = bool(pose.mirrored)
-        if options.allow_inverted or self.inverted:
-            row["inverted"] = bool(self.inverted)
-        if options.look_alikes or self.look_alike:
-            row["look_alike"] = bool(self.look_alike)
-        if "structure" in (options.appearance, self.appearance):
-            row["appearance"] = self.appearance
-        if self.interpolated is not None:
-            row["interpolated"] = self.interpolated
-        if self.by_hand:
-            row["by_hand"] = True
-        if self.found_channel is not None:
-            row["channel"] = self.found_channel
+        pose, options, info = self.pose, self.options, self.searched or ImageInfo()
+        quality = self.probability, self.score, self.visible_fraction
+        numbers = map(float, [*pose.parameters[:6], *self.std.values(), *quality])
+        row: dict[str, Any] = dict(zip(MEASURES, numbers, strict=True))
+        optional = {  # None where the column does not apply
+            "ambiguous": bool(self.ambiguous),
+            "label": self.label,
+            "file": None if info.path is None else info.name,
+            "frame": None if self.frame is None else int(self.frame),
+            "mirrored": bool(pose.mirrored) if options.allow_mirror or pose.mirrored else None,
+            "inverted": bool(self.inverted) if options.allow_inverted or self.inverted else None,
+            "look_alike": bool(self.look_alike) if options.look_alikes or self.look_alike else None,
+            "appearance": self.appearance if "structure" in (options.appearance, self.appearance) else None,
+            "interpolated": self.interpolated,
+            "by_hand": self.by_hand or None,
+            "channel": self.found_channel,
+        }
+        row |= {name: value for name, value in optional.items() if value is not None}
         if self.world is not None:
             row["world_row"], row["world_col"] = map(float, self.world)
         if options.model == "perspective":
@@ -300,25 +259,29 @@ class Match:
         kind = ProjectiveTransform if any(self.pose.perspective) else AffineTransform
         return kind(matrix=self.homography[np.ix_([1, 0, 2], [1, 0, 2])])
 
-    def _picture(self, values: Any, order: int, channel_axis: int | None) -> tuple[Interpolator, Any]:
-        blur = template_blur(self.geometry, self.pose)
-        if values is not None:
-            shape, remembered = self.geometry.template_shape, self.channel_axis
-            planes, restore = read_planes("values", values, shape, np.s_[:, :], channel_axis, remembered)
-            return Interpolator(planes, order, blur), restore
-        channels = self.template.mean.shape[2:]
-        picture = template_picture(self.template, order, blur)
-        return picture, lambda canvas: canvas.reshape(*canvas.shape[:2], *channels)
+    def _warped(
+        self, values: Any, order: int, axis: int | None, whole: bool
+    ) -> tuple[Array, tuple[int, int]]:
+        geometry, blur = self.geometry, template_blur(self.geometry, self.pose)
+        if values is None:
+            picture = template_picture(self.template, order, blur)
+            restore = np.asarray if self.template.mean.ndim == 3 else lambda canvas: canvas[..., 0]
+        else:
+            shape = geometry.template_shape
+            planes, restore = read_planes("values", values, shape, np.s_[:, :], axis, self.channel_axis)
+            picture = Interpolator(planes, order, blur)
+        box = bounding_box(geometry, self.pose, (0, 0), self.image_shape)
+        canvas = picture.blank_canvas(self.image_shape if whole else [at.stop - at.start for at in box])
+        origin = box[0].start, box[1].start
+        draw_warped(canvas[box] if whole else canvas, picture, geometry, self.pose, origin)
+        return restore(canvas), origin
 
     def __repr__(self) -> str:
         parts = [] if self.frame is None else [f"frame={self.frame}"]
         parts += [repr(self.pose)[len("Pose(") : -1], f"probability={self.probability:.3f}"]
         parts += [f"score={self.score:.3f}", f"visible_fraction={self.visible_fraction:.2f}"]
-        parts += [
-            f"{name}=True"
-            for name in ("ambiguous", "look_alike", "inverted", "by_hand", "interpolated")
-            if getattr(self, name)
-        ]
+        flags = "ambiguous", "look_alike", "inverted", "by_hand", "interpolated"
+        parts += [f"{name}=True" for name in flags if getattr(self, name)]
         if self.appearance != "intensity":
             parts.append(f"appearance={self.appearance!r}")
         if self.undetermined:
@@ -329,7 +292,5 @@ class Match:
 def _points(points: Any) -> Array:
     points = np.asarray(points, float)
     if points.shape[-1:] != (2,):
-        raise ValueError(
-            f"points has shape {points.shape}, but must be (N, 2): one (row, col) for each point."
-        )
+        raise ValueError(f"points has shape {points.shape}, but must be (N, 2): a (row, col) for each.")
     return points

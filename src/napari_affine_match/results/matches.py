@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -20,12 +21,7 @@ from .records import read_results, write_results
 if TYPE_CHECKING:
     import pandas as pd
 
-_FLAGS = [
-    "mirrored",
-    "inverted",
-    "look_alike",
-    "by_hand",
-]  # columns that a row may lack, where they are false
+_FLAGS = ["mirrored", "inverted", "look_alike", "by_hand"]  # false where a row lacks them
 _LISTED = 5  # matches shown by repr
 
 
@@ -71,9 +67,10 @@ class Matches(Sequence[Match]):
         if isinstance(index, int | np.integer):
             return self._found[index]
         numbers = np.arange(len(self))[list(index) if isinstance(index, tuple) else index]
-        return Matches(
-            [self._found[number] for number in numbers], self.failures, like=self.like, left_out=self.left_out
-        )
+        return self._with([self._found[number] for number in numbers], self.like)
+
+    def _with(self, found: Iterable[Match], like: Match | None) -> Matches:
+        return Matches(found, self.failures, like=like, left_out=self.left_out)
 
     @classmethod
     def joined(cls, parts: Iterable[Matches]) -> Matches:
@@ -81,19 +78,13 @@ class Matches(Sequence[Match]):
         parts = list(parts)
         failures = {frame: reason for part in parts for frame, reason in part.failures.items()}
         like = next((part.like for part in parts if part.like is not None), None)
-        return cls(
-            (found for part in parts for found in part),
-            failures,
-            like=like,
-            left_out=sum(part.left_out for part in parts),
-        )
+        return cls(chain(*parts), failures, like=like, left_out=sum(part.left_out for part in parts))
 
     def mapped(self, change: Callable[[Match], Match], failures: Mapping[int, str] | None = None) -> Matches:
         """Return this result with each match changed, and with other ``failures`` if they are given."""
-        failures = self.failures if failures is None else failures
-        return Matches(
-            map(change, self), failures, like=self.like and change(self.like), left_out=self.left_out
-        )
+        changed = self._with(map(change, self), self.like and change(self.like))
+        changed.failures = changed.failures if failures is None else dict(failures)
+        return changed
 
     @property
     def table(self) -> pd.DataFrame:
@@ -114,54 +105,35 @@ class Matches(Sequence[Match]):
     def render(self, origin: Pair, shape: tuple[int, int], step: float = 1.0) -> Array:
         """Draw every warped template into one region of the image's grid, the best on top.
 
-        Parameters
-        ----------
-        origin, shape, step
-            The result has ``shape``, and its pixel ``i`` shows the image point ``origin + step * i``.
-
-        Returns
-        -------
+        The result has ``shape``, and its pixel ``i`` shows the image point ``origin + step * i``. It is
         float32, with any channels last, and NaN where there is no object.
         """
         if not step > 0:
             raise ValueError(f"step is {step!r}, but must be a positive number of image pixels.")
         channels = max((found.template.mean.shape[2:] for found in self), default=())
         canvas = np.full((*shape, *channels), np.nan, np.float32)
-        blurs: dict[Any, tuple[float, ...]] = {}
+        # The best match's blur serves all, so that each template is prepared once.
         best = {found.template: found for found in reversed(self._found)}
+        blurs = {
+            template: template_blur(found.geometry, found.pose, step) for template, found in best.items()
+        }
+        planes = np.atleast_3d(canvas)
         for found in reversed(self._found):
-            down, across = bounding_box(found.geometry, found.pose, origin, shape, step)
-            if not canvas[down, across].size:
-                continue
-            # The best match's blur serves all, so that each template is prepared once.
-            if (blur := blurs.get(found.template)) is None:
-                blur = blurs[found.template] = template_blur(found.geometry, best[found.template].pose, step)
-            corner = (origin[0] + step * down.start, origin[1] + step * across.start)
-            picture = template_picture(found.template, 1, blur)
-            draw_warped(
-                np.atleast_3d(canvas)[down, across], picture, found.geometry, found.pose, corner, step
-            )
+            box = bounding_box(found.geometry, found.pose, origin, shape, step)
+            if planes[box].size:
+                corner = origin[0] + step * box[0].start, origin[1] + step * box[1].start
+                picture = template_picture(found.template, 1, blurs[found.template])
+                draw_warped(planes[box], picture, found.geometry, found.pose, corner, step)
         return canvas
 
     def labels(
-        self,
-        origin: Pair = (0, 0),
-        shape: tuple[int, int] | None = None,
-        step: float = 1.0,
-        *,
-        frame: int | None = None,
+        self, origin: Pair = (0, 0), shape: Any = None, step: float = 1.0, *, frame: int | None = None
     ) -> Array:
         """Return an int32 image in which row ``i`` of the table has the label ``i + 1``, and the ground 0.
 
         Each label is the template's object, without its margin, at the match's pose. Where two overlap,
-        they meet in the middle. Matches of several images give a stack.
-
-        Parameters
-        ----------
-        origin, shape, step
-            A part of the image's grid, as in `render`. By default, all of it.
-        frame
-            Only this image of several.
+        they meet in the middle. Matches of several images give a stack, unless ``frame`` picks one.
+        ``origin``, ``shape`` and ``step`` choose a part of the image's grid, as in `render`.
         """
         return label_image(self, self.like, origin, shape, step, frame)
 
@@ -172,13 +144,9 @@ class Matches(Sequence[Match]):
         it, and ``intensity_mean``, ``intensity_total`` and ``intensity_max``. With several channels, each
         of these ends in a channel's name or index. NaN pixels do not count.
 
-        Parameters
-        ----------
-        image
-            The searched image, or another on its grid, as an array or a path. For matches of several images,
-            what `match_each` takes. Of a lazy array, only the parts round the objects are read.
-        channel_axis
-            Where its channels are. By default, where the searched image's were.
+        ``image`` is the searched one, or another on its grid; for matches of several images, what
+        `match_each` takes. Of a lazy array, only the parts round the objects are read. ``channel_axis`` is
+        as in `Match.warp`.
         """
         return self.table.assign(**dict(measurements(self, self.like, image, channel_axis)))
 
@@ -191,8 +159,7 @@ class Matches(Sequence[Match]):
             values = (value if np.isfinite(value) else None for value in next(rows))
             return replace(found, measurements=tuple(zip(table.columns, values, strict=True)))
 
-        found = [with_row(each) for each in self]
-        return Matches(found, self.failures, like=self.like and with_row(self.like), left_out=self.left_out)
+        return self._with([with_row(each) for each in self], self.like and with_row(self.like))
 
     def save(self, path: Location) -> None:
         """Write a file of the kind that the path ends in. A failed save leaves any old file whole.
@@ -201,8 +168,7 @@ class Matches(Sequence[Match]):
         units. ``.geojson`` (for QuPath) and ``.zip`` (ImageJ's ROI set) are one image's outlines, with their
         labels and measurements.
         """
-        suffix = check_suffix(path, ".json", ".csv", ".geojson", ".zip")
-        if suffix == ".json":
+        if check_suffix(path, ".json", ".csv", ".geojson", ".zip") == ".json":
             write_results(path, self, self.failures, self.like, self.left_out)
         else:
             export(path, self, self.table)
@@ -224,9 +190,7 @@ class Matches(Sequence[Match]):
         """
         searched = self[0].searched if self else None
         if self and all(found.frame is None for found in self):
-            raise ValueError(
-                "These matches are of one image. Save one of them: matches[0].save_aligned(path)."
-            )
+            raise ValueError("These matches are of one image. Save one: matches[0].save_aligned(path).")
         stack = searched_stack(self) if picture is None else picture
         Steadied.of(stack, self, reference, channel_axis).save(path, searched or ImageInfo(), order, progress)
 

@@ -42,20 +42,25 @@ class Records:
     """Turns matches into records. Each call gives only the shared values that no earlier call has."""
 
     def __init__(self) -> None:
-        self._lists = {name: _Distinct() for name in _SHARED}
+        self._known: dict[str, dict[Any, int]] = {name: {} for name in _SHARED}  # indices, by content
+        self._digest = cache(lambda value: hashlib.sha256(json.dumps(value, default=plain).encode()).digest())
 
     def of(self, matches: Sequence[Match], like: Match | None) -> dict[str, Any]:
         """Return part of a results file. With no match, ``like`` keeps what was sought and how."""
-        before = {name: len(each.values) for name, each in self._lists.items()}
-        records = [
-            _record(found) | {name: each.index(getattr(found, name)) for name, each in self._lists.items()}
-            for found in (matches if matches or like is None else [like])
-        ]
-        shared = {_SHARED[name]: each.values[before[name] :] for name, each in self._lists.items()}
-        return {
-            "matches": records if matches else [],
-            "like": records[0] if records and not matches else None,
-        } | shared
+        new: dict[str, list[Any]] = {key: [] for key in _SHARED.values()}
+
+        def indexed(found: Match) -> dict[str, Any]:
+            values = _record(found)
+            for name, known in self._known.items():
+                if values[name] is not None:
+                    # By content, since a cluster hands back copies.
+                    if (digest := self._digest(values[name])) not in known:
+                        new[_SHARED[name]].append(values[name])
+                    values[name] = known.setdefault(digest, len(known))
+            return values
+
+        rows = [indexed(found) for found in matches]
+        return {"matches": rows, "like": indexed(like) if like and not rows else None} | new
 
 
 def read_records(parts: list[dict[str, Any]]) -> list[tuple[list[Match], Match | None]]:
@@ -77,23 +82,6 @@ def write_results(
 def read_results(path: Location) -> _Results:
     """Return what ``write_results`` wrote, in this version of the format or an earlier one."""
     return read_document(path, "results", lambda document: checked(_file_schema(), document))
-
-
-class _Distinct:
-    """A list without repeats. Values are compared by content, since a cluster hands back copies."""
-
-    def __init__(self) -> None:
-        self.values: list[Any] = []
-        self._by_value: dict[Any, int | None] = {None: None}
-        self._by_content: dict[bytes, int] = {}
-
-    def index(self, value: Any) -> int | None:
-        if value not in self._by_value:
-            digest = hashlib.sha256(json.dumps(value, default=plain).encode()).digest()
-            self._by_value[value] = self._by_content.setdefault(digest, len(self.values))
-            if len(self._by_content) > len(self.values):
-                self.values.append(value)
-        return self._by_value[value]
 
 
 def _record(found: Match) -> dict[str, Any]:

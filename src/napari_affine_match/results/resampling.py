@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,7 @@ class Interpolator:
     """A (rows, cols, channels) array, made ready to be read anywhere.
 
     Each pixel reaches half a pixel from its center, and one that is not finite is a hole of that size.
-
-    Parameters
-    ----------
-    order
-        0 takes the nearest pixel and keeps the type, 1 is linear, 3 is cubic.
-    blur
-        Gaussian width along each axis, in pixels. Order 0 ignores it.
+    ``order`` is as in `Match.warp`. Unless it is 0, ``blur`` is a Gaussian width along each axis, in pixels.
     """
 
     def __init__(self, values: Array, order: int, blur: tuple[float, ...] = (0.0, 0.0)) -> None:
@@ -63,7 +58,7 @@ class Interpolator:
             ndimage.spline_filter(plane, self.order, plane, "mirror")
         return plane, holes if holes.any() else None, low, high
 
-    def blank_canvas(self, shape: tuple[int, ...]) -> Array:
+    def blank_canvas(self, shape: Sequence[int]) -> Array:
         """Return an empty (rows, cols, channels) array to draw on: NaN, or 0 for whole numbers."""
         from psutil import virtual_memory
 
@@ -81,9 +76,8 @@ class Interpolator:
 
         points = points.reshape(2, *canvas.shape[:2])
         last = np.array(self.shape[:2]) - 1
-        inside = (np.abs(points[0] - last[0] / 2) <= self.shape[0] / 2) & (
-            np.abs(points[1] - last[1] / 2) <= self.shape[1] / 2
-        )
+        inside = np.abs(points[0] - last[0] / 2) <= self.shape[0] / 2
+        inside &= np.abs(points[1] - last[1] / 2) <= self.shape[1] / 2
         points = np.array([axis[inside].clip(0, end) for axis, end in zip(points, last, strict=True)])
         nearest = tuple((points + 0.5).astype(np.intp))
         for target, (plane, holes, low, high) in zip(np.moveaxis(canvas, 2, 0), self._planes, strict=True):
@@ -104,21 +98,14 @@ def antialiasing(stretch: Array) -> tuple[float, ...]:
 
 
 def resampled(
-    planes: Any,
-    rows: Array,
-    cols: Array,
-    mapping: Mapping,
-    *,
-    order: int,
-    blur: tuple[float, ...],
-    bent: bool = False,
+    planes: Any, rows: Array, cols: Array, mapping: Mapping, order: int, blur: Any, bent: bool = False
 ) -> Array | None:
     """Return what (rows, cols, channels) ``planes`` show at ``mapping`` of a grid, or None if it misses them.
 
     Of a lazy array, only that part is read.
     """
     count, shape = 33 if bent else 2, planes.shape[:2]
-    lattice = _on_grid(mapping)(*(np.linspace(axis[0], axis[-1], count) for axis in (rows, cols)))
+    lattice = _on_grid(mapping, *(np.linspace(axis[0], axis[-1], count) for axis in (rows, cols)))
     box = Box(0, 0, *shape)
     if np.isfinite(lattice).all():  # no perspective's horizon is in view
         low, high = lattice.min(1), lattice.max(1)
@@ -140,7 +127,8 @@ def draw_mapped(
 
     A ``bent`` mapping is costly but smooth, so on a large grid it is interpolated from a lattice.
     """
-    on_grid, height = _on_grid(mapping), max(1, _BLOCK // max(1, len(cols)))
+    on_grid: Callable[[Array, Array], Array] = partial(_on_grid, mapping)
+    height = max(1, _BLOCK // max(1, len(cols)))
 
     def draw_block(top: int) -> None:
         picture.draw(canvas[top : top + height], on_grid(rows[top : top + height], cols))
@@ -152,18 +140,13 @@ def draw_mapped(
         parallel_map(draw_block, range(0, len(rows), height))
 
 
-def _on_grid(mapping: Mapping) -> Callable[[Array, Array], Array]:
-    def on_grid(rows: Array, cols: Array) -> Array:
-        points = np.empty((2, len(rows), len(cols)))
-        points[0], points[1] = rows[:, None], cols
-        return mapping(points.reshape(2, -1))
-
-    return on_grid
+def _on_grid(mapping: Mapping, rows: Array, cols: Array) -> Array:
+    points = np.empty((2, len(rows), len(cols)))
+    points[0], points[1] = rows[:, None], cols
+    return mapping(points.reshape(2, -1))
 
 
-def _interpolated(
-    on_grid: Callable[[Array, Array], Array], rows: Array, cols: Array
-) -> Callable[[Array, Array], Array]:
+def _interpolated(on_grid: Any, rows: Array, cols: Array) -> Callable[[Array, Array], Array]:
     from scipy.interpolate import make_interp_spline
 
     down, across = (np.linspace(axis[0], axis[-1], min(len(axis), _LATTICE)) for axis in (rows, cols))

@@ -1,4 +1,4 @@
-"""Outlines with their labels and measurements, for QuPath and for ImageJ.
+"""Tables for spreadsheets, and outlines with their labels and measurements for QuPath and for ImageJ.
 
 Both programs count (x, y) in pixels from the top left corner of the image, so pixel centers are at halves.
 """
@@ -78,3 +78,16 @@ def write_roi_set(path: Location, outlines: Sequence[Outline]) -> None:
             roi.properties = {re.sub(r"[\s:=]", "_", key): value for key, value in properties.items()}
             # The ROI Manager lists the entries' names, which must not be paths.
             archive.writestr(re.sub(r"[^\w -]", "_", name) + ".roi", roi.tobytes())
+
+
+def write_csv(table: Any, path: Location) -> None:
+    """Write a DataFrame. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = table.rename(columns=_as_text)
+    for name in text.select_dtypes(exclude=["number", "bool"]):
+        text[name] = text[name].map(_as_text)
+    with replacing(path) as file:
+        file.write(text.to_csv(index=False).encode(errors="backslashreplace"))
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
