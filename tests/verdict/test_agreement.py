@@ -29,13 +29,13 @@ def test_the_window_is_a_weighted_sum_over_five_by_five():
 
 @pytest.mark.parametrize("columns", [26, 19, 9])
 def test_agreement_is_the_mean_of_local_correlations(columns):
-    support, seen = np.ones(SHAPE), np.ones(SHAPE) * (np.arange(26) < columns)
-    flat = flatten(np.array([TEMPLATE, PATCH, support, seen]))
+    seen = np.ones(SHAPE) * (np.arange(26) < columns)
+    flat = flatten(np.array([TEMPLATE, PATCH, seen]))
     work = np.zeros((WORK_ROWS, flat.shape[1]), np.float32)
     found = local_agreement(*flat, SHAPE[1] + PAD, work)
 
-    plain, in_view = local_statistics(TEMPLATE, PATCH, seen), columns / 26
+    plain = local_statistics(TEMPLATE, PATCH, seen)
     mean = np.average(plain.correlation / (1 - plain.correlation**2 / 2), weights=plain.weight)
-    assert found == pytest.approx(mean * min(in_view**0.5, (in_view / 0.55) ** 2), rel=1e-4)
+    assert found == pytest.approx(mean, rel=1e-4)
     for row, expected in ((CORRELATION, plain.correlation), (DETAIL, plain.theirs)):
         assert seen * unflatten(work[row], *SHAPE) == pytest.approx(seen * expected, abs=1e-4)

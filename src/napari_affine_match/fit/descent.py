@@ -24,10 +24,11 @@ from .visibility import Visibility, correlation_area
 _HUBER_WIDTH = 3.0  # tau, in standard deviations of the residuals. Less wastes Gaussian noise
 _SETTLED = 0.8  # stop at a step of this many standard deviations: what is left is a small part of that
 _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
+_CAUTION = 20.0  # a longer step is the last too, if steps shrink this many times faster than they need to
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False)
 class Residuals:
     """What the template leaves unexplained at one pose, in the crop's units, with the contrast made positive.
 
@@ -52,27 +53,6 @@ class Residuals:
     weight: Array
     gains: Array
     threshold: float
-
-    @classmethod
-    def of(
-        cls, compared: Comparison, patch: Array, values: Array, seen: Array, gains: Array, huber: float | None
-    ) -> Residuals:
-        """Weigh residuals. ``huber`` is the threshold in the image's units, or None to estimate it."""
-        visibility = Visibility.of(compared.grid, values, seen, compared.rendering.texture, gains[0])
-        weight = visibility.weight * compared.rendering.trust
-        variance = (
-            float(np.vdot(values * weight, values)) / ((float(weight.sum()) + 1e-6) * len(values)) + 1e-14
-        )
-        threshold = _HUBER_WIDTH * math.sqrt(variance) if huber is None else huber / compared.crop.plane.unit
-        return cls(
-            patch=patch,
-            values=values,
-            seen=seen,
-            visibility=visibility,
-            weight=weight,
-            gains=gains,
-            threshold=threshold,
-        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -141,10 +121,10 @@ def fit(
     """
     pose, grid, colors = posterior.motion.nearest(start), compared.grid, compared.appearance.colors
     count, offsets = posterior.count(pose), grid.offsets.astype(np.float32)
-    unknowns = Unknowns(count, len(compared.rendering.modes), colors)
+    unknowns = Unknowns.of(count, len(compared.rendering.modes), colors)
     rows = np.empty((colors, unknowns.rows + 1, offsets.shape[1]), np.float32)
     filled, pace, last = None, 1.0, None
-    longest = _LONGEST_STEP * math.sqrt(grid.support.sum()) * grid.step
+    longest = _LONGEST_STEP * math.sqrt(grid.area) * grid.step
 
     for step in range(max(steps, 1)):
         tick()
@@ -155,17 +135,20 @@ def fit(
             for color in range(colors):
                 unknowns.fill_appearance(rows[color], grid, rendering, color)
         if step == 0:
-            amounts = first_amounts(unknowns, rows, grid, rendering, patch, seen)
-        values, gains = unknowns.residual(rows, amounts, patch), unknowns.gains(amounts)
-        residuals = Residuals.of(compared, patch, values, seen, gains, posterior.huber_threshold)
+            amounts, visibility = first_amounts(unknowns, rows, grid, rendering, patch, seen)
+            values, gains = rows[:, -1].reshape(patch.shape), unknowns.gains(amounts)
+        else:
+            values, gains = unknowns.residual(rows, amounts, patch), unknowns.gains(amounts)
+            visibility = Visibility.of(grid, values, seen, rendering.texture, gains[0])
+        weight = visibility.weight * rendering.trust
+        threshold = _threshold(values, weight, posterior.huber_threshold, compared.crop.plane.unit)
 
         to_image = _to_image(posterior.geometry, grid, pose, points)
         for color in range(colors):
-            rows[color, :count] = posterior.descent(
-                pose, offsets, in_image(to_image, rendering.slopes[:, color])
-            )
-        robust = (residuals.weight * huber_weight(values, residuals.threshold)).reshape(colors, -1)
-        normal = Normal.of(unknowns, rows, robust, gains, correlation_area(values[0], residuals.weight))
+            slopes = in_image(to_image, rendering.slopes[:, color])
+            posterior.descent(pose, offsets, slopes, rows[color, :count])
+        robust = (weight * huber_weight(values, threshold)).reshape(colors, -1)
+        normal = Normal.of(unknowns, rows, robust, gains, correlation_area(values[0], weight))
         field, before = None, amounts
         if isinstance(pose.deformation, Elastic):
             field = Field.of(pose.deformation, grid, normal, gains, _gradient(to_image, rendering, gains))
@@ -178,10 +161,12 @@ def fit(
         if field is not None:
             elastic, change, curvature = field.completed(change, amounts - before, curvature, posterior.prior)
             pose, size = replace(pose, deformation=elastic), float(change @ curvature @ change) / 10
+        left = 1.0  # the share of this step's squared length that the next is expected to have
         if last is not None:
             # The template's gradient is only nearly the image's, so learn the step's length from the last.
             repeat = (change @ curvature @ last) / (last @ curvature @ last + 1e-30)
             pace = min(max(pace / max(1 - repeat, 0.5), 0.3), 1.8)
+            left = min(_CAUTION * (change @ curvature @ change) / (last @ curvature @ last + 1e-30), 1.0)
         last = change
         pose, moved = _advance(posterior, grid, pose, pace * change, longest)
         if step == steps - 1:
@@ -189,7 +174,7 @@ def fit(
         refreshed, amounts = _refresh(unknowns, compared, amounts)
         if refreshed is not rendering:
             compared, last = replace(compared, rendering=refreshed), None
-        elif size < _SETTLED**2 * count or moved < _NEGLIGIBLE:
+        elif size * left < _SETTLED**2 * count or moved < _NEGLIGIBLE:
             break
 
     return Fit(
@@ -197,12 +182,20 @@ def fit(
         compared=compared,
         pose=pose,
         modes=rendering.coefficients + amounts[unknowns.modes],
-        residuals=residuals,
+        residuals=Residuals(patch, values, seen, visibility, weight, gains, threshold),
         to_image=to_image,
         normal=normal,
         covariance=covariance,
         field=field,
     )
+
+
+def _threshold(values: Array, weight: Array, given: float | None, unit: float) -> float:
+    """Return Huber's threshold in the crop's units: the one given in the image's, or else an estimate."""
+    if given is not None:
+        return given / unit
+    variance = float(np.vdot(values * weight, values)) / ((float(weight.sum()) + 1e-6) * len(values))
+    return _HUBER_WIDTH * math.sqrt(variance + 1e-14)
 
 
 def _to_image(geometry: Geometry, grid: Grid, pose: Pose, points: Array) -> Array:
@@ -221,12 +214,12 @@ def _advance(
 ) -> tuple[Pose, float]:
     """Take as much of a step as is short enough and folds nothing. Also return its length in grid pixels."""
     motion, geometry = posterior.motion, posterior.geometry
-    probes = grid.probes
-    before, scale = geometry.place(pose, probes), math.sqrt(abs(np.linalg.det(geometry.linear(pose))))
+    probes, scale = grid.probes, math.sqrt(geometry.magnification(pose))
+    before = geometry.place(pose, probes)
     for _ in range(8):
         values = pose.parameters + motion.basis @ change[: motion.freedom]
         shrink = 0.5
-        if min(values[3:5]) > 0 and abs(values[5]) < 89 and np.abs(values[6:]) @ geometry.middle < 0.7:
+        if values[3] > 0 < values[4] and abs(values[5]) < 89 and np.abs(values[6:]) @ geometry.middle < 0.7:
             moved = motion.nearest(pose.with_parameters(values))
             if pose.deformation is not None:
                 bent = pose.deformation.with_parameters(
@@ -245,21 +238,21 @@ def _advance(
 def _refresh(unknowns: Unknowns, compared: Comparison, amounts: Array) -> tuple[Rendering, Array]:
     """Redraw the template once its blur or its modes have changed by more than their linear terms hold."""
     rendering = compared.rendering
-    rows, cols, cross = amounts[unknowns.blur].tolist()
-    change, modes = np.array([[rows, cross], [cross, cols]]), amounts[unknowns.modes]
-    room = 0.3 + 0.12 * abs(np.trace(rendering.spread))
-    if np.abs(change).max() < room and np.abs(modes).max(initial=0) < 0.5:
+    (rows, cols, cross), modes = amounts[unknowns.blur].tolist(), amounts[unknowns.modes]
+    width, longest = abs(rendering.spread[0, 0] + rendering.spread[1, 1]), max(map(abs, (rows, cols, cross)))
+    room, same_modes = 0.3 + 0.12 * width, max(map(abs, modes), default=0) < 0.5
+    if longest < room and same_modes:
         return rendering, amounts
     # A linear term finds only part of a large blur.
-    eager = 1 + min(np.abs(change).max() / (1.5 + 0.5 * abs(np.trace(rendering.spread))), 1.0)
+    change = np.array([[rows, cross], [cross, cols]]) * (1 + min(longest / (1.5 + 0.5 * width), 1.0))
     refreshed = Rendering.of(
         compared.grid,
         unknowns.colors,
-        rendering.spread + eager * change,
+        rendering.spread + change,
         rendering.coefficients + modes,
         compared.appearance.blurs,
     )
-    if np.abs(refreshed.spread - rendering.spread).max() < 0.5 * room and np.abs(modes).max(initial=0) < 0.5:
+    if np.abs(refreshed.spread - rendering.spread).max() < 0.5 * room and same_modes:
         return rendering, amounts
     amounts = amounts.copy()
     amounts[unknowns.blur] = amounts[unknowns.modes] = 0

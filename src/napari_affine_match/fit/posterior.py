@@ -27,10 +27,11 @@ class Posterior:
         wave = pose.deformation
         return self.motion.freedom + (len(wave.parameters) if isinstance(wave, Wave) else 0)
 
-    def descent(self, pose: Pose, offsets: Array, slopes: Array) -> Array:
-        """Return how the patch changes with each geometric unknown, given its (2, points) image gradient."""
-        rows, wave = self.motion.descent(pose, self.geometry, offsets, slopes), pose.deformation
-        return np.vstack([rows, wave.descent(offsets, slopes)]) if isinstance(wave, Wave) else rows
+    def descent(self, pose: Pose, offsets: Array, slopes: Array, out: Array) -> None:
+        """Write how the patch changes with each geometric unknown, given its (2, points) image gradient."""
+        out[: self.motion.freedom] = self.motion.descent(pose, self.geometry, offsets, slopes)
+        if isinstance(pose.deformation, Wave):
+            out[self.motion.freedom :] = pose.deformation.descent(offsets, slopes)
 
     def penalty(self, pose: Pose) -> Penalty:
         """Return the negative log prior, with derivatives by the geometric unknowns."""
@@ -45,8 +46,7 @@ class Posterior:
 
     def leverage(self, pose: Pose) -> Array:
         """Return how far a unit of each motion parameter moves the template's pixels (root mean square)."""
-        geometry = self.geometry
-        spread = np.array(geometry.template_shape) / 12**0.5
-        linear = ((pose.linear_jacobian * geometry.pixel_ratio * spread) ** 2).sum((1, 2))
-        tilt = spread**2 * ((geometry.linear(pose) * spread) ** 2).sum()
-        return np.sqrt(np.array([1, 1, *linear, *tilt]) @ self.motion.basis)
+        rows, cols = (size**2 / 12 for size in self.geometry.template_shape)
+        maps = np.concatenate([pose.linear[None], pose.linear_jacobian]) * self.geometry.pixel_ratio
+        size, *linear = (np.square(maps).reshape(5, 4) @ (rows, cols, rows, cols)).tolist()
+        return np.sqrt(np.dot([1, 1, *linear, rows * size, cols * size], self.motion.basis))

@@ -53,11 +53,13 @@ class Rendering:
         cls, grid: Grid, colors: int, spread: Array, coefficients: Array, limits: Pair = (-math.inf, math.inf)
     ) -> Rendering:
         """Blur the template, with these amounts of its modes, to match an image."""
-        variances, axes = np.linalg.eigh(spread)
-        widest = (_WIDEST_BLUR * math.sqrt(grid.support.sum())) ** 2
-        variances = np.clip(variances, max(-widest, limits[0]), min(widest, limits[1]))
-        widening = axes * np.maximum(variances, 0) @ axes.T
-        softening = axes * np.where(variances < -_SLIGHT_SHARPNESS, -variances, 0) @ axes.T
+        widening = softening = spread
+        if spread.any():
+            variances, axes = np.linalg.eigh(spread)
+            widest = _WIDEST_BLUR**2 * grid.area
+            variances = np.minimum(np.maximum(variances, max(-widest, limits[0])), min(widest, limits[1]))
+            widening = axes * np.maximum(variances, 0) @ axes.T
+            softening = axes * (-variances * (variances < -_SLIGHT_SHARPNESS)) @ axes.T
         reference, modes = blurred(grid.pixels[:colors], widening), blurred(grid.modes[:, :colors], widening)
         if len(modes):
             reference = reference + np.tensordot(coefficients.astype(np.float32), modes, 1)
@@ -76,11 +78,6 @@ class Rendering:
             _clear_of_edges(grid, widening + softening),
         )
 
-    def lighting(self, grid: Grid, color: int) -> Array:
-        """Return the images for uneven gain and for a curved response, such as gamma."""
-        reference = self.reference[color].ravel()
-        return np.array([*(grid.ramps[1:] * reference), reference * reference / math.sqrt(grid.contrast)])
-
 
 def blurred(planes: Array, covariance: Array) -> Array:
     """Blur planes by a 2 x 2 covariance."""
@@ -96,13 +93,9 @@ def locally(grid: Grid, values: Array) -> Array:
 
 def derivatives(planes: Array) -> tuple[Array, Array]:
     """Return the gradient, to fourth order, and the change per unit of blur covariance."""
-    bends = np.empty((3, *planes.shape), np.float32)
-    bends[0], bends[1] = blur(planes, 0.25, 0), blur(planes, 0, 0.25)
-    bends[:2] -= planes
-    bends[:2] *= 4
-    down, across = gradient(planes - bends[0] / 3, 0), gradient(planes - bends[1] / 3, 1)
-    bends[2] = gradient(down, 1)
-    return np.array([down, across]), bends
+    down, across = (4 * (blur(planes, *variances) - planes) for variances in ((0.25, 0), (0, 0.25)))
+    slopes = np.array([gradient(planes - down / 3, 0), gradient(planes - across / 3, 1)])
+    return slopes, np.array([down, across, gradient(slopes[0], 1)])
 
 
 def _clear_of_edges(grid: Grid, variance: Array) -> Array:

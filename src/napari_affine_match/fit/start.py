@@ -8,6 +8,7 @@ import numpy as np
 
 from ..image import Grid
 from ..model import Array
+from .gram import regress
 from .rendering import Rendering
 from .step import Unknowns
 from .visibility import Visibility
@@ -19,27 +20,22 @@ _ROUNDS = 4
 
 def first_amounts(
     unknowns: Unknowns, rows: Array, grid: Grid, rendering: Rendering, patch: Array, seen: Array
-) -> Array:
+) -> tuple[Array, Visibility]:
     """Fit gain and a plane alone, setting aside what is covered, before anything may move."""
     amounts, weight = np.zeros(unknowns.size), seen
     for attempt in range(_ROUNDS):
-        for color, images in enumerate(rows):
-            plain = images[unknowns.plain]
-            weighted = plain * weight.ravel()
-            gram = weighted @ plain.T
-            gram.ravel()[:: len(gram) + 1] += 1e-4 * gram.diagonal() + 1e-9
-            amounts[unknowns.places[color][unknowns.plain]] = np.linalg.solve(
-                gram, weighted @ patch[color].ravel()
-            )
+        for images, own, places in zip(rows, patch, unknowns.places, strict=True):
+            amounts[places[unknowns.plain]] = regress(images[unknowns.plain], own, weight, 1e-4)
         gain, residual = unknowns.gains(amounts)[0], unknowns.residual(rows, amounts, patch)
         # Least squares takes a bright or dark cover for shading, and then sets the wrong pixels aside.
         if misled := not attempt and _by_medians(rendering.reference[0], patch[0], seen, residual[0]):
             gain, offset = misled
             residual = patch[:1] - gain * rendering.reference[:1] - offset
-        before, weight = weight, Visibility.of(grid, residual, seen, rendering.texture, gain).weight
+        before, visibility = weight, Visibility.of(grid, residual, seen, rendering.texture, gain)
+        weight = visibility.weight
         if not misled and weight.sum() > (0.98 if attempt else _CLEAR) * before.sum():
             break
-    return amounts
+    return amounts, visibility
 
 
 def _by_medians(reference: Array, patch: Array, seen: Array, residual: Array) -> tuple[float, float] | None:

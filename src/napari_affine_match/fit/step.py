@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..image import Grid
-from ..model import Array, Pose
+from ..model import Array, Pose, kernel
 from .gram import BLOCK, weighted_gram
 from .posterior import Posterior
 from .rendering import Rendering
@@ -33,6 +33,12 @@ class Unknowns:
     geometric: int
     mode_count: int
     colors: int
+
+    @staticmethod
+    @cache
+    def of(geometric: int, mode_count: int, colors: int) -> Unknowns:
+        """Return the one layout for these counts, which works out its indices only once."""
+        return Unknowns(geometric, mode_count, colors)
 
     @cached_property
     def blur(self) -> slice:
@@ -66,9 +72,19 @@ class Unknowns:
         places[:, self.modes.stop :] += np.arange(self.colors)[:, None] * (self.rows - self.modes.stop)
         return places
 
+    @cached_property
+    def optional(self) -> tuple[Array, Array]:
+        """The rows that pick out the lighting, and the blur."""
+        each = np.eye(self.size)
+        return each[self.places[:, self.plain.stop :].ravel()], each[self.blur]
+
+    @cached_property
+    def _own_gains(self) -> Array:
+        return self.places[:, self.plain].diagonal()
+
     def gains(self, amounts: Array) -> Array:
         """Return how much of each of the template's colors is in the same color of the image."""
-        return amounts[self.places[:, self.plain].diagonal()]
+        return amounts[self._own_gains]
 
     def scaling(self, gain: float) -> Array:
         """Return what each of a color's images is multiplied by."""
@@ -77,15 +93,11 @@ class Unknowns:
         scaling[: self.geometric] = -gain  # these move the patch, not the model
         return scaling
 
-    def of_color(self, amounts: Array, color: int) -> Array:
-        """Return the amount of each of a color's images in its model."""
-        return amounts[self.places[color]] * self.scaling(self.gains(amounts)[color])
-
     def residual(self, rows: Array, amounts: Array, patch: Array) -> Array:
         """Put the patch less its modeled appearance in each color's last row, and return those."""
-        for color, images in enumerate(rows):
-            model = self.of_color(amounts, color)[self.geometric :].astype(np.float32)
-            np.subtract(patch[color].ravel(), model @ images[self.geometric : -1], out=images[-1])
+        for images, own, places, gain in zip(rows, patch, self.places, self.gains(amounts), strict=True):
+            model = (amounts[places] * self.scaling(gain))[self.geometric :].astype(np.float32)
+            np.subtract(own.ravel(), model @ images[self.geometric : -1], out=images[-1])
         return rows[:, -1].reshape(patch.shape)
 
     def fill_appearance(self, images: Array, grid: Grid, rendering: Rendering, color: int) -> None:
@@ -93,7 +105,10 @@ class Unknowns:
         images[self.blur], images[self.modes] = rendering.bends[:, color], rendering.modes[:, color]
         images[self.plain.start : self.plain.stop - 3] = rendering.reference.reshape(self.colors, -1)
         images[self.plain.stop - 3 : self.plain.stop] = grid.ramps
-        images[self.plain.stop : self.rows] = rendering.lighting(grid, color)
+        # Uneven gain, and a curved response such as gamma.
+        reference, lighting = rendering.reference[color].ravel(), images[self.plain.stop : self.rows]
+        np.multiply(grid.ramps[1:], reference, out=lighting[:2])
+        np.multiply(reference, reference * np.float32(grid.contrast**-0.5), out=lighting[2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,13 +140,11 @@ class Normal:
     def of(cls, unknowns: Unknowns, rows: Array, robust: Array, gains: Array, area: float) -> Normal:
         """Sum the products of each color's images."""
         curvature, pull, squares = np.zeros((unknowns.size, unknowns.size)), np.zeros(unknowns.size), 0.0
-        sums = np.empty((unknowns.rows, unknowns.rows + 1))
+        sums, scratch = np.empty((unknowns.rows + 1, unknowns.rows + 2)), np.empty((2, BLOCK), np.float32)
         for images, weight, places, gain in zip(rows, robust, unknowns.places, gains, strict=True):
-            weighted_gram(images[:-1], images[-1], weight, np.empty(BLOCK, np.float32), sums)
-            scaling = unknowns.scaling(gain)
-            curvature[places[:, None], places] += sums[:, :-1] * scaling * scaling[:, None]
-            pull[places] += sums[:, -1] * scaling
-            squares += float(np.vdot(images[-1] * weight, images[-1]))
+            weighted_gram(images, images[-1], weight, scratch, sums)
+            _add_color(sums, unknowns.scaling(gain), places, curvature, pull)
+            squares += sums[-1, -1]
         variance = squares / (float(robust.sum()) + 1e-6) + 1e-14
         unit = variance * area
         return cls(unknowns, curvature / unit, pull / unit, squares / unit, variance, area, rows, robust)
@@ -145,6 +158,14 @@ class Normal:
             mix = response[:, places] * self.unknowns.scaling(gain) / (self.variance * self.area)
             total += (mix.astype(np.float32) @ images[:-1]) * (weight * images[-1])
         return total
+
+
+@kernel
+def _add_color(sums: Array, scaling: Array, places: Array, curvature: Array, pull: Array) -> None:
+    for j, row in enumerate(places):
+        pull[row] += sums[j, -1] * scaling[j]
+        for k, col in enumerate(places):
+            curvature[row, col] += sums[j, k] * scaling[j] * scaling[k]
 
 
 class Step(NamedTuple):
@@ -162,65 +183,69 @@ class Step(NamedTuple):
 
 def solve(posterior: Posterior, pose: Pose, rendering: Rendering, amounts: Array, normal: Normal) -> Step:
     """Combine the data term with the priors, and step to their minimum."""
-    unknowns, prior = normal.unknowns, posterior.penalty(pose)
-    geometric, modes = slice(unknowns.geometric), np.arange(unknowns.modes.start, unknowns.modes.stop)
-    hessian, pull = normal.curvature.copy(), normal.pull.copy()
+    unknowns, prior, modes = normal.unknowns, posterior.penalty(pose), normal.unknowns.modes
+    geometric, hessian, pull = slice(unknowns.geometric), normal.curvature.copy(), normal.pull.copy()
     hessian[geometric, geometric] += prior.curvature
     pull[geometric] -= prior.gradient
-    hessian[modes, modes] += 1
-    pull[modes] -= rendering.coefficients + amounts[modes]
     diagonal = hessian.ravel()[:: unknowns.size + 1]
+    if unknowns.mode_count:
+        diagonal[modes] += 1
+        pull[modes] -= rendering.coefficients + amounts[modes]
     diagonal += 1e-6 * diagonal + 1e-9
-    freedom = posterior.motion.freedom
-    diagonal[:freedom] += (
-        _DAMPING * (normal.curvature[0, 0] + normal.curvature[1, 1]) / 2 * posterior.leverage(pose) ** 2
-    )
+    information = _DAMPING * (normal.curvature[0, 0] + normal.curvature[1, 1]) / 2
+    diagonal[: posterior.motion.freedom] += information * posterior.leverage(pose) ** 2
 
     covariance = np.linalg.inv(hessian)
     step = covariance @ pull
     left = max(normal.count - float(step @ pull), 1e-3 * normal.count)
-    optional = [(unknowns.places[:, unknowns.plain.stop :].ravel(), _LIGHTING_WORTH)]
+    lighting, blur = unknowns.optional
+    _hold(
+        step, covariance, lighting, -lighting @ amounts, _LIGHTING_WORTH * left + _SIGNIFICANT * len(lighting)
+    )
     if not rendering.spread.any():
-        optional.append((np.arange(unknowns.blur.start, unknowns.blur.stop), 0.0))
-    for entries, worth in optional:
-        step, covariance = _hold(
-            step,
-            covariance,
-            np.eye(unknowns.size)[entries],
-            -amounts[entries],
-            worth * left + _SIGNIFICANT * len(entries),
-        )
-    step = _within_limits(posterior, pose, step, covariance)
+        _hold(step, covariance, blur, -blur @ amounts, _SIGNIFICANT * len(blur))
+    _keep_to_limits(posterior, pose, step, covariance)
     change = step[geometric].copy()
     step[geometric] = 0
     return Step(change, amounts + step, float(change @ hessian[geometric, geometric] @ change), covariance)
 
 
-def _hold(
-    step: Array, covariance: Array, along: Array, at: Array, unless: float = np.inf
-) -> tuple[Array, Array]:
-    """Condition a Gaussian on ``along @ step == at``, unless that costs more than a given chi-square."""
-    response = along @ covariance
-    inner = response @ along.T
-    inverse, miss = np.linalg.inv(inner + np.diag(1e-9 * inner.diagonal() + 1e-30)), at - along @ step
-    if miss @ inverse @ miss > unless:
-        return step, covariance
-    return step + miss @ inverse @ response, covariance - response.T @ inverse @ response
+@kernel
+def _hold(step: Array, covariance: Array, along: Array, at: Array, unless: float) -> None:
+    """Condition a Gaussian in place on ``along @ step == at``, unless that costs over a given chi-square."""
+    held, narrowed, response, cost, size = step.copy(), covariance.copy(), step.copy(), 0.0, len(step)
+    for row in range(len(at)):
+        variance, miss = 1e-30, at[row]
+        for j in range(size):
+            response[j] = 0
+            for k in range(size):
+                response[j] += narrowed[j, k] * along[row, k]
+            variance += (1 + 1e-9) * response[j] * along[row, j]
+            miss -= along[row, j] * held[j]
+        cost += miss * miss / variance
+        for j in range(size):
+            held[j] += response[j] * miss / variance
+            for k in range(size):
+                narrowed[j, k] -= response[j] * response[k] / variance
+    for j in range(size if cost <= unless else 0):
+        step[j] = held[j]
+        for k in range(size):
+            covariance[j, k] = narrowed[j, k]
 
 
-def _within_limits(posterior: Posterior, pose: Pose, step: Array, covariance: Array) -> Array:
-    """Return the best step that keeps to the ranges, by holding each limit that it would cross."""
+def _keep_to_limits(posterior: Posterior, pose: Pose, step: Array, covariance: Array) -> None:
+    """Make a step the best that keeps to the ranges, by holding each limit that it would cross."""
     motion = posterior.motion
     slopes, linear = motion.basis[2:6].T @ pose.linear_jacobian.reshape(4, 4), pose.linear
     if motion.excess(linear + (step[: motion.freedom] @ slopes).reshape(2, 2)).max() <= 0:
-        return step
+        return
     nudged = linear + np.concatenate([np.zeros((1, 2, 2)), 1e-6 * slopes.reshape(-1, 2, 2)])
     excess = motion.excess(nudged)
     normals = np.zeros((len(excess), len(step)))
     normals[:, : motion.freedom] = (excess[:, 1:] - excess[:, :1]) * 1e6
+    covariance = covariance.copy()
     for _ in range(3):
         beyond = (excess[:, 0] + normals @ step) * (np.abs(normals).max(1) > 1e-4)
         if beyond[worst := beyond.argmax()] < 1e-7:
             break
-        step, covariance = _hold(step, covariance, normals[worst, None], -excess[worst, :1])
-    return step
+        _hold(step, covariance, normals[worst : worst + 1], -excess[worst, :1], 1e300)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Grid
-from ..model import Array
+from ..model import Array, kernel
 from .rendering import locally
 
 _SAMPLES = 800  # pixels on which quantiles are taken
@@ -21,15 +21,18 @@ _PLAIN_MISFIT = 0.08  # of the template's variance: a smaller residual is not re
 
 @dataclass(frozen=True, eq=False)
 class Visibility:
-    """The local squared residual, what an uncovered pixel would have, and the resulting weight."""
+    """The local squared residual and the resulting weight. Uncovered, it is ``slip * texture + floor``."""
 
     energy: Array
-    expected: Array
+    texture: Array
+    slip: float
+    floor: float
     weight: Array
 
     @classmethod
     def of(cls, grid: Grid, residual: Array, seen: Array, texture: Array, gain: float) -> Visibility:
         """Judge (colors, rows, cols) residuals."""
+        gain = float(gain)
         energy = np.square(residual).sum(0) if len(residual) > 1 else np.square(residual[0])
         few = (slice(None, None, max(math.isqrt(seen.size // _SAMPLES), 1)),) * 2
         if seen.min() == 1:
@@ -41,18 +44,14 @@ class Visibility:
             some, sharpness = energy[few][inside], texture[few][inside]
         typical = _quantile(some, _TYPICAL)
         # Sharp detail is never reproduced exactly, so its residuals are large without any cover.
-        sharp = sharpness >= sharpness.mean()
-        slip = _TOLERANCE * _quantile(
-            (some[sharp] - typical) / (sharpness[sharp] + np.float32(1e-12)), _TYPICAL
-        )
+        slip = _TOLERANCE * _quantile(_slips(some, sharpness, typical), _TYPICAL)
         slip = min(max(slip, _LEAST_SLIP * gain**2), _MOST_SLIP * gain**2)
         floor = _TOLERANCE * typical + 1e-6 * gain**2 * grid.contrast + 1e-20
-        expected = np.float32(slip) * texture + np.float32(floor)
-        return cls(energy, expected, seen * _below(energy, expected))
+        return cls(energy, texture, slip, floor, _below(energy, texture, slip, floor) * seen)
 
     def uncovered(self, contrast: float) -> Array:
         """Return each pixel's probability of showing the object, whose variance in the image is given."""
-        return _below(self.energy, 2 * self.expected + np.float32(_PLAIN_MISFIT * contrast))
+        return _below(self.energy, self.texture, 2 * self.slip, 2 * self.floor + _PLAIN_MISFIT * contrast)
 
 
 def _quantile(values: Array, share: float) -> float:
@@ -60,17 +59,35 @@ def _quantile(values: Array, share: float) -> float:
     return float(np.partition(values, rank)[rank]) if values.size else 0.0
 
 
-def _below(energy: Array, limit: Array) -> Array:
+@kernel
+def _slips(energy: Array, texture: Array, typical: float) -> Array:
+    """Return the squared slip that would explain each residual, where the texture is above its mean."""
+    slips, count, mean = np.empty(energy.size, np.float32), 0, 0.0
+    for sharpness in texture:
+        mean += sharpness / texture.size
+    for i in range(energy.size):
+        slips[count] = (energy[i] - typical) / (texture[i] + 1e-12)
+        count += texture[i] >= mean
+    return slips[:count]
+
+
+@kernel
+def _below(energy: Array, texture: Array, slip: float, floor: float) -> Array:
     """A soft step from 1 to 0, flat enough at first not to follow the noise."""
-    return 1 / (1 + np.square(np.square(np.minimum(energy / limit, 1e3))))
+    out = np.empty_like(energy)
+    energies, textures, steps, one = energy.reshape(-1), texture.reshape(-1), out.reshape(-1), np.float32(1)
+    for i in range(energy.size):
+        ratio = min(energies[i] / (np.float32(slip) * textures[i] + np.float32(floor)), np.float32(1e3))
+        steps[i] = one / (one + ratio * ratio * ratio * ratio)
+    return out
 
 
 def correlation_area(residual: Array, weight: Array) -> float:
     """Return how many neighboring residuals are worth one independent one."""
-    weighted, area = residual * weight, 1.0
-    total = np.vdot(weighted, weighted) + 1e-30
+    weighted, area = (residual * weight).ravel(), 1.0
+    total = float(weighted @ weighted) + 1e-30
     for step in (1, weight.shape[1]):
-        lagged = float(np.vdot(weighted.ravel()[step:], weighted.ravel()[:-step]) / total)
+        lagged = float(weighted[step:] @ weighted[:-step]) / total
         # For a Gaussian autocorrelation, the sum over all lags follows from the first.
-        area *= max(1 + 2 * max(lagged, 0), np.sqrt(np.pi / -np.log(min(max(lagged, 1e-9), 0.99))))
-    return float(area)
+        area *= max(1 + 2 * max(lagged, 0), math.sqrt(math.pi / -math.log(min(max(lagged, 1e-9), 0.99))))
+    return area

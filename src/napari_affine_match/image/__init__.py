@@ -1,9 +1,9 @@
 """Pixels: reading a region at a level, pyramids, filters, and the threads that kernels run on."""
 
+from ..model import kernel
 from .alpha import has_alpha, split_alpha, without_alpha
 from .binning import Binned, opened, with_levels
 from .camera import Scenes, sharpest_shift, without_camera
-from .compiling import kernel
 from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable

@@ -8,8 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy import float32, uintp
 
-from ..model import Array, Pair
-from .compiling import kernel
+from ..model import Array, Pair, kernel
 
 TAPS = 8
 """The width of the resampling filter: one vector register, and enough for a step of up to 2."""
@@ -20,40 +19,15 @@ _SPLINE_REACH = 6  # the prefilter's taps fall 3.7 times each
 
 
 @kernel
-def _resample(source: Array, starts: Array, weights: Array, line: Array, out: Array) -> None:
-    """Filter down the rows, then along them. The tables list the output's rows, then its columns."""
-    height, width = source.shape
-    for y in range(out.shape[0]):
-        for x in range(width):
-            line[TAPS + x] = 0
-        for tap in range(0, TAPS, 4):
-            top = starts[y] + tap
-            r0, r1 = uintp(min(max(top, 0), height - 1)), uintp(min(max(top + 1, 0), height - 1))
-            r2, r3 = uintp(min(max(top + 2, 0), height - 1)), uintp(min(max(top + 3, 0), height - 1))
-            w0, w1, w2, w3 = weights[y, tap], weights[y, tap + 1], weights[y, tap + 2], weights[y, tap + 3]
-            for x in range(width):
-                line[TAPS + x] += (
-                    w0 * source[r0, x] + w1 * source[r1, x] + w2 * source[r2, x] + w3 * source[r3, x]
-                )
-        for x in range(TAPS):
-            line[x], line[TAPS + width + x] = line[TAPS], line[TAPS + width - 1]
-        for x in range(out.shape[1]):
-            entry = uintp(out.shape[0] + x)
-            left = uintp(min(max(starts[entry] + TAPS, 0), width + TAPS))
-            total = float32(0)
-            for tap in range(TAPS):
-                total += weights[entry, tap] * line[left + uintp(tap)]
-            out[y, x] = total
-
-
-@kernel
-def _gaussian_taps(first: float, step: float, sigma: float, starts: Array, weights: Array) -> None:
-    """Fill the first source pixel and the normalized Gaussian weights of each output pixel."""
-    for i in range(starts.size):
+def _gaussian_taps(count: int, first: float, step: float, sigma: float) -> tuple[Array, Array]:
+    """Return the first source pixel and the normalized Gaussian weights of each output pixel."""
+    starts, weights = np.empty(count, np.intp), np.empty((count, TAPS), float32)
+    change = math.exp(-1 / sigma**2)
+    for i in range(count):
         center = first + i * step
         starts[i] = math.floor(center) - TAPS // 2 + 1
         # w(x + 1) = w(x) exp(-(x + 1/2) / sigma^2), and that factor shrinks by exp(-1 / sigma^2) each tap.
-        ratio, change = math.exp(-(starts[i] - center + 0.5) / sigma**2), math.exp(-1 / sigma**2)
+        ratio = math.exp(-(starts[i] - center + 0.5) / sigma**2)
         weight, total = math.exp(-0.5 * ((starts[i] - center) / sigma) ** 2), 0.0
         for tap in range(TAPS):
             weights[i, tap] = weight if weight > 1e-6 else 0.0
@@ -61,51 +35,90 @@ def _gaussian_taps(first: float, step: float, sigma: float, starts: Array, weigh
             weight *= ratio
             ratio *= change
         for tap in range(TAPS):
-            weights[i, tap] /= total
+            weights[i, tap] *= float32(1 / total)
+    return starts, weights
+
+
+@kernel
+def _resample(planes: Array, rows: int, cols: int, filters: Array) -> Array:
+    """Filter down the rows, then along them. ``filters`` has each axis's first place, step and sigma."""
+    count, height, width = planes.shape
+    tops, down = _gaussian_taps(rows, filters[0, 0], filters[1, 0], filters[2, 0])
+    lefts, across = _gaussian_taps(cols, filters[0, 1], filters[1, 1], filters[2, 1])
+    out, line = np.empty((count, rows, cols), float32), np.empty(width + 2 * TAPS, float32)
+    halves = filters[1, 1] == 2 and lefts[0] >= -TAPS and lefts[-1] <= width
+    for k in range(count):
+        for y in range(rows):
+            for x in range(width):
+                line[TAPS + x] = 0
+            for tap in range(0, TAPS, 4):
+                top, last = tops[y] + tap, height - 1
+                r0, r1 = uintp(min(max(top, 0), last)), uintp(min(max(top + 1, 0), last))
+                r2, r3 = uintp(min(max(top + 2, 0), last)), uintp(min(max(top + 3, 0), last))
+                w0, w1, w2, w3 = down[y, tap], down[y, tap + 1], down[y, tap + 2], down[y, tap + 3]
+                for x in range(width):
+                    upper = w0 * planes[k, r0, x] + w1 * planes[k, r1, x]
+                    line[TAPS + x] += upper + w2 * planes[k, r2, x] + w3 * planes[k, r3, x]
+            for x in range(TAPS):
+                line[x], line[TAPS + width + x] = line[TAPS], line[TAPS + width - 1]
+            if halves:  # all pixels have the same weights, so the loop over them is vectorized
+                left = uintp(lefts[0] + TAPS)
+                for x in range(cols):
+                    total = float32(0)
+                    for tap in range(TAPS):
+                        total += across[0, tap] * line[left + uintp(2 * x + tap)]
+                    out[k, y, x] = total
+                continue
+            for x in range(cols):
+                left, total = uintp(min(max(lefts[x] + TAPS, 0), width + TAPS)), float32(0)
+                for tap in range(across.shape[1]):
+                    total += across[x, tap] * line[left + uintp(tap)]
+                out[k, y, x] = total
+    return out
 
 
 def resample(planes: Array, shape: tuple[int, int], first: Pair, step: Pair, sigma: Pair) -> Array:
     """Read (channels, rows, cols) at ``first + step * index`` through a Gaussian, repeating the edge."""
-    starts, weights = np.empty(sum(shape), np.intp), np.empty((sum(shape), TAPS), float32)
-    for axis, part in enumerate((slice(shape[0]), slice(shape[0], None))):
-        _gaussian_taps(float(first[axis]), float(step[axis]), float(sigma[axis]), starts[part], weights[part])
-    out, line = np.empty((len(planes), *shape), float32), np.empty(planes.shape[2] + 2 * TAPS, float32)
-    for plane, target in zip(planes, out, strict=True):
-        _resample(plane, starts, weights, line, target)
-    return out
+    return _resample(np.ascontiguousarray(planes, float32), *shape, np.array([first, step, sigma], float))
 
 
 @kernel
-def _convolve(source: Array, taps: Array, down: int, across: int, padded: Array, out: Array) -> None:
-    """Apply a symmetric filter along the direction (down, across), repeating the edge."""
-    height, width = source.shape
+def _convolve(planes: Array, taps: Array, down: int, across: int) -> Array:
+    """Apply a symmetric filter along the direction (down, across), repeating the edge.
+
+    Each plane is padded and flattened, so that each pair of taps is one long vector loop.
+    """
+    count, height, width = planes.shape
     reach = taps.size - 1
-    stride = width + 2 * reach
-    for y in range(height):
-        start = uintp(y * stride)
-        for x in range(reach):
-            padded[start + uintp(x)] = source[y, 0]
-            padded[start + uintp(reach + width + x)] = source[y, width - 1]
-        for x in range(width):
-            padded[start + uintp(reach + x)] = source[y, x]
-    for y in range(height):
-        for x in range(width):
-            out[y, x] = taps[0] * source[y, x]
-        for tap in range(1, reach + 1):
-            before = uintp(max(y - tap * down, 0) * stride + reach - tap * across)
-            after = uintp(min(y + tap * down, height - 1) * stride + reach + tap * across)
-            weight = taps[tap]
+    above, beside = reach * down, reach * abs(across)
+    stride, out = width + 2 * beside, np.empty(planes.shape, float32)
+    padded, total = np.empty((height + 2 * above) * stride, float32), np.empty(height * stride, float32)
+    middle, size = above * stride + beside, height * stride - 2 * beside
+    for k in range(count):
+        for y in range(height + 2 * above):
+            start, row = uintp(y * stride), uintp(min(max(y - above, 0), height - 1))
+            for x in range(beside):
+                padded[start + uintp(x)] = planes[k, row, 0]
+                padded[start + uintp(beside + width + x)] = planes[k, row, width - 1]
             for x in range(width):
-                out[y, x] += weight * (padded[before + uintp(x)] + padded[after + uintp(x)])
-
-
-def _along(planes: Array, taps: Array, down: int, across: int) -> Array:
-    out = np.empty(planes.shape, float32)
-    height, width = planes.shape[-2:]
-    padded = np.empty(height * (width + 2 * len(taps)), float32)
-    for plane, target in zip(planes.reshape(-1, height, width), out.reshape(-1, height, width), strict=True):
-        _convolve(plane, taps, down, across, padded, target)
+                padded[start + uintp(beside + x)] = planes[k, row, x]
+        for i in range(size):
+            total[i] = taps[0] * padded[uintp(middle) + uintp(i)]
+        for tap in range(1, reach + 1):
+            shift, weight = tap * (down * stride + across), taps[tap]
+            # Without the max, LLVM sees an address that falls with each tap, and does not vectorize.
+            before, after = uintp(max(middle - shift, 0)), uintp(max(middle + shift, 0))
+            for i in range(size):
+                total[i] += weight * (padded[before + uintp(i)] + padded[after + uintp(i)])
+        for y in range(height):
+            for x in range(width):
+                out[k, y, x] = total[uintp(y * stride) + uintp(x)]
     return out
+
+
+def _stacked(planes: Array) -> Array:
+    """Return any number of planes as the one type of array that the kernels are compiled for."""
+    return np.ascontiguousarray(planes, float32).reshape(-1, *planes.shape[-2:])
 
 
 @lru_cache(64)
@@ -119,15 +132,11 @@ def _half_gaussian(variance: float) -> Array:
 
 def blur(planes: Array, rows: float, cols: float, cross: float = 0.0) -> Array:
     """Blur the last two axes by the Gaussian of covariance ``[[rows, cross], [cross, cols]]``."""
-    slant = min(abs(cross), rows, cols)
-    for variance, down, across in (
-        (rows - slant, 1, 0),
-        (cols - slant, 0, 1),
-        (slant, 1, 1 if cross > 0 else -1),
-    ):
+    slant, out = min(abs(cross), rows, cols), _stacked(planes)
+    for variance, down, across in (rows - slant, 1, 0), (cols - slant, 0, 1), (slant, 1, 1 - 2 * (cross < 0)):
         if variance > 0.01:
-            planes = _along(planes, _half_gaussian(variance), down, across)
-    return planes
+            out = _convolve(out, _half_gaussian(variance), down, int(across))
+    return out.reshape(planes.shape)
 
 
 def spline_coefficients(planes: Array, variance: Pair) -> Array:
@@ -141,7 +150,7 @@ def spline_coefficients(planes: Array, variance: Pair) -> Array:
             pole = (math.sqrt(1 - 4 * side) - 1 + 2 * side) / (2 * side)
             taps = pole ** np.arange(_SPLINE_REACH + 1, dtype=float32)
             taps /= 2 * taps.sum() - 1
-        planes = _along(planes, taps, 1 - axis, axis)
+        planes = _convolve(_stacked(planes), taps, 1 - axis, axis)
     return planes
 
 
@@ -181,16 +190,24 @@ def sample(planes: Array, points: Array) -> Array:
     return out
 
 
+@kernel
+def _gradient(planes: Array) -> Array:
+    count, height, width = planes.shape
+    out = np.empty((2, count, height, width), float32)
+    for k in range(count):
+        for y in range(height):
+            above, below = uintp(max(y - 1, 0)), uintp(min(y + 1, height - 1))
+            share = float32(0.5 if 0 < y < height - 1 else 1)
+            for x in range(width):
+                out[0, k, y, x] = share * (planes[k, below, x] - planes[k, above, x])
+            for x in range(width - 2):
+                out[1, k, y, x + 1] = float32(0.5) * (planes[k, y, x + 2] - planes[k, y, x])
+            out[1, k, y, 0] = planes[k, y, min(1, width - 1)] - planes[k, y, 0]
+            out[1, k, y, width - 1] = planes[k, y, width - 1] - planes[k, y, max(width - 2, 0)]
+    return out
+
+
 def gradient(planes: Array, axis: int | None = None) -> Array:
     """Return central differences down the rows (0), along the columns (1), or both, stacked first."""
-    if axis is None:
-        return np.array([gradient(planes, 0), gradient(planes, 1)])
-    out, flat, step = np.empty(planes.shape, float32), planes.ravel(), 1 if axis else planes.shape[-1]
-    np.subtract(flat[2 * step :], flat[: -2 * step], out=out.ravel()[step:-step])
-    out.ravel()[step:-step] *= 0.5
-    source, target = (planes.swapaxes(-1, -2), out.swapaxes(-1, -2)) if axis else (planes, out)
-    target[..., 0, :], target[..., -1, :] = (
-        source[..., 1, :] - source[..., 0, :],
-        source[..., -1, :] - source[..., -2, :],
-    )
-    return out
+    both = _gradient(_stacked(planes)).reshape(2, *planes.shape)
+    return both if axis is None else both[axis]

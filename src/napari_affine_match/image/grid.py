@@ -64,29 +64,35 @@ class Grid:
         return bool(self.support.min() < 1)
 
     @cached_property
+    def area(self) -> float:
+        """How many points lie under the mask."""
+        return float(self.support.sum())
+
+    @cached_property
     def contrast(self) -> float:
         """The leading color's variance."""
-        return float(np.vdot(self.pixels[0] ** 2, self.support) / self.support.sum()) + 1e-12
+        return float(np.vdot(self.pixels[0] ** 2, self.support)) / self.area + 1e-12
 
     @cached_property
     def ramps(self) -> Array:
         """(3, rows * cols): a constant, and ramps of unit variance down and across."""
-        spread = np.array(self.shape)[:, None] * self.step / math.sqrt(12)
-        return np.array([np.ones(self.offsets.shape[1]), *self.offsets / spread], np.float32)
+        ramps, (rows, cols) = np.ones((3, *self.shape), np.float32), self.axes
+        ramps[1], ramps[2] = rows[:, None] / len(rows), cols / len(cols)
+        ramps[1:] *= math.sqrt(12) / self.step
+        return ramps.reshape(3, -1)
 
     @cached_property
     def probes(self) -> Array:
         """A few dozen offsets under the mask, by which to measure how far a pose moves."""
         inside = np.flatnonzero(self.support > 0.5 * self.support.max())
-        return self.offsets[:, inside[np.linspace(0, len(inside) - 1, 47).astype(int)]]
+        return self.offsets.take(inside[np.arange(47) * (len(inside) - 1) // 46], 1)
 
 
-def level_indices(candidates: Array, grid: Grid) -> Array:
-    """Return, for each candidate, the pyramid level whose blur is nearest that of the grid."""
+def level_indices(candidates: Array, cell: float | Array) -> Array:
+    """Return, for each candidate, the pyramid level that suits grid cells of this many template pixels."""
     linear = candidates["linear"]
-    area = np.abs(linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0])
-    indices = np.log2(area * math.prod(grid.plane.step))
-    return np.where(indices < 1, 0, np.maximum(np.rint(indices), 2)).astype(int)  # level 1 is costly to make
+    indices = np.log2(np.abs(linear[:, 0, 0] * linear[:, 1, 1] - linear[:, 0, 1] * linear[:, 1, 0]) * cell)
+    return np.maximum(np.rint(indices), 2).astype(int) * (indices >= 1)  # level 1 is costly to make
 
 
 def sample_under(
@@ -97,7 +103,8 @@ def sample_under(
     Their shapes are (colors, candidates, rows, cols) and (candidates, rows, cols).
     Reversed contrast is undone. By default there are as many colors as the grid has.
     """
-    points, indices = place_all(candidates, grid.offsets).swapaxes(0, 1), level_indices(candidates, grid)
+    points = place_all(candidates, grid.offsets).swapaxes(0, 1)
+    indices = level_indices(candidates, math.prod(grid.plane.step))
     patches = np.empty((colors or len(grid.pixels), len(candidates), *grid.shape), np.float32)
     seen = np.empty(patches.shape[1:], np.float32)
     for index in set(indices.tolist()):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model import Array, Pair
+from ..model import Array, Pair, kernel
 from .filters import resample, sample
 
 LEVEL_BLUR = 0.6
@@ -51,7 +51,7 @@ class Plane:
 
     def to_local(self, points: Array) -> Array:
         """Take (2, N) full-resolution points to this plane's pixels."""
-        return (points - np.array(self.origin)[:, None]) / np.array(self.step)[:, None]
+        return _to_local(np.ascontiguousarray(points, float), *map(float, (*self.origin, *self.step)))
 
     def coordinates(self) -> Array:
         """Return the (2, rows * cols) full-resolution positions of the pixels."""
@@ -62,11 +62,7 @@ class Plane:
 
     def coverage(self, local: Array) -> Array:
         """Return how far each of (2, N) points, in this plane's pixels, can be interpolated from data."""
-        last, share = np.array(self.shape) - 1, np.ones(local.shape[1], np.float32)
-        if local.min() < 1 or (local.max(1) > last - 1).any():
-            inside = np.minimum(local, last[:, None] - local).min(0)
-            # Interpolation is poor in the outermost pixel, but still better than nothing.
-            share = np.interp(inside, [-0.5, 0, 1], [0, 0.1, 1]).astype(np.float32)
+        share = _inside(local, *self.shape)
         if self.valid is not None:
             of_data = sample(self.valid, local)[0]
             share *= np.clip(4 * of_data - 3, 0, 1) ** 2  # zero once a quarter of the weight is on filler
@@ -96,6 +92,24 @@ class Plane:
             self.unit,
             LEVEL_BLUR,
         )
+
+
+@kernel
+def _to_local(points: Array, top: float, left: float, down: float, across: float) -> Array:
+    local = np.empty(points.shape)
+    for i in range(points.shape[1]):
+        local[0, i], local[1, i] = (points[0, i] - top) / down, (points[1, i] - left) / across
+    return local
+
+
+@kernel
+def _inside(local: Array, rows: int, cols: int) -> Array:
+    """Interpolation is poor in the outermost pixel, but still better than nothing."""
+    share = np.empty(local.shape[1], np.float32)
+    for i in range(share.size):
+        depth = min(local[0, i], rows - 1 - local[0, i], local[1, i], cols - 1 - local[1, i])
+        share[i] = min(max(0.1 + 0.9 * depth, 0.1 + 0.2 * depth, 0.0), 1.0)
+    return share
 
 
 def fill_missing(pixels: Array, valid: Array) -> Array:

@@ -146,7 +146,7 @@ class TemplatePlanes:
             rest = alike(np.maximum(self.variance - (self.modes**2).sum((0, 1)), 0.05 * self.variance))[0]
             times_typical = rest / (np.median(rest[support > 0]) + 1e-12)
             trust = 2 / (1 + np.maximum(times_typical, 1))
-        means = np.tensordot(plane.pixels, support, 2) / support.sum()
+        means = plane.pixels.reshape(len(plane.pixels), -1) @ support.ravel() / support.sum()
         return Grid(
             plane=plane,
             offsets=plane.coordinates() - self.geometry.middle[:, None],

@@ -1,6 +1,7 @@
 """The paper's model: poses, deformations, priors and the loss. Nothing here searches."""
 
-from .candidates import CANDIDATE, MOVES, SAME_POSE, as_points, best_first, distinct, place_all
+from .candidates import CANDIDATE, MOVES, SAME_POSE, apart, best_first, distinct, joined, place_all
+from .compiling import kernel
 from .elastic import Elastic
 from .geometry import Geometry
 from .landmarks import hand_covariance, landmark_pose
@@ -40,7 +41,7 @@ __all__ = [
     "Tick",
     "Wave",
     "affine_penalty",
-    "as_points",
+    "apart",
     "best_first",
     "data_term",
     "distinct",
@@ -48,6 +49,8 @@ __all__ = [
     "gumbel_mixture",
     "hand_covariance",
     "huber_weight",
+    "joined",
+    "kernel",
     "landmark_pose",
     "place_all",
     "principal_scales",

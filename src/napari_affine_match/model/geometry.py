@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,6 +33,10 @@ class Geometry:
     def linear(self, pose: Pose) -> Array:
         """Return ``A`` in pixels."""
         return pose.linear * self.pixel_ratio
+
+    def magnification(self, pose: Pose) -> float:
+        """Return how many image pixels one template pixel covers."""
+        return math.prod((*pose.scale, *self.template_spacing)) / math.prod(self.image_spacing)
 
     def pose(self, linear: Array, center: Pair | Array) -> Pose:
         """Return the pose whose ``A``, in pixels, is ``linear``."""

@@ -14,7 +14,7 @@ def smooth_huber(residual: Array, threshold: float) -> Array:
 
 def huber_weight(residual: Array, threshold: float) -> Array:
     """Return the weight that makes least squares minimize (7): ``tau^2 g'(x) / x``, which is 1 at zero."""
-    return 1 / (1 + smooth_huber(residual, threshold))
+    return threshold / np.sqrt(residual * residual + threshold * threshold)
 
 
 def data_term(residual: Array, threshold: float, weight: Array | float = 1.0) -> float:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from .compiling import kernel
 from .geometry import Geometry
 from .pose import Pose, rotation_matrix, wrap_angle
 from .types import Array, Pair
@@ -78,13 +80,12 @@ class Motion:
     def descent(self, pose: Pose, geometry: Geometry, offsets: Array, gradient: Array) -> Array:
         """Return the (freedom, N) products of the image gradient with the map's Jacobian."""
         rows = np.empty((max(self.freedom, 6), offsets.shape[1]), gradient.dtype)
-        rows[:2] = gradient
         if self.model == "perspective":
             offsets = offsets / (1 + np.array(pose.perspective) @ offsets)
             rows[6:] = -offsets * np.sum(gradient * (geometry.linear(pose) @ offsets), 0)
-        by_entry = (gradient[:, None] * offsets[None]).reshape(4, -1)
-        jacobian = (pose.linear_jacobian * geometry.pixel_ratio).reshape(4, 4)
-        rows[2:6] = jacobian.astype(rows.dtype) @ by_entry
+        jacobian = (pose.linear_jacobian * geometry.pixel_ratio).reshape(4, 4).astype(rows.dtype)
+        rows[:2] = gradient
+        np.matmul(jacobian, (gradient[:, None] * offsets).reshape(4, -1), out=rows[2:6])
         return rows if self.freedom >= 6 else self.basis[:6].T.astype(rows.dtype) @ rows
 
     def excess(self, linear: Array) -> Array:
@@ -93,12 +94,12 @@ class Motion:
         The limits are stacked first: both ends of the rotation, in radians, then both ends of the
         scale and the stretch, in logs.
         """
-        large, small = principal_scales(linear)
-        low, high = math.radians(self.rotation_range[0]), math.radians(self.rotation_range[1])
-        turn = np.arctan2(linear[..., 1, 0], linear[..., 0, 0]) - (low + high) / 2
-        turn = ((turn + math.pi) % math.tau - math.pi) * (not self.turns_freely)
-        sizes = [large / self.scale_range[1], self.scale_range[0] / small, large / small / self.max_stretch]
-        return np.array([turn - (high - low) / 2, -turn - (high - low) / 2, *np.log(sizes)])
+        limits = map(float, (*map(math.radians, self.rotation_range), *self.scale_range, self.max_stretch))
+        found = _excess(np.ascontiguousarray(linear, float).reshape(-1, 4), self.turns_freely, *limits)
+        return found.reshape(5, *linear.shape[:-2])
+
+    def _holds_scales(self, large: float, small: float) -> bool:
+        return self.scale_range[0] <= small and large <= min(self.scale_range[1], small * self.max_stretch)
 
     def nearest(self, pose: Pose) -> Pose:
         """Return a pose of this family close to the given one: itself, if it is one."""
@@ -107,7 +108,7 @@ class Motion:
             size = min(max(math.sqrt(a * d - b * c), self.scale_range[0]), self.scale_range[1])
             rotation = math.degrees(math.atan2(c - b, a + d))
             pose = replace(pose, rotation=rotation, scale=(size, size), shear=0.0)
-        elif self.excess(pose.linear)[2:].max() > 0:
+        elif not self._holds_scales(*principal_scales(pose.linear)):
             left, scales, right = np.linalg.svd(pose.linear)
             relax = max(1.0, math.sqrt(scales[0] / scales[1] / self.max_stretch))
             scales = np.clip(scales * [1 / relax, relax], *self.scale_range)
@@ -120,11 +121,37 @@ class Motion:
         return replace(pose, rotation=wrap_angle(min(max(turn, low), high)))
 
 
-def principal_scales(linear: Array) -> tuple[Array, Array]:
+def _singular_values(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:
+    direct, mirrored = ((a + d) ** 2 + (c - b) ** 2) ** 0.5 / 2, ((a - d) ** 2 + (c + b) ** 2) ** 0.5 / 2
+    return direct + mirrored, abs(direct - mirrored) + 1e-12
+
+
+_compiled_singular_values = kernel(_singular_values)
+
+
+def principal_scales(linear: Array) -> tuple[Any, Any]:
     """Return the larger and the smaller singular value of each (..., 2, 2) matrix."""
-    a, b, c, d = linear[..., 0, 0], linear[..., 0, 1], linear[..., 1, 0], linear[..., 1, 1]
-    direct, mirrored = np.hypot(a + d, c - b) / 2, np.hypot(a - d, c + b) / 2
-    return direct + mirrored, np.abs(direct - mirrored) + 1e-12
+    entries = (
+        linear.ravel().tolist()
+        if linear.ndim == 2
+        else np.moveaxis(linear.reshape(*linear.shape[:-2], 4), -1, 0)
+    )
+    return _singular_values(*entries)
+
+
+@kernel
+def _excess(
+    entries: Array, turns_freely: bool, first: float, last: float, low: float, high: float, stretch: float
+) -> Array:
+    out = np.empty((5, len(entries)))
+    for i in range(len(entries)):
+        large, small = _compiled_singular_values(entries[i, 0], entries[i, 1], entries[i, 2], entries[i, 3])
+        turn = 0.0 if turns_freely else math.atan2(entries[i, 2], entries[i, 0]) - (first + last) / 2
+        turn = (turn + math.pi) % (2 * math.pi) - math.pi
+        out[0, i], out[1, i] = turn - (last - first) / 2, -turn - (last - first) / 2
+        out[2, i], out[3, i] = math.log(large / high), math.log(low / small)
+        out[4, i] = math.log(large / small / stretch)
+    return out
 
 
 def stretch_matrix(ratio: float, degrees: float) -> Array:

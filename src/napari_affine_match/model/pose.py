@@ -136,24 +136,25 @@ class Pose:
     @property
     def linear(self) -> Array:
         """The 2 x 2 matrix ``A``."""
+        return np.array(self._entries()).reshape(2, 2)
+
+    def _entries(self) -> tuple[float, float, float, float]:
         across = -self.scale[1] if self.mirrored else self.scale[1]
         down, slant = self.scale[0], across * math.tan(math.radians(self.shear))
         cos, sin = math.cos(math.radians(self.rotation)), math.sin(math.radians(self.rotation))
-        return np.array([[cos * down, cos * slant - sin * across], [sin * down, sin * slant + cos * across]])
+        return cos * down, cos * slant - sin * across, sin * down, sin * slant + cos * across
 
     @property
     def linear_jacobian(self) -> Array:
         """The (4, 2, 2) derivatives of ``A`` by rotation, both scales and shear."""
-        (a, b), (c, d) = self.linear.tolist()
-        degree, (down, across) = math.radians(1), self.scale
+        (a, b, c, d), degree, (down, across) = self._entries(), math.radians(1), self.scale
         slant = degree * (-across if self.mirrored else across) / math.cos(math.radians(self.shear)) ** 2
-        return np.array(
-            [
-                [[-c * degree, -d * degree], [a * degree, b * degree]],
-                [[a / down, 0.0], [c / down, 0.0]],
-                [[0.0, b / across], [0.0, d / across]],
-                [[0.0, slant * a / down], [0.0, slant * c / down]],
-            ]
+        turn, shear = (
+            (-c * degree, -d * degree, a * degree, b * degree),
+            (0, slant * a / down, 0, slant * c / down),
+        )
+        return np.array((*turn, a / down, 0, c / down, 0, 0, b / across, 0, d / across, *shear)).reshape(
+            4, 2, 2
         )
 
     @property
@@ -164,14 +165,8 @@ class Pose:
     def with_parameters(self, values: Array) -> Pose:
         """Return this pose with other ``parameters``."""
         row, col, rotation, scale_row, scale_col, shear, tilt_row, tilt_col = values.tolist()
-        return replace(
-            self,
-            center=(row, col),
-            rotation=wrap_angle(rotation),
-            scale=(scale_row, scale_col),
-            shear=shear,
-            perspective=(tilt_row, tilt_col),
-        )
+        scale, tilt = (scale_row, scale_col), (tilt_row, tilt_col)
+        return Pose((row, col), wrap_angle(rotation), scale, shear, self.mirrored, self.deformation, tilt)
 
     def shifted(self, offset: Pair | Array) -> Pose:
         """Return this pose moved by ``offset`` image pixels."""

@@ -98,11 +98,11 @@ def gaussian(values: Array, std: Array) -> Penalty:
 
 def affine_penalty(scale: Pair, shear: float, prior: Prior) -> Penalty:
     """Equations (5) and (6) together, with derivatives by ``Pose.parameters``."""
-    terms = np.zeros((8, 3))
-    terms[3] = wald(scale[0], prior.scale_precision)
-    terms[4] = wald(scale[1], prior.scale_precision)
-    terms[5] = gumbel_mixture(shear, prior.shear_mode, prior.shear_width)
+    terms = [wald(each, prior.scale_precision) for each in scale]
+    value, slope, bend = gumbel_mixture(shear, prior.shear_mode, prior.shear_width)
     # A mixture's tails are straight, so a Newton step needs the secant to the mode there.
-    secant = terms[5, 1] / (shear - prior.shear_mode) if shear != prior.shear_mode else 0.0
-    terms[5, 2] = max(terms[5, 2], secant)
-    return Penalty(float(terms[:, 0].sum()), terms[:, 1], np.diag(np.maximum(terms[:, 2], 0)))
+    secant = slope / (shear - prior.shear_mode) if shear != prior.shear_mode else 0.0
+    values, slopes, bends = zip(*terms, (value, slope, max(bend, secant)), strict=True)
+    curvature = np.zeros((8, 8))
+    curvature[3, 3], curvature[4, 4], curvature[5, 5] = (max(each, 0) for each in bends)
+    return Penalty(sum(values), np.array((0, 0, 0, *slopes, 0, 0)), curvature)

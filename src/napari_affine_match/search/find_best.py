@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ..model import CANDIDATE, SAME_POSE, Array, Geometry, Progress, Tick, distinct
+from ..model import CANDIDATE, SAME_POSE, Array, Geometry, Progress, Tick, distinct, joined
 from ..verdict import DECISIVE, Finding, Verdict
 from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH
@@ -59,13 +59,13 @@ def find_best(
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         if len(pool) and (count := _worth_fitting(region, pool, last)):
             least = _LEARNED_FITS if final and template.variance is not None else 1
-            new = np.concatenate([tried, _leaders(pool, _RIVAL, count, least)])
+            new = joined(tried, _leaders(pool, _RIVAL, count, least))
             new = distinct(new, template.geometry.template_shape, SAME_POSE)[len(tried) :]
-            tried = np.concatenate([tried, new])
+            tried = joined(tried, new)
             findings += region.examine(new, tick)
         findings = [
-            replace(found, **region.standing(pool, each)._asdict())
-            for found, each in zip(findings, tried, strict=True)
+            replace(found, **region.standing(pool, tried[at : at + 1])._asdict())
+            for at, found in enumerate(findings)
         ]
         if hasty or is_settled(region.verdict, findings, region.source.shape):
             break
@@ -74,7 +74,7 @@ def find_best(
 
 def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
     """Return how many of the best candidates to fit now. A fit costs as much as a round of screening."""
-    agreement, lead = pool["agreement"][0], region.standing(pool, pool[0]).lead
+    agreement, lead = pool["agreement"][0], region.standing(pool, pool[:1]).lead
     if agreement * lead**2 > _PROMISING or lead > _CLEAR_LEAD**2:
         return _MOST_RIVALS
     return (_MOST_RIVALS if agreement > _PROMISING / 2 else 2) if last else 0
@@ -91,7 +91,7 @@ def _rounds(
         yield 0.0, False, upright
     proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
     leading = proposals[:first]
-    yield 0.2, False, np.append(leading, _unstretched(leading[:_UNSTRETCHED], region.template.geometry))
+    yield 0.2, False, joined(leading, _unstretched(leading[:_UNSTRETCHED], region.template.geometry))
     yield 0.3, False, proposals[first:]
     yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
     if region.room < _TILE_ROOM:
@@ -110,7 +110,11 @@ def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Arra
 def _unstretched(proposals: Array, geometry: Geometry) -> Array:
     """Return the nearest proposals with equal scales and no shear, each about the same anchor."""
     plain = proposals.copy()
-    left, scales, right = np.linalg.svd(proposals["linear"] / geometry.pixel_ratio)
-    plain["linear"] = np.sqrt(scales.prod(1))[:, None, None] * left @ right * geometry.pixel_ratio
+    linear = proposals["linear"] / geometry.pixel_ratio
+    cofactors = linear[:, ::-1, ::-1] * [[1, -1], [-1, 1]]
+    determinant = (linear * cofactors).sum((1, 2), keepdims=True) / 2
+    turn = linear + np.sign(determinant) * cofactors  # the polar factor, times a constant
+    size = np.sqrt(2 * np.abs(determinant) / np.square(turn).sum((1, 2), keepdims=True))
+    plain["linear"] = size * turn * geometry.pixel_ratio
     plain["center"] += ((proposals["linear"] - plain["linear"]) @ proposals["anchor"][:, :, None])[..., 0]
     return plain

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..image import Box, Source
-from ..model import CANDIDATE, SAME_POSE, Array, Pose, Tick, as_points, best_first, distinct
+from ..model import CANDIDATE, SAME_POSE, Array, Pose, Tick, apart, best_first, distinct
 from ..verdict import Finding
 from .screen import FINE, MIDDLING, ROUGH, Stage
 from .searcher import Searcher
@@ -65,8 +65,7 @@ def _by_intensity(
     if not len(found):
         return None
     found = found[found["agreement"] >= _AS_GOOD * found["agreement"].max()]
-    places = as_points(np.append(found, expected), geometry.template_shape)[0]
-    nearest = np.square(places[:-1] - places[-1]).sum(1).argmin()
+    nearest = apart(found, starts[:1], geometry.template_shape).argmin()
     for best in screen(found[[nearest]], FINE):
         start = geometry.pose(best["linear"], best["center"])
         return _with_odds(searcher, searcher.stages.examiner.examine(source, start, sign, tick), box)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..fit import Appearance, Posterior
 from ..image import Box, Source, TemplatePlanes, parallel_map
-from ..model import SAME_POSE, Array, Options, Pose, Tick, as_points, best_first, distinct
+from ..model import SAME_POSE, Array, Options, Pose, Tick, apart, best_first, distinct, joined
 from ..verdict import USUAL_BACKGROUND, Examiner, Finding, Verdict
 from .propose import Look, Proposals, Proposer
 from .screen import FINE, Screener, Stage, color_agreement
@@ -105,7 +105,7 @@ class Region:
 
     def distinct(self, *groups: Array) -> Array:
         """Merge candidates, best first and without repeats."""
-        merged = np.concatenate(groups) if len(groups) > 1 else groups[0]
+        merged = joined(*groups) if len(groups) > 1 else groups[0]
         return distinct(best_first(merged), self.template.geometry.template_shape, SAME_POSE)
 
     def examine(self, candidates: Array, tick: Tick) -> list[Finding]:
@@ -134,16 +134,14 @@ class Region:
 
     def apart(self, poses: Array, others: Array) -> Array:
         """Tell which poses are too far from their partners to share their agreement with the image."""
-        shape = self.template.geometry.template_shape
-        (places, _), (partners, sizes) = as_points(poses, shape), as_points(others, shape)
-        return np.asarray(np.linalg.norm(places - partners, axis=1) > _OTHER_POSE * sizes)
+        return np.asarray(apart(poses, others, self.template.geometry.template_shape) > _OTHER_POSE)
 
-    def standing(self, pool: Array, candidate: Array | np.void) -> Standing:
+    def standing(self, pool: Array, candidate: Array) -> Standing:
         """Return a candidate's screening score, and the background's.
 
         Other poses on the same spot are background: they show what any object does on an empty ground.
         """
-        away = self.apart(pool, np.array([candidate]))
+        away = self.apart(pool, candidate)
         level = background(pool["screening"][away])
         return Standing(float(pool["screening"][~away].max(initial=level)), level)
 

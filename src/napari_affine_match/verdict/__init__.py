@@ -10,7 +10,7 @@ from .agreement import (
     THEIRS,
     WORK_ROWS,
     flatten,
-    high_passed,
+    high_pass,
     local_agreement,
 )
 from .counting import (
@@ -72,7 +72,7 @@ __all__ = [
     "copies_stand_apart",
     "could_be_copy",
     "flatten",
-    "high_passed",
+    "high_pass",
     "is_one_modality",
     "local_agreement",
     "passes",

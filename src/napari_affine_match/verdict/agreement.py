@@ -20,7 +20,6 @@ high-passed template."""
 
 # Template detail weaker than this share of its average counts for less: it may be only noise.
 _FAINT = 0.05
-_HALF_IN_VIEW = 0.55  # well below this share in view, agreement is worth little
 
 
 def flatten(planes: Array) -> Array:
@@ -51,19 +50,24 @@ def window(work: Array, row: int, stride: int) -> None:
             work[target, i] = float32(0.3) * work[source, i] + float32(0.24) * near + float32(0.11) * far
 
 
-def high_passed(images: Array, support: Array, stride: int) -> Array:
-    """Remove the local mean from each flattened image, as ``local_agreement`` does."""
-    work = np.concatenate([images * support, [support, np.zeros_like(support)]])
-    for row in range(len(work) - 1):
+@kernel
+def high_pass(work: Array, stride: int) -> Array:
+    """Return flattened images less their local means. The last two rows are their support, and scratch."""
+    images, support = work[:-2].copy(), work.shape[0] - 2
+    for row in range(support):
+        for i in range(work.shape[1]):
+            work[row, i] *= work[support, i]
+    for row in range(support + 1):
         window(work, row, stride)
-    return images - work[:-2] / (work[-2] + float32(1e-6))
+    for row in range(support):
+        for i in range(work.shape[1]):
+            images[row, i] -= work[row, i] / (work[support, i] + float32(1e-6))
+    return images
 
 
 @kernel
-def local_agreement(
-    template: Array, patch: Array, support: Array, seen: Array, stride: int, work: Array
-) -> float:
-    """Return the mean Fisher z of local, high-passed correlation, lessened by what is out of view."""
+def local_agreement(template: Array, patch: Array, seen: Array, stride: int, work: Array) -> float:
+    """Return the mean Fisher z of local, high-passed correlation, where the patch is seen."""
     size = patch.size
     for i in range(size):
         work[0, i], work[1, i], work[2, i] = seen[i], seen[i] * template[i], seen[i] * patch[i]
@@ -80,12 +84,11 @@ def local_agreement(
     for row in range(OURS, SHARED + 1):
         window(work, row, stride)
     faint = float32(_FAINT) * total / count + float32(1e-12)
-    total, weights, area = float32(0), float32(1e-6), float32(0)
+    total, weights = float32(0), float32(1e-6)
     for i in range(size):
         r = work[SHARED, i] / np.sqrt(work[OURS, i] * work[THEIRS, i] + float32(1e-24))
         weight = seen[i] * work[OURS, i] / (work[OURS, i] + faint)
         work[CORRELATION, i], work[TELLING, i] = r, weight
         total += weight * r / (float32(1) - float32(0.5) * r * r)  # atanh, but finite at 1
         weights += weight
-        area += support[i]
-    return float(total / weights * min(np.sqrt(count / area), (count / area / _HALF_IN_VIEW) ** 2))
+    return float(total / weights)

@@ -74,7 +74,7 @@ def measure(fit: Fit) -> Likeness:
     grid, seen, colors, pictures = fit.grid, fit.residuals.seen, len(fit.residuals.gains), _pictures(fit)
     area, in_view = float(grid.support.sum()), min(float(seen.sum() / grid.support.sum()), 1.0)
     shares = np.square(fit.compared.rendering.slopes).sum((0, 2)) + 1e-20 if colors > 1 else np.ones(1)
-    pixels = abs(np.linalg.det(fit.posterior.geometry.linear(fit.pose))) * grid.step**2
+    pixels = fit.posterior.geometry.magnification(fit.pose) * grid.step**2
     coarse = max(math.sqrt(area) / _COARSE_SIDE, 1.0)
 
     stack = source = _weighted(pictures, seen * grid.trust)

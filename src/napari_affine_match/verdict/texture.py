@@ -94,6 +94,6 @@ def texture_agreement(ours: Array, theirs: Array, seen: Array) -> Texture:
     """Compare two (rows, cols) patches where they are seen."""
     flat, (rows, cols) = flatten(np.array([ours, theirs, seen])), seen.shape
     work = np.zeros((WORK_ROWS + _ROWS, flat.shape[1]), float32)
-    local_agreement(flat[0], flat[1], flat[2], flat[2], cols + PAD, work[:WORK_ROWS])
+    local_agreement(flat[0], flat[1], flat[2], cols + PAD, work[:WORK_ROWS])
     correlation, z, count = _texture(work[:WORK_ROWS], flat[2], cols + PAD, work[WORK_ROWS:])
     return Texture(correlation, z, count, unflatten(work[-1], rows, cols))

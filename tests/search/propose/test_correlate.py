@@ -24,5 +24,5 @@ def test_disc_maxima_are_those_of_the_plain_correlation(turned, rows):
 
     scores, groups, positions = best_discs(LEVEL, rows, disc, (even[views], odd[views]), turned, 0.3)
     assert peaks.sum() > 20
-    assert (groups * LEVEL.size + positions).tolist() == np.flatnonzero(peaks).tolist()
+    assert (groups.astype(int) * LEVEL.size + positions).tolist() == np.flatnonzero(peaks).tolist()
     assert scores == pytest.approx(plain[peaks], abs=1e-4)

@@ -19,8 +19,9 @@ def test_reading_is_bilinear_and_knows_what_is_off_the_level_or_missing():
     offsets = np.random.default_rng(0).uniform(-45, 45, (2, 900)).astype(np.float32)
     to_level, valid = np.array([[0.9, -0.3, 31.2], [0.2, 1.1, 44.7]], np.float32), np.ones_like(LEVEL)
     valid[20:40, 30:50] = 0
-    patch, seen = np.zeros((2, 900), np.float32)
-    _read(LEVEL, valid, to_level, offsets, np.full(900, 0.5, np.float32), patch, seen)
+    grid, read = np.vstack([np.full(900, 0.5, np.float32), offsets]), np.zeros((5, 900), np.float32)
+    _read(LEVEL, valid, to_level, grid, np.empty(900, np.uint32), read)
+    patch, seen = read[:2]
 
     points, last = to_level[:, :2] @ offsets + to_level[:, 2:], np.array([[68.999], [78.999]])
     assert patch == pytest.approx(ndimage.map_coordinates(LEVEL, points, order=1, mode="nearest"), abs=2e-3)
@@ -35,7 +36,7 @@ def test_weights_fall_with_the_local_residual(gain):
     patch = np.where(np.arange(24) < 16, 2 * template + 0.05 * texture((20, 24), 1), 5 * LEVEL[30:50, :24])
     flat = flatten(np.array([template, patch, seen, seen, seen]))
     work = np.zeros((WORK_ROWS, flat.shape[1]), np.float32)
-    local_agreement(*flat[:4], 24 + PAD, work)
+    local_agreement(*flat[:3], 24 + PAD, work)
     _weigh(work, flat[3], gain, flat[4])
 
     local, weight, ratio = local_statistics(template, patch, seen), seen, gain
@@ -54,7 +55,7 @@ def test_weights_fall_with_the_local_residual(gain):
 def test_the_regression_is_damped_least_squares():
     values = np.random.default_rng(0).random((10, 700), np.float32)
     design, patch, weight, normal = values[:8] - 0.3, values[8], values[9], np.empty((8, 9))
-    _regress(design, patch, weight, np.empty(700, np.float32), normal)
+    _regress(design, patch, weight, np.empty((2, 700), np.float32), normal)
 
     gram = (design * weight) @ design.T
     damping = [1e-5 * gram[0, 0], *[0.003 * (gram[2, 2] + gram[3, 3]) / 2] * 7]

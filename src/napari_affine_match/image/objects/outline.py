@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...model import Array, Pair, rotation_matrix
-from ..compiling import kernel
+from ...model import Array, Pair, kernel, rotation_matrix
 from ..filters import blur, gradient
 from ..plane import Plane
 

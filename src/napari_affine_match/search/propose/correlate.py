@@ -5,35 +5,33 @@ from __future__ import annotations
 import numpy as np
 from numpy import float32, uintp
 
-from ...image import kernel
-from ...model import Array
+from ...model import Array, kernel
 from .disc import Disc
 
 _BATCH = 128  # positions in each matrix product: all its operands then stay in the first-level cache
 _FLAT = 1e-9  # a disc with less whitened energy than this holds only rounding error
 
+Parts = tuple[Array, Array]
+"""Even components, and odd ones."""
+
 
 @kernel
 def _correlate(
-    level: Array,
-    first: int,
-    taps: Array,
-    even: Array,
-    odd: Array,
-    bank_even: Array,
-    bank_odd: Array,
-    odd_sign: float,
-    pairs: Array,
-    parts: tuple[Array, Array, Array, Array],
-    energy: Array,
-    top: Array,
-    best: Array,
-) -> None:
-    """Fill each group's best correlation, for consecutive positions of a flattened level.
+    level: Array, first: int, count: int, taps: Array, disc: Parts, bank: Parts, groups: int, odd_sign: float
+) -> Array:
+    """Return each group's best correlation, for consecutive positions of a flattened level.
 
     A half turn negates the odd components, so an ``odd_sign`` of -1 also tries each view turned.
     """
-    features_even, features_odd, scores_even, scores_odd = parts
+    (even, odd), (bank_even, bank_odd), best = disc, bank, np.empty((groups, count), float32)
+    pairs = np.empty((2, taps.size, _BATCH), float32)
+    energy, top = np.empty(_BATCH, float32), np.empty(_BATCH, float32)
+    features = np.empty((len(even) + len(odd), _BATCH), float32)
+    scores_even, scores_odd = (
+        np.empty((len(bank_even), _BATCH), float32),
+        np.empty((len(bank_odd), _BATCH), float32),
+    )
+    features_even, features_odd = features[: len(even)], features[len(even) :]
     views = bank_even.shape[0] // best.shape[0]
     for start in range(0, best.shape[1], _BATCH):
         for tap in range(taps.size):
@@ -48,10 +46,9 @@ def _correlate(
         np.dot(bank_odd, features_odd, scores_odd)
         for i in range(_BATCH):
             energy[i] = _FLAT
-        for features in (features_even, features_odd):
-            for k in range(features.shape[0]):
-                for i in range(_BATCH):
-                    energy[i] += features[k, i] * features[k, i]
+        for k in range(len(features)):
+            for i in range(_BATCH):
+                energy[i] += features[k, i] * features[k, i]
         for group in range(best.shape[0]):
             for i in range(_BATCH):
                 top[i] = 0
@@ -61,12 +58,14 @@ def _correlate(
                     top[i] = max(top[i], scores_even[view, i] + of_odd)
             for i in range(_BATCH):
                 best[group, uintp(start + i)] = top[i] / np.sqrt(energy[i])
+    return best
 
 
 @kernel
-def _peaks(best: Array, stride: int, reach: int, rows: int, least: float, marks: Array, found: Array) -> int:
+def _peaks(best: Array, stride: int, reach: int, rows: int, least: float) -> Array:
     """List the flat indices of local maxima, leaving out the first row, the last and the margins."""
     count, row, one, width = 0, uintp(stride), uintp(1), stride - 2 * reach
+    marks, found = np.empty(stride, np.int32), np.empty(len(best) * rows * (stride + 1) // 4 + 1, np.int32)
     for group in range(best.shape[0]):
         line = best[group]
         for y in range(1, rows - 1):
@@ -79,11 +78,11 @@ def _peaks(best: Array, stride: int, reach: int, rows: int, least: float, marks:
             for x in range(width):
                 found[uintp(count)] = group * best.shape[1] + y * stride + reach + x
                 count += marks[x]
-    return count
+    return found[:count]
 
 
 def best_discs(
-    level: Array, rows: range, disc: Disc, bank: tuple[Array, Array], turned: bool, least: float
+    level: Array, rows: range, disc: Disc, bank: Parts, turned: bool, least: float
 ) -> tuple[Array, Array, Array]:
     """Find the local maxima of correlation with a bank, in some rows of a level.
 
@@ -107,24 +106,9 @@ def best_discs(
     strip[guard : guard + (len(rows) + 2 + 2 * disc.reach) * stride] = level[
         top : rows.stop + 1 + disc.reach
     ].ravel()
-    views = [part.reshape(-1, part.shape[2]) for part in bank]
-    best = np.empty((groups, count), float32)
-    _correlate(
-        strip,
-        guard + disc.reach * stride,
-        disc.taps[0] * stride + disc.taps[1],
-        disc.even,
-        disc.odd,
-        *views,
-        -1.0 if turned else 1.0,
-        np.empty((2, disc.taps.shape[1], _BATCH), float32),
-        tuple(np.empty((len(part), _BATCH), float32) for part in (disc.even, disc.odd, *views)),
-        np.empty(_BATCH, float32),
-        np.empty(_BATCH, float32),
-        best,
-    )
-    found = np.empty(groups * (len(rows) + 1) * (stride + 1) // 4 + 1, np.intp)
-    peaks = _peaks(best, stride, disc.reach + 1, len(rows) + 2, least, np.empty(stride, np.intp), found)
-    found = found[:peaks]
+    views = bank[0].reshape(-1, bank[0].shape[2]), bank[1].reshape(-1, bank[1].shape[2])
+    first, taps = guard + disc.reach * stride, disc.taps[0] * stride + disc.taps[1]
+    best = _correlate(strip, first, count, taps, (disc.even, disc.odd), views, groups, 1 - 2.0 * turned)
+    found = _peaks(best, stride, disc.reach + 1, len(rows) + 2, least)
     group, position = np.divmod(found, count)
-    return best.ravel()[found], group, position + (rows.start - 1) * stride
+    return best.take(found), group.astype(np.int8), position + (rows.start - 1) * stride

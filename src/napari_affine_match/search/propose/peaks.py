@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -25,12 +26,20 @@ _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the imag
 
 @dataclass(frozen=True, eq=False)
 class Peaks:
-    """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates."""
+    """Peaks of correlation, best first. Slicing works out which view made each, and so gives candidates.
+
+    Attributes
+    ----------
+    pixels, levels
+        All the levels end to end, and for each its first index, width, scale, origin and step.
+    owners, discs, positions
+        Each peak's level, its disc, and its index in the flattened level.
+    """
 
     template: TemplatePlanes
     bank: Bank
-    levels: list[Plane]
-    scales: Array
+    pixels: Array
+    levels: Array
     scores: Array
     owners: Array
     discs: Array
@@ -40,38 +49,27 @@ class Peaks:
         return len(self.scores)
 
     def __getitem__(self, part: slice) -> Array:
-        template, bank, levels, scales = self.template, self.bank, self.levels, self.scales
-        owners, discs, positions = self.owners[part], self.discs[part], self.positions[part]
-        candidates, taps = np.zeros(len(owners), CANDIDATE), bank.disc.taps
-        values = np.empty((2, len(owners), taps.shape[1]), np.float32)
-        for index, level in enumerate(levels):
-            mine = np.flatnonzero(owners == index)
-            if len(mine):
-                offsets = taps[0] * level.shape[1] + taps[1]
-                values[:, mine] = level.pixels.ravel()[
-                    positions[mine, None] + np.array([[offsets], [-offsets]])
-                ]
-                candidates["center"][mine] = (
-                    np.transpose(np.divmod(positions[mine], level.shape[1])) * level.step + level.origin
-                )
-        even, odd = bank.disc.describe(*values)
-        views, turns = np.empty(len(owners), int), np.ones(len(owners))
+        bank, taps, discs = self.bank, self.bank.disc.taps, self.discs[part]
+        levels, positions = self.levels[self.owners[part]], self.positions[part, None]
+        first, width = levels[:, :1].astype(int), levels[:, 1:2].astype(int)
+        middle, offsets = first + positions, taps[0] * width + taps[1]
+        even, odd = bank.disc.describe(self.pixels.take(middle + offsets), self.pixels.take(middle - offsets))
+        views, turns = np.empty(len(discs), int), np.ones(len(discs))
         for disc in range(len(bank.anchors)):
             mine = np.flatnonzero(discs == disc)
             of_even, of_odd = even[mine] @ bank.even[disc].T, odd[mine] @ bank.odd[disc].T
-            views[mine] = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
+            views[mine] = best = (of_even + (np.abs(of_odd) if bank.turned else of_odd)).argmax(1)
             if bank.turned:
-                turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), views[mine]])
-        linear = bank.views[views] * (turns * scales[owners])[:, None, None] * template.geometry.pixel_ratio
-        candidates["linear"], candidates["sign"], candidates["anchor"] = (
-            linear,
-            bank.signs[views],
-            bank.anchors[discs],
+                turns[mine] = np.copysign(1, of_odd[np.arange(len(mine)), best])
+        found, anchors = np.zeros(len(discs), CANDIDATE), bank.anchors[discs]
+        linear = (
+            bank.views[views] * (turns * levels[:, 2])[:, None, None] * self.template.geometry.pixel_ratio
         )
-        candidates["center"] -= (linear @ bank.anchors[discs, :, None])[..., 0]
-        candidates["reach"] = (bank.disc.radius + 0.5) * max(template.step(bank.length))
-        candidates["agreement"] = self.scores[part]
-        return candidates
+        places = np.concatenate(np.divmod(positions, width), 1) * levels[:, 5:] + levels[:, 3:5]
+        found["linear"], found["center"] = linear, places - (linear @ anchors[:, :, None])[..., 0]
+        found["sign"], found["anchor"], found["agreement"] = bank.signs[views], anchors, self.scores[part]
+        found["reach"] = (bank.disc.radius + 0.5) * max(self.template.step(bank.length))
+        return found
 
 
 Proposals = Peaks | Array
@@ -98,7 +96,7 @@ class Proposer:
             self._banks[look] = make_bank(self._template, self._options, look)
         template, bank = self._template, self._banks[look]
         margin, spacing = bank.disc.reach + 1, template.geometry.image_spacing
-        scales = _scales(template, self._options.motion, shape, look.levels)
+        scales = _scales(template, self._options.motion, shape, look.levels).tolist()
         steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
         octaves = [pyramid.finer_than(step) for step in steps]
 
@@ -119,10 +117,7 @@ class Proposer:
         def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
             tick()
             pixels, rows = levels[strip[0]].pixels[0], strip[1]
-            found = best_discs(
-                pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION
-            )
-            return found[0], found[1].astype(np.int8), found[2].astype(np.int32)  # these pile up
+            return best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
 
         by_strip = parallel_map(search, strips)
         scores, discs, positions = (np.concatenate(column) for column in zip(*by_strip, strict=True))
@@ -132,9 +127,14 @@ class Proposer:
         count = len(bank.anchors)
         links = count * round(_LINKS * math.sqrt(sum(level.pixels.size for level in levels))) * bank.chained
         best = _strongest(scores, discs, count, max(keep, links))
-        peaks = Peaks(
-            template, bank, levels, scales, scores[best], owners[best], discs[best], positions[best]
-        )
+        pixels = np.concatenate([level.pixels.ravel() for level in levels])
+        firsts = accumulate((level.pixels.size for level in levels), initial=0)
+        table = [
+            (first, level.shape[1], scale, *level.origin, *level.step)
+            for level, scale, first in zip(levels, scales, firsts, strict=False)
+        ]
+        columns = scores[best], owners[best], discs[best], positions[best]
+        peaks = Peaks(template, bank, pixels, np.array(table), *columns)
         if not bank.chained:
             return peaks
         seeds = max(keep // _CHAIN_WORTH, round(_SEEDS * links))

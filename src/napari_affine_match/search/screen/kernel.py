@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy import float32, uintp
 
-from ...fit import weighted_gram
-from ...image import kernel
-from ...model import Array
-from ...verdict import CORRELATION, DETAIL, OURS, SHARED, TELLING, THEIRS, local_agreement
+from ...fit import BLOCK, eliminate, weighted_gram
+from ...model import Array, kernel
+from ...verdict import CORRELATION, DETAIL, OURS, SHARED, TELLING, THEIRS, WORK_ROWS, local_agreement
 
+SUPPORT, ROWS, COLS, TEMPLATE = range(4)
+"""The rows of a flattened grid: its mask, its offsets and the template."""
 APPEARANCE = 2
 """Rows of a design before its motion rows: the template and its Laplacian. All are high-passed, so
 that shading does nothing and a cover spoils only its own place."""
@@ -25,27 +26,30 @@ _LONGEST_STEP = 0.25  # in the change of the linear map
 
 
 @kernel
-def _read(
-    level: Array, valid: Array, to_level: Array, offsets: Array, support: Array, patch: Array, seen: Array
-) -> None:
-    """Sample a level bilinearly under a 2 x 3 map."""
+def _read(level: Array, valid: Array, to_level: Array, grid: Array, places: Array, work: Array) -> None:
+    """Sample a level bilinearly under a 2 x 3 map, into the first two rows of ``work``: patch and seen.
+
+    The places are worked out first, since that loop can be vectorized.
+    """
     last_row, last_col = float32(level.shape[0] - 1.001), float32(level.shape[1] - 1.001)
-    zero, one, next_one = float32(0), float32(1), uintp(1)
-    for i in range(patch.size):
-        if not support[i]:
-            continue
-        row = to_level[0, 0] * offsets[0, i] + to_level[0, 1] * offsets[1, i] + to_level[0, 2]
-        col = to_level[1, 0] * offsets[0, i] + to_level[1, 1] * offsets[1, i] + to_level[1, 2]
+    zero, one, width, size = float32(0), float32(1), np.int32(level.shape[1]), places.size
+    a, b, top = to_level[0, 0], to_level[0, 1], to_level[0, 2]
+    c, d, left = to_level[1, 0], to_level[1, 1], to_level[1, 2]
+    for i in range(size):
+        row, col = a * grid[ROWS, i] + b * grid[COLS, i] + top, c * grid[ROWS, i] + d * grid[COLS, i] + left
         inside = min(row, last_row - row, col, last_col - col)
         row, col = min(max(row, zero), last_row), min(max(col, zero), last_col)
-        y, x = uintp(np.int32(row)), uintp(np.int32(col))
-        u, v = row - np.floor(row), col - np.floor(col)
-        upper = level[y, x] + v * (level[y, x + next_one] - level[y, x])
-        lower = level[y + next_one, x] + v * (level[y + next_one, x + next_one] - level[y + next_one, x])
-        patch[i] = upper + u * (lower - upper)
-        seen[i] = support[i] * min(max(inside + one, zero), one)
-        if valid.size:
-            seen[i] *= valid[y, x] * valid[y + next_one, x + next_one]
+        places[i] = np.int32(row) * width + np.int32(col)
+        work[1, i] = grid[SUPPORT, i] * min(max(inside + one, zero), one)
+        work[2, i], work[3, i] = row - np.floor(row), col - np.floor(col)
+    pixels, known, below, beside = level.reshape(-1), valid.reshape(-1), uintp(width), uintp(1)
+    for i in range(size):
+        at, v = uintp(places[i]), work[3, i]
+        upper = pixels[at] + v * (pixels[at + beside] - pixels[at])
+        lower = pixels[at + below] + v * (pixels[at + below + beside] - pixels[at + below])
+        work[0, i] = upper + work[2, i] * (lower - upper)
+    for i in range(size if known.size else 0):
+        work[1, i] *= known[uintp(places[i])] * known[uintp(places[i]) + below + beside]
 
 
 @kernel
@@ -86,68 +90,63 @@ def _regress(design: Array, patch: Array, weight: Array, weighted: Array, normal
     motion = (normal[APPEARANCE, APPEARANCE] + normal[APPEARANCE + 1, APPEARANCE + 1]) / 2
     for j in range(count):
         normal[j, j] += 1e-9 + (_DAMPING * motion if j >= APPEARANCE - 1 else 1e-5 * normal[j, j])
-    for j in range(count):  # Gaussian elimination of a symmetric matrix, then back substitution
-        for k in range(j + 1, count):
-            factor = normal[j, k] / normal[j, j]
-            for column in range(k, count + 1):
-                normal[k, column] -= factor * normal[j, column]
-    for j in range(count - 1, -1, -1):
-        for k in range(j + 1, count):
-            normal[j, count] -= normal[j, k] * normal[k, count]
-        normal[j, count] /= normal[j, j]
+    eliminate(normal)
 
 
 @kernel
 def screen_steps(
     level: Array,
     valid: Array,
-    maps: Array,
-    anchors: Array,
-    template: Array,
+    frame: Array,
+    candidates: Array,
+    grid: Array,
     design: Array,
     generators: Array,
-    offsets: Array,
-    support: Array,
     stride: int,
     enough: float,
     steps: int,
-    buffers: tuple[Array, Array, Array, Array, Array, Array, Array],
-    agreements: Array,
 ) -> None:
-    """Improve (N, 2, 3) maps from template offsets to a level, in place, and give each an agreement.
+    """Improve candidates against a level, in place, and give each an agreement.
 
-    ``anchors`` holds each candidate's anchor, reach and sign; ``generators`` holds the 2 x 3
-    displacement that each motion row of the design stands for. An agreement is lessened where the
-    support in view sums to less than ``enough``.
+    ``frame`` holds the level's origin and step; ``generators`` holds the 2 x 3 displacement that each motion
+    row of the design stands for. An agreement is lessened where the support in view is less than ``enough``.
     """
-    patch, seen, weight, weighted, work, normal, move = buffers
-    size, count = patch.size, design.shape[0]
-    for n in range(maps.shape[0]):
-        to_level, sign, gain = maps[n], anchors[n, 3], 0.0
+    size, count = grid.shape[1], design.shape[0]
+    read, work = np.zeros((5, size), float32), np.zeros((WORK_ROWS, size), float32)
+    patch, seen, weight, template, detail = read[0], read[1], read[4], grid[TEMPLATE], work[DETAIL]
+    places, weighted = np.empty(size, np.uint32), np.empty((2, BLOCK), float32)
+    normal, move, to_level = np.empty((count, count + 1)), np.empty((2, 3)), np.empty((2, 3), float32)
+    for one in candidates:
+        linear, center, sign, gain = one["linear"], one["center"], float32(one["sign"]), 0.0
+        reach, anchor_row, anchor_col = one["reach"], float32(one["anchor"][0]), float32(one["anchor"][1])
+        one["reach"] = 0
         for step in range(steps + 1):
-            _read(level, valid, to_level, offsets, support, patch, seen)
+            for y in range(2):
+                to_level[y, 0], to_level[y, 1] = linear[y, 0] / frame[1, y], linear[y, 1] / frame[1, y]
+                to_level[y, 2] = (center[y] - frame[0, y]) / frame[1, y]
+            _read(level, valid, to_level, grid, places, read)
             total = float32(0)
             for i in range(size):
                 patch[i] *= sign
                 total += seen[i]
             in_view = min(float(total) / enough, 1.0)
-            agreement = local_agreement(template, patch, seen, seen, stride, work)
+            agreement = local_agreement(template, patch, seen, stride, work)
             agreement *= min(np.sqrt(in_view), (in_view / _HALF_IN_VIEW) ** 2)
-            stalled = step > (_ANCHORED if anchors[n, 2] else 0) and agreement < agreements[n] + _PROGRESS
-            agreements[n] = agreement
+            stalled = step > (_ANCHORED if reach else 0) and agreement < one["agreement"] + _PROGRESS
+            one["agreement"] = agreement
             if step == steps or stalled:
                 break
             _weigh(work, seen, gain, weight)
-            if anchors[n, 2]:  # trust the anchor's surroundings first, and more of the template each step
-                scale = float32(1 / (anchors[n, 2] * _FIRST_REACH * _GROWTH**step) ** 2)
+            if reach:  # trust the anchor's surroundings first, and more of the template each step
+                scale = float32(1 / (reach * _FIRST_REACH * _GROWTH**step) ** 2)
                 for i in range(size):
-                    down, across = offsets[0, i] - anchors[n, 0], offsets[1, i] - anchors[n, 1]
+                    down, across = grid[ROWS, i] - anchor_row, grid[COLS, i] - anchor_col
                     excess = scale * (down * down + across * across)
                     weight[i] /= float32(1) + excess * excess
-            _regress(design, work[DETAIL], weight, weighted, normal)
+            _regress(design, detail, weight, weighted, normal)
             gain, length = normal[0, count], 0.0
             if gain <= 1e-9:
-                agreements[n] = -1
+                one["agreement"] = -1
                 break
             for y in range(2):
                 for x in range(3):
@@ -161,7 +160,7 @@ def screen_steps(
             a, b, c, d = half * move[0, 0], half * move[0, 1], half * move[1, 0], half * move[1, 1]
             twice = 2 / ((1 + a) * (1 + d) - b * c)
             for y in range(2):
-                first = twice * (to_level[y, 0] * (1 + d) - to_level[y, 1] * c)
-                second = twice * (to_level[y, 1] * (1 + a) - to_level[y, 0] * b)
-                to_level[y, 0], to_level[y, 1] = first - to_level[y, 0], second - to_level[y, 1]
-                to_level[y, 2] -= half * (first * move[0, 2] + second * move[1, 2])
+                first = twice * (linear[y, 0] * (1 + d) - linear[y, 1] * c)
+                second = twice * (linear[y, 1] * (1 + a) - linear[y, 0] * b)
+                linear[y, 0], linear[y, 1] = first - linear[y, 0], second - linear[y, 1]
+                center[y] -= half * (first * move[0, 2] + second * move[1, 2])

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...image import Plane, Pyramid, TemplatePlanes, level_indices, parallel_map
-from ...model import Array, Motion, Tick, distinct, place_all
+from ...model import Array, Motion, Tick, distinct, joined, kernel
 from .symmetry import slides, symmetries
 from .view import View, make_view, refined
 
+_LEVELS = 64  # more than any pyramid has
 _JOB = 25_000  # grid points times steps in a job, at least: fewer are not worth another thread
 _LARGEST_JOB = 1_000_000  # and at most, so that cancelling is prompt
 _DENSER_BELOW = (0.38, 0.22)  # below each of these shares in view, a candidate gets twice the grid points
 _LEAST_IN_VIEW = 0.08  # and below this it is not sought
+_UNIT_SIDE, _EACH_STAGE = 30, 0.13  # an agreement's weight in the screening score is side / 30 + 0.13
 _RANGE_SLACK = 0.2  # how far past a limit a rough pose may stray, in radians or log scale
 
 
@@ -37,16 +41,19 @@ class _Job(NamedTuple):
     part: Array
 
 
-def _densities(pyramid: Pyramid, view: View, candidates: Array) -> Array:
+@kernel
+def _densities(candidates: Array, probes: Array, box: Array) -> Array:
     """Return how many times denser a grid each candidate needs, to keep half the usual points in view."""
-
-    def in_view(points: Array) -> Array:
-        return np.asarray(((points >= pyramid.box[:2]) & (points < pyramid.box[2:])).all(-1))
-
-    densities, off = np.ones(len(candidates)), ~in_view(candidates["center"])
-    if off.any():
-        share = in_view(place_all(candidates[off], view.grid.probes).swapaxes(1, 2)).mean(1)
-        densities[off] = np.where(share < _LEAST_IN_VIEW, 1, 2 ** np.digitize(share, _DENSER_BELOW))
+    densities = np.empty(len(candidates), np.intp)
+    for n, one in enumerate(candidates):
+        linear, center, share = one["linear"], one["center"], 0.0
+        is_off = not (box[0] <= center[0] < box[2] and box[1] <= center[1] < box[3])
+        for i in range(probes.shape[1] * is_off):
+            row = center[0] + linear[0, 0] * probes[0, i] + linear[0, 1] * probes[1, i]
+            col = center[1] + linear[1, 0] * probes[0, i] + linear[1, 1] * probes[1, i]
+            share += (box[0] <= row < box[2] and box[1] <= col < box[3]) / probes.shape[1]
+        doublings = (share < _DENSER_BELOW[0]) + (share < _DENSER_BELOW[1])
+        densities[n] = 1 << doublings * (share >= _LEAST_IN_VIEW)
     return densities
 
 
@@ -64,29 +71,35 @@ class Screener:
 
     def screen(self, pyramid: Pyramid, candidates: Array, stage: Stage, tick: Tick) -> Array:
         """Refine candidates on one grid, and return those still in range, with their agreements."""
-        usual, candidates, jobs = self._view(stage.side), candidates.copy(), []
-        densities = _densities(pyramid, usual, candidates)
-        for density in set(densities.tolist()):
-            view, alike = self._view(stage.side * density**0.5), np.flatnonzero(densities == density)
-            indices, cost = level_indices(candidates[alike], view.grid), view.support.size * (stage.steps + 1)
-            most = max(min(_LARGEST_JOB // cost, max(len(alike) // 4, _JOB // cost)), 1)
-            for index in sorted(set(indices.tolist())):
-                mine = alike[indices == index]
-                parts = (mine[start : start + most] for start in range(0, len(mine), most))
-                jobs += [_Job(cost * len(part), pyramid.level(index), view, part) for part in parts]
+        if not len(candidates):
+            return candidates
+        usual = self._view(stage.side)
+        densities = _densities(
+            np.ascontiguousarray(candidates), usual.grid.probes, np.array(pyramid.box, float)
+        )
+        kinds = densities * _LEVELS + level_indices(candidates, math.prod(usual.grid.plane.step) / densities)
+        order, start, jobs = kinds.argsort(kind="stable"), 0, []
+        grouped = candidates.take(order)
+        for kind, count in sorted(Counter(kinds.tolist()).items()):
+            view, level = self._view(stage.side * (kind // _LEVELS) ** 0.5), pyramid.level(kind % _LEVELS)
+            cost, alike = view.flat.shape[1] * (stage.steps + 1), grouped[start : (start := start + count)]
+            most = max(min(_LARGEST_JOB // cost, max(len(candidates) // 4, _JOB // cost)), 1)
+            parts = (alike[first : first + most] for first in range(0, count, most))
+            jobs += [_Job(cost * len(part), level, view, part) for part in parts]
 
         def run(job: _Job) -> None:
             tick()
-            density = job.view.points / usual.points
-            candidates[job.part] = refined(job.level, job.view, candidates[job.part], stage.steps, density)
+            refined(job.level, job.view, job.part, stage.steps, job.view.points / usual.points)
 
         if sum(job.cost for job in jobs) > 2 * _JOB:
             parallel_map(run, sorted(jobs, key=lambda job: -job.cost))
         else:
             for job in jobs:
                 run(job)
-        excess = self._motion.excess(candidates["linear"] / self._template.geometry.pixel_ratio)
-        return candidates[(excess.max(0, initial=-1) < _RANGE_SLACK) & (candidates["agreement"] > 0)]
+        found = grouped.take(order.argsort())
+        found["screening"] += found["agreement"] * (math.sqrt(usual.points) / _UNIT_SIDE + _EACH_STAGE)
+        excess = self._motion.excess(found["linear"] / self._template.geometry.pixel_ratio)
+        return found.compress((excess.max(0) < _RANGE_SLACK) & (found["agreement"] > 0))
 
     @cached_property
     def symmetries(self) -> Array:
@@ -102,8 +115,8 @@ class Screener:
         """Add each of the first ``count`` candidates after each of ``symmetries`` or of ``slides``."""
         if not len(moves) or not len(candidates):
             return candidates
-        variants = np.repeat(candidates[:count], len(moves))
-        each = np.tile(moves, len(variants) // len(moves))
-        variants["center"] += (variants["linear"] @ each["center"][:, :, None])[..., 0]
-        variants["linear"] = variants["linear"] @ each["linear"]
-        return distinct(np.concatenate([candidates, variants]), self._template.geometry.template_shape, 0.03)
+        leaders = candidates[:count]
+        variants, linear = leaders.repeat(len(moves)), leaders["linear"][:, None]
+        variants["center"] += (linear @ moves["center"][:, :, None]).reshape(-1, 2)
+        variants["linear"] = (linear @ moves["linear"]).reshape(-1, 2, 2)
+        return distinct(joined(candidates, variants), self._template.geometry.template_shape, 0.03)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...image import gradient
 from ...model import CANDIDATE, Array, Geometry, distinct, rotation_matrix
-from .kernel import APPEARANCE
+from .kernel import APPEARANCE, SUPPORT
 from .view import View, refined
 
 _TURNS = np.array([rotation_matrix(angle) for angle in range(0, 360, 15)])
@@ -41,7 +41,7 @@ def symmetries(view: View, geometry: Geometry, mirror: bool) -> Array:
 def slides(view: View) -> Array:
     """Return steps along the movements that change the template least, where false minima lie."""
     motion = view.design[APPEARANCE:]
-    information = (motion * view.support) @ motion.T
+    information = (motion * view.flat[SUPPORT]) @ motion.T
     weakest = np.linalg.eigh(information)[1][:, : min(len(motion) // 2, 2)]
     moves = np.multiply.outer(_SLIDES, np.tensordot(weakest.T, view.generators, 1)).reshape(-1, 2, 3)
     steps = np.zeros(len(moves), CANDIDATE)

@@ -8,15 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...image import Grid, Plane, TemplatePlanes, blur, gradient
-from ...model import MOVES, Array
-from ...verdict import PAD, WORK_ROWS, flatten, high_passed
-from .kernel import screen_steps
+from ...model import MOVES, Array, kernel
+from ...verdict import PAD, flatten, high_pass
+from .kernel import APPEARANCE, COLS, ROWS, SUPPORT, TEMPLATE, screen_steps
 
 _THIN = 3.4  # a template this many times thinner than its size gets a finer grid
 _LARGEST_SIDE = 512  # of a grid, however small a part of it the mask covers
 _COLUMN = 12  # the width of a packed grid. Narrower leaves out more, and cuts more neighborhoods
 _WORTH_PACKING = 0.6  # of a grid's points, which packing must get down to
-_UNIT_SIDE, _EACH_STAGE = 30, 0.13  # an agreement's weight in the screening score is side / 30 + 0.13
 
 _NOTHING = np.empty((0, 0), np.float32)
 
@@ -27,18 +26,19 @@ class View:
 
     Attributes
     ----------
-    points
-        How many of the grid's points lie under the mask.
+    flat
+        The rows that the kernel names: the mask, the offsets and the template.
+    points, area
+        How many of the grid's points lie under the mask, and the sum of their weights.
     """
 
     grid: Grid
     stride: int
-    offsets: Array
-    support: Array
-    template: Array
+    flat: Array
     design: Array
     generators: Array
     points: int
+    area: float
 
 
 def make_view(template: TemplatePlanes, freedom: int, side: float) -> View:
@@ -53,22 +53,44 @@ def make_view(template: TemplatePlanes, freedom: int, side: float) -> View:
     pixels, support, points = grid.pixels[0], grid.support, int(np.count_nonzero(grid.support))
     if grid.variance is not None:
         support = support / (1 + grid.variance / (np.average(grid.variance, weights=support) + 1e-12))
-    laplacian = 4 * (blur(pixels, 0.25, 0.25) - pixels)
-    planes = _packed(
-        np.array(
-            [support, pixels, laplacian, *gradient(pixels), *grid.offsets.reshape(2, *grid.shape)], np.float32
-        )
-    )
-    flat, stride = flatten(planes), planes.shape[2] + PAD
-    support, slopes, offsets = flat[0], flat[3:5], flat[5:]
+    planes = [
+        support,
+        *grid.offsets.reshape(2, *grid.shape),
+        pixels,
+        blur(pixels, 0.25, 0.25),
+        *gradient(pixels),
+    ]
+    packed = np.array(planes, np.float32)
+    packed = _packed(packed) if grid.masked else packed
+    flat, stride = flatten(packed), packed.shape[2] + PAD
+    design, generators = _design(flat, min(freedom, len(MOVES)), *step, points)
+    return View(grid, stride, flat, high_pass(design, stride), generators, points, float(support.sum()))
 
-    # Moves are about the mask's centroid, and each shifts a square of its area by about one grid pixel.
-    centroid, radius = np.average(offsets, 1, support > 0), np.array(step) * math.sqrt(points / 12)
-    to_unit = np.vstack([np.column_stack([np.diag(1 / radius), -centroid / radius]), [0, 0, 1]])
-    generators = MOVES[:freedom] @ to_unit
-    motion = ((generators[..., :2] @ offsets + generators[..., 2:]) * slopes).sum(1)
-    design = high_passed(np.array([*flat[1:3], *motion], np.float32), support, stride)
-    return View(grid, stride, offsets, support, flat[1], design, np.array(step)[:, None] * generators, points)
+
+@kernel
+def _design(flat: Array, freedom: int, down: float, across: float, points: int) -> tuple[Array, Array]:
+    """Return the rows that ``high_pass`` makes a design of, and the displacement of each motion row.
+
+    After the template, ``flat`` has its blurred copy and its slopes. Moves are about the mask's centroid,
+    and each shifts a square of its area by about one grid pixel.
+    """
+    size, step, radius = flat.shape[1], (down, across), math.sqrt(points / 12)
+    design, generators = np.zeros((APPEARANCE + freedom + 2, size), np.float32), np.empty((freedom, 2, 3))
+    row = col = 0.0
+    for i in range(size):
+        design[0, i], design[1, i] = flat[TEMPLATE, i], 4 * (flat[TEMPLATE + 1, i] - flat[TEMPLATE, i])
+        design[-2, i], under = flat[SUPPORT, i], (flat[SUPPORT, i] > 0) / points
+        row, col = row + under * flat[ROWS, i], col + under * flat[COLS, i]
+    for j in range(freedom):
+        for axis in range(2):
+            a, b = MOVES[j, axis, 0] / (down * radius), MOVES[j, axis, 1] / (across * radius)
+            c = MOVES[j, axis, 2] - a * row - b * col
+            for k, entry in enumerate((a, b, c)):
+                generators[j, axis, k] = step[axis] * entry
+            for i in range(size):
+                move = a * flat[ROWS, i] + b * flat[COLS, i] + c
+                design[APPEARANCE + j, i] += move * flat[TEMPLATE + 2 + axis, i]
+    return design, generators
 
 
 def _packed(planes: Array) -> Array:
@@ -76,8 +98,6 @@ def _packed(planes: Array) -> Array:
 
     The planes are cut into narrow columns, which are put end to end without their empty rows.
     """
-    if planes[0].all():
-        return planes
     padded = np.pad(planes, ((0, 0), (1, 1), (0, -planes.shape[2] % _COLUMN)))
     strip = padded.reshape(*padded.shape[:2], -1, _COLUMN).swapaxes(1, 2).reshape(len(planes), -1, _COLUMN)
     used = np.convolve(strip[0].any(1), [1, 1, 1], "same") > 0  # two empty rows keep a window within a piece
@@ -86,36 +106,8 @@ def _packed(planes: Array) -> Array:
 
 def refined(level: Plane, view: View, candidates: Array, steps: int, density: float = 1.0) -> Array:
     """Refine candidates against one level, in place. The view has ``density`` times its stage's points."""
-    size, count, step = view.support.size, len(view.design), np.array(level.step)
-    maps, anchors = np.empty((len(candidates), 2, 3), np.float32), np.empty((len(candidates), 4), np.float32)
-    maps[:, :, :2], maps[:, :, 2] = (
-        candidates["linear"] / step[:, None],
-        (candidates["center"] - level.origin) / step,
-    )
-    anchors[:, :2], anchors[:, 2], anchors[:, 3] = (
-        candidates["anchor"],
-        candidates["reach"],
-        candidates["sign"],
-    )
-    rows, agreements = np.zeros((4 + WORK_ROWS, size), np.float32), np.empty(len(candidates))
-    buffers = (*rows[:4], rows[4:], np.empty((count, count + 1)), np.empty((2, 3)))
     valid = _NOTHING if level.valid is None else level.valid[0]
-    grid = view.template, view.design, view.generators, view.offsets, view.support, view.stride
-    screen_steps(
-        level.pixels[0],
-        valid,
-        maps,
-        anchors,
-        *grid,
-        float(view.support.sum()) / density,
-        steps,
-        buffers,
-        agreements,
-    )
-    candidates["linear"], candidates["center"] = (
-        maps[:, :, :2] * step[:, None],
-        maps[:, :, 2] * step + level.origin,
-    )
-    candidates["reach"], candidates["agreement"] = 0, agreements
-    candidates["screening"] += agreements * (math.sqrt(view.points / density) / _UNIT_SIDE + _EACH_STAGE)
+    frame, enough = np.array([level.origin, level.step], float), view.area / density
+    grid = view.flat, view.design, view.generators, view.stride
+    screen_steps(level.pixels[0], valid, frame, candidates, *grid, enough, steps)
     return candidates

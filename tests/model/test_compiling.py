@@ -5,7 +5,7 @@ import sys
 import pytest
 from numba import config
 
-HEAD = "from napari_affine_match.image import kernel\n"
+HEAD = "from napari_affine_match.model import kernel\n"
 INNER = HEAD + "GAIN = {}\n@kernel\ndef inner(x):\n    return GAIN * x + {}\n"
 OUTER = HEAD + "from inner_kernel import inner\n@kernel\ndef outer(x):\n    return inner(x)\n"
 
