@@ -1,6 +1,10 @@
 """The manual's examples run, its links lead somewhere, and its reference agrees with the code."""
 
 import re
+import runpy
+import shlex
+import shutil
+from contextlib import chdir
 from dataclasses import fields
 from pathlib import Path
 
@@ -8,6 +12,7 @@ import pytest
 
 import napari_affine_match
 from napari_affine_match import Options, Prior
+from napari_affine_match.api.command import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text("utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -18,13 +23,22 @@ def name(page):
     return page.name
 
 
+@pytest.fixture(scope="module")
+def practice(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("practice")):
+        runpy.run_path(str(ROOT / "docs/practice.py"))
+    return folder
+
+
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if EXAMPLE.search(text)], ids=name)
-def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_the_examples_run_from_top_to_bottom(page, practice, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(practice, tmp_path / "work"))
     names = {}
     for example in EXAMPLE.finditer(PAGES[page]):
         above = "\n" * PAGES[page].count("\n", 0, example.start(1))  # so that a failure gives the page's line
         exec(compile(above + example[1], page, "exec"), names)
+    for command in re.findall(r"^affine-match (.*)", PAGES[page], re.MULTILINE):
+        assert main(shlex.split(command)) == 0
 
 
 def anchors(page):

@@ -1,21 +1,29 @@
-"""Retake the pictures of the README, the tutorial and the widgets page, at 1366 x 768.
+"""Retake the pictures of the README and the five jobs, at 1366 x 768.
 
 Run ``python docs/images/retake.py``; without a screen, put ``xvfb-run -s "-screen 0 1366x768x24"`` first.
 """
 
 import os
+import runpy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 os.environ["NAPARI_CONFIG"] = ""  # napari's default settings, whatever the user's are
 
 import napari
+import numpy as np
 from PIL import Image
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QComboBox
 
+from napari_affine_match import match_all, open_image
+from napari_affine_match.gui.display import add_files
 from napari_affine_match.gui.widgets import PLUGIN, open_widget
+
+HERE = Path(__file__).resolve().parent
 
 
 def finish(widget: Any) -> None:
@@ -25,18 +33,19 @@ def finish(widget: Any) -> None:
 
 
 @contextmanager
-def picture(name: str, sample: str, title: str, theme: str = "dark") -> Iterator[tuple[Any, Any]]:
-    """Open a sample and a widget, and save a picture of the window after they have been used."""
+def picture(name: str, title: str, *files: str, theme: str = "dark") -> Iterator[tuple[Any, Any]]:
+    """Open files, or the sample, and a widget, and save a picture of the window after they have been used."""
     viewer = napari.Viewer()
     viewer.theme = theme
     viewer.window.set_geometry(0, 0, 1366, 768)
     widget = open_widget(viewer, title)
-    viewer.open_sample(PLUGIN, sample)
+    if not add_files(viewer, *map(Path, files)):
+        viewer.open_sample(PLUGIN, "tissue")
     QTest.qWait(300)
     yield viewer, widget
     QTest.qWait(500)
     pixels = viewer.window.screenshot(canvas_only=False, flash=False)[..., :3]
-    Image.fromarray(pixels).save(Path(__file__).with_name(f"{name}.png"), optimize=True)
+    Image.fromarray(pixels).save(HERE / f"{name}.png", optimize=True)
     viewer.close()
 
 
@@ -46,30 +55,51 @@ def run(widget: Any) -> None:
     finish(widget)
 
 
+def box(viewer: Any, widget: Any, centers: Any, half: int = 16) -> None:
+    """Press Draw, and box an object at each center, which is in the image's pixels."""
+    widget.draw_template()
+    image, shapes = widget.image.value, viewer.layers["template"]
+    for center in centers:
+        corners = np.add(center, [(-half, -half), (-half, half), (half, half), (half, -half)])
+        world = [image.data_to_world([0] * (image.ndim - 2) + list(corner)) for corner in corners]
+        shapes.add_rectangles([[shapes.world_to_data(point) for point in world]])
+    shapes.selected_data = set()
+
+
 def main() -> None:
-    """Take every picture."""
-    with picture("match", "tissue", "Match template") as (viewer, widget):
+    """Take every picture, in a folder that holds the practice files."""
+    with picture("match", "Match template") as (viewer, widget):
         run(widget)
-    with picture("find-all", "coins", "Match template", "light") as (viewer, widget):
-        viewer.layers.remove("coin")
-        widget.draw_template()
-        viewer.layers["template"].add_rectangles([[(170, 77), (170, 126), (219, 126), (219, 77)]])
+    with picture("place", "Match template", "overview.ome.tif", "field.ome.tif") as (viewer, widget):
+        run(widget)
+    with picture("align", "Match template", "brightfield.ome.tif", "fluorescence.ome.tif") as (
+        viewer,
+        widget,
+    ):
+        widget.options.controls["deformation"].value = "elastic"
+        run(widget)
+        for choice in viewer.window.dock_widgets["Matches"].findChildren(QComboBox):
+            choice.setCurrentText("checkerboard")
+    with picture("count", "Match template", "plate/A1.ome.tif", theme="light") as (viewer, widget):
+        box(viewer, widget, [match_all("plate/A1.ome.tif", "nucleus.ome.tif")[0].pose.center])
         widget.find_choice.value = "all"
         run(widget)
-        widget.store.current.select([2])
-    with picture("learn", "coins", "Match template") as (viewer, widget):
-        widget.find_choice.value = "all"
+        viewer.window.dock_widgets["Matches"].buttons["Measure"].click()
+        QTest.qWait(3000)
+    with picture("drift", "Track template", "movie.ome.tif") as (viewer, widget):
+        viewer.dims.set_current_step(0, 0)
+        widget.correct_drift()
+        finish(widget)
+        viewer.dims.set_current_step(0, 19)
+    with picture("track", "Track template", "movie.ome.tif", theme="light") as (viewer, widget):
+        viewer.dims.set_current_step(0, 0)
+        nuclei = match_all(open_image("movie.ome.tif")[0], "nucleus.ome.tif", channel=0, max_matches=12)
+        box(viewer, widget, [each.pose.center for each in nuclei], 14)
         run(widget)
-        viewer.window.dock_widgets["Matches"].buttons["Learn"].click()
-        finish(open_widget(viewer, "Learn template"))
-    with picture("inspect", "face", "Match template") as (viewer, widget):
-        widget.options.controls["deformation"].value = "wave"
-        run(widget)
-        finish(open_widget(viewer, "Inspect match"))
-    with picture("track", "time_lapse", "Track template", "light") as (viewer, widget):
-        run(widget)
-        viewer.dims.set_point(0, 33)
+        viewer.dims.set_current_step(0, 19)
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as folder, chdir(folder):
+        runpy.run_path(str(HERE.parent / "practice.py"))
+        main()
