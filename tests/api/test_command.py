@@ -6,6 +6,7 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from made_files import CENTER, OVERVIEW, write_ome, write_plate
@@ -109,6 +110,20 @@ def test_a_bad_file_is_named_and_can_be_done_once_it_is_mended(plate, searched, 
     assert list(pd.read_csv("table.csv").col) == pytest.approx(
         [CENTER[1] + at for at in (0, 5, 10, 5)], abs=0.02
     )
+
+
+def test_a_run_in_which_every_file_fails_leaves_nothing_in_the_way_of_the_next(capsys):
+    before = sorted(Path().iterdir())
+    assert main([*RUN, "--channel", "Cy5"]) == 1
+    assert "channel is 'Cy5'" in capsys.readouterr().err
+    assert sorted(Path().iterdir()) == before
+    assert main([*RUN, "--channel", "GFP"]) == 0
+
+
+def test_files_without_a_match_are_named(plate, capsys):
+    write_ome(plate[2], np.random.default_rng(0).integers(0, 999, OVERVIEW.shape, np.uint16), 0.8)
+    assert main(RUN) == 0
+    assert "Nothing was found in 1 of 4 files: 2.ome.tif." in capsys.readouterr().err
 
 
 STOPPED = """

@@ -13,6 +13,7 @@ from dataclasses import replace
 from inspect import getdoc, signature
 from itertools import chain
 from pathlib import Path
+from textwrap import shorten
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -49,7 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             recipe.save(given.save_recipe)
         return 0 if given.save_recipe is not None and not given.images else _run(recipe, given)
     except (OSError, ValueError) as error:
-        print(f"affine-match: error: {error}", file=sys.stderr)
+        text = f"{error.filename}: {error.strerror}." if isinstance(error, FileNotFoundError) else error
+        print(f"affine-match: error: {text}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
@@ -70,7 +72,7 @@ def _run(recipe: Recipe, given: argparse.Namespace) -> int:
     sources = [Path(each.info.path) for each in recipe.templates.values() if each.info and each.info.path]
     _check_outputs([*tables, *chain(*each)], given.overwrite or resuming, [*files, *sources])
     finished = journal.read() if resuming else {}
-    failures: dict[int, str] = {}
+    failures, empty = dict[int, str](), {index for index, matches in finished.items() if not matches}
 
     def on_file(index: int, matches: Matches) -> None:
         reasons = list(matches.failures.values())
@@ -84,12 +86,16 @@ def _run(recipe: Recipe, given: argparse.Namespace) -> int:
             bar.write(f"Failed: {failures[index]}", sys.stderr)
         else:
             note(index, matches)
+            empty.update([] if matches else [index])
         bar.update()
 
     def save(matches: Matches, trouble: str) -> None:
         for path in tables:
             matches.save(path)
         done = f"Saved {len(matches)} match{'es' * (len(matches) != 1)} to {', '.join(out)}."
+        if empty:  # the table has no row to show that they were searched
+            names = ", ".join(files[index].name for index in sorted(empty))
+            done += f" Nothing was found in {len(empty)} of {len(files)} files: {shorten(names, 200)}."
         if trouble or not given.quiet:
             bar.write(f"{trouble}. {done} Add --resume to do the rest." if trouble else done, sys.stderr)
 
@@ -106,7 +112,8 @@ def _run(recipe: Recipe, given: argparse.Namespace) -> int:
             if matches := vars(error).get("matches", Matches()):
                 save(matches, "Stopped")
             raise
-    save(matches, f"{len(failures)} of {len(files)} files failed" if failures else "")
+    if matches or len(failures) < len(files):  # or the mended command would find its output in the way
+        save(matches, f"{len(failures)} of {len(files)} files failed" if failures else "")
     if not failures:
         log.unlink()
     return int(bool(failures))

@@ -246,8 +246,10 @@ def pair(source: InputImage, searcher: Searcher) -> InputImage:
     """Check that a template could be in an image, and return the image in the template's colors."""
     if not can_fit(searcher, source.shape):
         geometry, low = searcher.geometry, searcher.options.motion.scale_range[0]
+        ratio = math.sqrt(math.prod(geometry.template_spacing) / math.prod(geometry.image_spacing))
+        size = _size(geometry.template_shape) + f", each {ratio:.3g} image pixels wide" * (ratio != 1)
         raise ValueError(
-            f"template ({_size(geometry.template_shape)}) cannot fit in the image ({_size(source.shape)}) "
+            f"template ({size}) cannot fit in the image ({_size(source.shape)}) "
             f"even at scale {low:g}. Were the two swapped? If not, allow a smaller scale."
         )
     channel, template = searcher.options.channel, searcher.template

@@ -93,8 +93,8 @@ class ImageFile:
             levels = [np.moveaxis(level, channel_axis or 0, 2) for level in self.levels]
             return replace(self, levels=levels, axes="YXC")
         raise ValueError(
-            f"{self.info.name} holds {self.contents}, but must be one image. Pass the file to match_each or "
-            "track, or take one plane with open_image(path)[index]."
+            f"{self.info.name} holds {self.contents}, but must be one image. Search every plane "
+            "(match_each, or --all-planes), track through it, or take one with open_image(path)[index]."
             + (" If its planes are channels, set channel_axis=0." if len(self.axes) == 3 else "")
         )
 

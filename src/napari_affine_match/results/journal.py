@@ -64,11 +64,10 @@ class Journal:
             empty = None if finished else file.tell()
             try:
                 yield add
-            except BaseException:
+            finally:
                 if file.tell() == empty:  # there is nothing to resume
                     file.close()
                     self.path.unlink()
-                raise
 
     def _stamp(self, index: int) -> list[Any]:
         path = absolute(self._files[index])
