@@ -6,7 +6,7 @@ from napari.layers import Layer
 from scipy import ndimage
 
 from napari_affine_match import Matches, Pose
-from napari_affine_match.gui.display import Outcome, ResultStore
+from napari_affine_match.gui.display import Result, ResultStore
 from napari_affine_match.gui.inputs import LayerPlane
 
 TEMPLATE = texture((48, 60), seed=1)
@@ -32,9 +32,9 @@ def add_scene(viewer, poses=(POSE,), **placement):
 
 def show_made(viewer, image, matches):
     """Show matches that were built by hand, as if they had been opened from a file."""
-    outcome = Outcome(LayerPlane.of(viewer, [image]), "template", (image.unique_id, "made"))
+    result = Result(LayerPlane.of(viewer, [image]), "template", (image.unique_id, "made"), None)
     store = ResultStore.of(viewer)
-    return store.show(outcome.filled(Matches(matches), store.view))
+    return store.show(result.filled(Matches(matches), store.view))
 
 
 def box(top, left, bottom, right):

@@ -33,9 +33,9 @@ def imported(module):
         if isinstance(node, ast.ImportFrom) and node.level:
             base = (*module[: -node.level], *filter(None, (node.module or "").split(".")))
             for name in node.names:
-                yield next(
-                    each for each in (base, (*base, name.name), (*base, "__init__")) if each in MODULES
-                )
+                named = (*base, name.name)
+                options = base, named, (*named, "__init__"), (*base, "__init__")
+                yield next(each for each in options if each in MODULES)
 
 
 IMPORTS = {module: set(imported(module)) for module in MODULES}

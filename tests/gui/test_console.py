@@ -88,7 +88,7 @@ def test_the_copied_line_repeats_the_run_whatever_the_names(viewer):
     options = {"model": "similarity", "scale_range": (0.8, 1.25), "prior": Prior(shear_width=5.0)}
     matches = match_layers(viewer, image, template, "all", image_mask=region, **options)
     console = {"viewer": viewer}
-    exec(ResultStore.of(viewer).current.outcome.query.python, console)
+    exec(ResultStore.of(viewer).current.query.python, console)
     assert len(matches) == 2
     assert console["matches"].table.equals(matches.table)
     assert console["matches"][0].options == matches[0].options

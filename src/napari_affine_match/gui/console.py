@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..results import Matches
-from .display import Outcome, ResultStore, unwrapped
-from .inputs import Request, read_query
+from .display import Result, ResultStore, summary, unwrapped
+from .inputs import read_query
 
 
 def match_layers(
@@ -62,14 +62,13 @@ def match_layers(
         Empty if the template is not there.
     """
     viewer = unwrapped(viewer)
-    request, store = Request.of(image_layer, template_layer, find, **arguments), ResultStore.of(viewer)
-    query = read_query(viewer, request)
-    query = store.taught(query) if request.teach else query
-    result = store.show(Outcome.of(query).filled(query.run(progress), store.view))
+    store = ResultStore.of(viewer)
+    query = store.taught(read_query(viewer, image_layer, template_layer, find, **arguments))
+    result = store.show(Result.of(query).filled(query.run(progress), store.view))
     if hasattr(viewer, "window"):  # a ViewerModel needs no Qt
         from .widgets import show_table
 
         show_table(viewer)
     advice = "" if result.shown else " Try a wider scale_range, allow_mirror, or a template with more detail."
-    viewer.status = (result.summary + advice).replace("<", "<\N{WORD JOINER}")  # or a name could be markup
+    viewer.status = (summary(result) + advice).replace("<", "<\N{WORD JOINER}")  # or a name could be markup
     return result.matches

@@ -66,7 +66,7 @@ def test_deleting_a_drawing_deletes_no_match(result, layer):
     layer.add_rectangles(box(5, 5, 25, 35))
     result.delete([0])
     layer.remove([layer.shape_type.index("rectangle")])
-    assert result.shown == [1, 2]
+    assert list(result.shown) == [1, 2]
     layer.selected_data = {1}
     assert result.selected == [2]
 

@@ -66,18 +66,16 @@ def test_deleting_and_boxing_teach_the_next_runs(viewer, widget, press):
     first = widget.store.current
     assert RINGS[0] in listed(first)
     first.delete(
-        n
-        for n in first.shown
-        if np.abs(first.outcome.entries[n].match.pose.center - SPOTS[RINGS[0]]).max() < 4
+        n for n in first.shown if np.abs(first.entries[n].match.pose.center - SPOTS[RINGS[0]]).max() < 4
     )
-    first.layers.outlines.layer.add_rectangles(round_(1))
+    widget.store.layers.outlines.layer.add_rectangles(round_(1))
     for _ in range(2):
         assert "Learned from 2 examples and 1 deleted match." in press(widget)
         assert RINGS[0] not in listed(widget.store.current)
         assert set(DISCS) <= set(listed(widget.store.current))
     assert len(viewer.layers) == 6
     console = {"viewer": viewer}
-    exec(widget.store.current.outcome.query.python, console)
+    exec(widget.store.current.query.python, console)
     assert RINGS[0] not in listed(widget.store.current)
     widget.teach.value = False
     press(widget)
@@ -109,9 +107,9 @@ def test_each_class_has_its_count_and_color_in_one_set_of_layers(viewer, widget,
     assert len(np.unique(outline.edge_color, axis=0)) == 2
     assert outline.text.values[0] == f"1 {outline.features.label[0]}"
     console = {"viewer": viewer}
-    exec(result.outcome.query.python, console)
+    exec(result.query.python, console)
     assert console["matches"].table.equals(result.matches.table)
-    widget.query().recipe(result.outcome.query.options).save(tmp_path / "count.json")
+    widget.query().recipe(result.query.options).save(tmp_path / "count.json")
     assert list(Recipe.load(tmp_path / "count.json").templates) == ["disc", "ring"]
 
 
@@ -149,7 +147,7 @@ def test_several_fields_are_placed_on_one_overview(viewer, widget, press):
     assert corner_error(found["a"], POSES[0]) < 0.1
     assert found["b"].pose.center == pytest.approx(POSES[2].center, abs=0.1)
     assert [each.frame for each in found.values()] == [1, 1]
-    assert widget.store.current.outcome.example().label == "absent"
+    assert widget.store.current.example().label == "absent"
 
 
 def test_objects_cut_by_the_border_are_counted(viewer, widget, press):

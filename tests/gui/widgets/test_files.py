@@ -196,7 +196,7 @@ def test_a_recipe_made_by_mouse_gives_one_table_every_way(
         place = folder.view.visualRect(folder.model.index(row, 0))
         qtbot.mouseClick(folder.view.viewport(), Qt.MouseButton.LeftButton, pos=place.center())
         assert [layer.name for layer in window.layers[2:4]] == [f"{row} {name}" for name in NAMES]
-        assert (len(window.layers), widget.store.current.outcome.warning) == (6, "")
+        assert (len(window.layers), widget.store.current.warning) == (6, "")
         assert widget.store.current.matches[0].pose.center[1] == pytest.approx(CENTER[1] + 5 * row, abs=0.02)
     widget.store.current.delete([0])
     assert list(folder.matches.table.frame) == [0, 1, 2]

@@ -37,11 +37,12 @@ class Mouse:
         )
         self._qtbot.wait(30)
 
-    def drag(self, start, *path):
+    def drag(self, start, *path, before_release=lambda: None):
         self._send(QEvent.Type.MouseMove, start, NONE, NONE)
         self._send(QEvent.Type.MouseButtonPress, start, LEFT, LEFT)
         for point in path:
             self._send(QEvent.Type.MouseMove, point, NONE, LEFT)
+        before_release()
         self._send(QEvent.Type.MouseButtonRelease, [start, *path][-1], LEFT, NONE)
 
     click = drag
@@ -62,14 +63,24 @@ def number(panel, name, row=0):
 @pytest.mark.parametrize(
     ("name", "tool"), [("outline", "select"), ("outline", "transform"), ("overlay", "transform")]
 )
-def test_dragging_moves_the_row_and_refine_snaps_it_back(window, qtbot, press, name, tool):
+def test_dragging_moves_the_row_at_once_and_refine_snaps_it_back(window, qtbot, press, name, tool):
     image, _ = add_scene(window, scale=(2, 2), translate=(10, 20))
     match_layers(window, image, "template")
     panel, mouse, layer = table(window), Mouse(window, qtbot), window.layers[f"template {name}"]
     center = np.array(image.data_to_world(POSE.center))
     window.scene.camera.center, window.scene.camera.zoom = center, 1.5
     window.layers.selection.active, layer.mode = layer, tool
-    mouse.drag(center, center + 4, np.add(center, (10, -14)))
+
+    def has_followed():
+        assert [number(panel, "row"), number(panel, "col")] == pytest.approx([95, 113], abs=0.6)
+        assert panel.result.history == (0, 0)
+        assert overlay_middle() == pytest.approx(np.add(center, (10, -14)), abs=1.2)
+
+    def overlay_middle():
+        overlay = window.layers["template overlay"]
+        return overlay.data_to_world(np.argwhere(overlay.data[..., 3]).mean(0))
+
+    mouse.drag(center, center + 4, np.add(center, (10, -14)), before_release=has_followed)
     assert [number(panel, "row"), number(panel, "col")] == pytest.approx([95, 113], abs=0.6)
     assert (cell(panel, "by_hand"), cell(panel, "score"), panel.result.history) == ("yes", "", (1, 0))
     assert window.layers["template outline"].features.col.tolist() == pytest.approx([113], abs=0.6)
@@ -99,6 +110,8 @@ def test_the_overlay_is_turned_and_scaled_by_its_handles_and_a_key_blinks_it(win
     handle = np.array([66.5 - 4.8, 120.5])
     mouse.drag(handle, handle - (0, 3), handle - (0, 28.8 * np.tan(np.radians(20))))
     assert number(panel, "rotation") == pytest.approx(20, abs=1.5)
+    panel.views.activated.emit(1)  # as choosing a view by mouse does
+    assert panel.focusWidget() is panel.view
     for focus, visible in ((mouse.canvas, False), (panel.view, True)):
         qtbot.keyClick(focus, "b")
         assert overlay.visible == visible
@@ -158,6 +171,7 @@ def test_landmarks_set_the_pose_and_refine_finishes_it(window, qtbot, press, mon
         assert corner_error(panel.result.matches[0]) < 0.1
         assert "template to click" not in window.layers
         assert len(points.data) == 8
+        assert window.layers.selection.active.name == "template outline"
     else:
         assert news.startswith("The pixels support no better fit")
         assert panel.result.matches[0].pose == by_hand.pose

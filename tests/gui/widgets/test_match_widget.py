@@ -13,7 +13,7 @@ from qtpy.QtCore import Qt, QThreadPool
 from napari_affine_match import Options, Pose, Prior, match_all, match_layers
 from napari_affine_match.api import recipe
 from napari_affine_match.gui import samples
-from napari_affine_match.gui.display import Outcome
+from napari_affine_match.gui.display import Result
 from napari_affine_match.gui.widgets.inspect_widget import InspectWidget
 from napari_affine_match.gui.widgets.match_widget import MatchWidget
 
@@ -99,7 +99,7 @@ def test_layers_arrive_one_at_a_time_and_whole_whatever_happens(viewer, widget, 
     image, _ = add_scene(viewer)
     settings = sys.getswitchinterval(), gc.get_threshold()
     query = widget.query()
-    widget.show_outcome(Outcome.of(query).filled(query.run(), widget.store.view))
+    widget.show_result(Result.of(query).filled(query.run(), widget.store.view))
     assert (len(viewer.layers), widget.run_button.isEnabled()) == (2, False)
     attrgetter(interrupt)(widget)()
     assert press(widget, False).startswith("Found at row 90.0")
@@ -276,7 +276,7 @@ def test_saved_results_say_when_the_image_differs(viewer, widget, press, choose_
     choose_file(tmp_path / "run.json")
     widget.image.value = np.ravel(image)[0]
     assert press(widget, widget.open_button).startswith("Found")
-    assert widget.store.current.outcome.image.has_channels == (how in ("axis", "layers"))
+    assert widget.store.current.image.has_channels == (how in ("axis", "layers"))
     widget.image.value = np.ravel(add("tuesday", 5))[0]
     status = press(widget, widget.open_button)
     assert status.startswith(

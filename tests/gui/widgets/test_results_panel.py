@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_affine_match import Matches, Pose, match_layers
 from napari_affine_match.api import recipe
-from napari_affine_match.gui.display import ResultStore, View
+from napari_affine_match.gui.display import ResultStore, View, summary
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 
 SCORES = [0.95, 0.9, 0.8]
@@ -115,8 +115,8 @@ def test_an_undetermined_parameter_is_marked(viewer, opened):
     panel = opened(ResultsPanel)
     assert column(panel, "rotation") == ["20.00 ± ?"]
     assert column(panel, "row") == ["50.00 ± 0.10"]
-    assert "Ambiguous" in result.summary
-    assert "does not determine: rotation" in result.summary
+    assert "Ambiguous" in summary(result)
+    assert "does not determine: rotation" in summary(result)
 
 
 def test_a_thousand_matches_on_a_huge_image_make_two_small_layers(viewer):

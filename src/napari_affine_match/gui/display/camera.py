@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...model import Array
-from ..inputs import LayerPlane, TemplateSource, set_aside, transform
+from ..inputs import LayerPlane, transform
 from .entry import Entry
 
 _TINY = 48  # screen pixels across: an object too small to judge
@@ -23,15 +23,14 @@ def screen_pixels(viewer: Any, plane: LayerPlane) -> float:
     return float(viewer.scene.camera.zoom * math.sqrt(area))
 
 
-def bring_into_view(viewer: Any, image: LayerPlane, entries: Sequence[Entry], *, center: bool) -> None:
+def bring_into_view(viewer: Any, image: LayerPlane, entries: Sequence[Entry], center: bool = False) -> None:
     """Go to the plane of some matches, and show them whole and, if there is one, large enough to judge.
 
     Without ``center``, a view that does so already is left alone.
     """
     camera, plane = viewer.scene.camera, image.at(entries[0].match.frame)
-    points = _go_to(
-        viewer, plane, np.vstack([entries[0].match.pose.center, *(each.outline for each in entries)])
-    )
+    points = np.vstack([entries[0].match.pose.center, *(each.outline for each in entries)])
+    points = _go_to(viewer, plane, points)
     canvas, size = np.maximum(viewer.canvas.size, 1), np.ptp(points, axis=0)
     if (size * camera.zoom > canvas).any():
         camera.zoom = _FULL * (canvas / size).min()
@@ -56,22 +55,3 @@ def _go_to(viewer: Any, plane: LayerPlane, points: Array) -> Array:
     world[:, -len(plane.index) :] = transform(plane.to_screen, plane.lift(points))
     dims.set_point(list(dims.not_displayed), world[0, list(dims.not_displayed)].tolist())
     return world[:, list(dims.displayed)[-2:]]
-
-
-def uncover(viewer: Any, image: LayerPlane, template: TemplateSource) -> list[str]:
-    """Hide the template's layers where they lie, unaligned, over the searched image. Return their names."""
-    corners = np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * template.plane.shape - 0.5
-    corners = transform(template.plane.matrix_to(image), corners)
-    if (corners.max(0) <= -0.5).any() or (corners.min(0) >= np.subtract(image.shape, 0.5)).any():
-        return []
-    ids = [layer.unique_id for layer in viewer.layers]
-    searched = [viewer.layers[ids.index(each)] for each in image.ids if each in ids]
-    covering = [
-        layer
-        for layer in viewer.layers
-        if searched and layer.visible and layer.unique_id in set(template.plane.ids) - set(image.ids)
-        if ids.index(layer.unique_id) > ids.index(searched[0].unique_id) or searched[0].blending == "additive"
-    ]
-    for layer in covering:
-        set_aside(layer, template)
-    return [layer.name for layer in covering]

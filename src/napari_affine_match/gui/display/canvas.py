@@ -21,21 +21,11 @@ MOST_PIXELS = 1 << 29
 
 
 class Brush(NamedTuple):
-    """How a match is drawn.
+    """How a match is drawn."""
 
-    Attributes
-    ----------
-    paint
-        Takes an entry, and the image's rows and columns as slices. Returns (rows, cols, ...) values.
-    blank
-        One pixel where there is no match, NaN or 0. A patch is see-through where it is blank.
-    finish
-        Turns the values into the layer's data.
-    """
-
-    paint: Callable[[Entry, slice, slice], Array]
-    blank: Array
-    finish: Callable[[Array], Array] = np.asarray
+    paint: Callable[[Entry, slice, slice], Array]  # returns (rows, cols, ...) values for a part of the image
+    blank: Array  # one pixel where there is no match, NaN or 0. A patch is see-through where it is blank
+    finish: Callable[[Array], Array]  # turns the values into the layer's data
 
 
 class Canvas(NamedTuple):

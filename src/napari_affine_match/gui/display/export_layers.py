@@ -8,7 +8,7 @@ makes the layers, back on the main thread.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -16,11 +16,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from napari.layers import Labels, Points, Shapes
+from scipy import ndimage
 
 from ...model import Array, Progress
 from ...results import Match, Matches
 from ...tracking import stabilize
 from ..inputs import (
+    CORNERS,
     LayerPlane,
     Slider,
     all_channels,
@@ -35,7 +37,7 @@ from ..inputs import (
 from .canvas import MOST_PIXELS, Brush, Canvas, drawn_at_once, drawn_lazily, new_layer, pyramid, spans_frames
 from .entry import Entry
 from .marks import Marks
-from .outcome import Outcome
+from .result import Result
 from .template_layers import contrast_limits, room_beside
 
 Plan = Callable[[Progress], list[Callable[[], Any]]]
@@ -43,78 +45,65 @@ Plan = Callable[[Progress], list[Callable[[], Any]]]
 _MOST_AT_ONCE = 1 << 26  # values in a warped layer; a larger one is drawn as it comes into view
 
 
-def by_label(entries: Sequence[Entry]) -> list[list[Entry]]:
+def by_label(entries: Collection[Entry]) -> list[list[Entry]]:
     """Return the entries of each template."""
     labels = dict.fromkeys(entry.match.label for entry in entries)
     return [[entry for entry in entries if entry.match.label == label] for label in labels]
 
 
-def measured(outcome: Outcome, entries: Sequence[Entry]) -> tuple[dict[Entry, Any], Callable[[], Any]]:
+def measured(result: Result, entries: Sequence[Entry]) -> tuple[list[Any], Callable[[], Any]]:
     """Return each object's size and intensities, and what makes a Labels layer with their numbers."""
-    image, many = outcome.image.at(entries[0].match.frame), spans_frames(entries, outcome.image)
+    image, many = result.image.at(entries[0].match.frame), spans_frames(entries, result.image)
     plane = image if many and image.with_channels.frame_axis != image.frame_axis else image.with_channels
-    info = describe(plane)
-    matches = Matches(
-        replace(each.match, searched=info, frame=each.match.frame if many else None) for each in entries
-    )
+    info, frames = describe(plane), image.frames if many else None
+    blank = {"searched": info, "measurements": ()} | ({} if many else {"frame": None})
+    matches = Matches(replace(each.match, **blank) for each in entries)  # type: ignore[arg-type]
     table = matches.measure(as_input(plane, plane.pixels(all_frames=many)), channel_axis=-1)
     table = table.drop(columns=matches.table.columns)
     # In the image's own unit, which the search does not use unless the template has one too.
-    factors = math.prod(info.pixel_size or (1,)) / np.prod(
-        [each.geometry.image_spacing for each in matches], 1
-    )
-    table = table.assign(area=table.area * factors, diameter=table.diameter * np.sqrt(factors))
+    areas = math.prod(info.pixel_size or (1,)) / np.prod([each.geometry.image_spacing for each in matches], 1)
+    table = table.assign(area=table.area * areas, diameter=table.diameter * np.sqrt(areas))
 
     def picture(frame: int, low: Array, shape: Array, step: int) -> Array:
         return matches.labels(tuple(low), tuple(shape), step, frame=frame if many else None)
 
-    frames = image.frames if many else None
     levels = pyramid(picture, np.array([(0, 0), image.shape]), frames, np.zeros((), np.int32))
     if (frames or 1) * math.prod(image.shape) <= _MOST_AT_ONCE:
         levels = [levels[0].compute(scheduler="synchronous")]
     levels = [image.embed(level, all_frames=many) for level in levels]
     canvas = Canvas(levels, image.placement(np.eye(3), all_frames=many))
     features = pd.DataFrame([each.row for each in entries]).assign(**table, index=range(1, len(entries) + 1))
-    make = partial(
-        new_layer, canvas, labels=True, name=f"{outcome.name} labels", features=features, opacity=0.4
-    )
-    return dict(zip(entries, table.to_dict("records"), strict=True)), make
+    style = {"name": f"{result.name} labels", "features": features, "opacity": 0.4}
+    return table.to_dict("records"), lambda: new_layer(canvas, labels=True, **style)
 
 
-def resampled(outcome: Outcome, entries: Sequence[Entry]) -> Plan:
+def resampled(result: Result, entries: Sequence[Entry]) -> Plan:
     """Plan the template on the image's own grid: one layer, or one for each channel that was a layer."""
     label = entries[0].match.label
-    plane = outcome.sources[label].plane if outcome.sources else outcome.image
+    plane = result.sources[label].plane if result.sources else result.image
     mean = all_channels(entries[0].match.template)
-    count, name = mean.shape[2], f"{label or outcome.name} on {outcome.image.name}"
+    count, name = mean.shape[2], f"{label or result.name} on {result.image.name}"
     apart = 1 < count == len(plane.styles)
 
-    def resample(_: Progress) -> list[Callable[[], Any]]:
-        makers: list[Callable[[], Any]] = []
-        for number in range(count) if apart else [None]:
-            canvas, rgb = aligned_template(outcome, entries, number)
-            style: dict[str, Any] = plane.styles[number or 0] | {
-                "name": name if number is None else f"{name} {number}"
-            }
-            if outcome.query is None and not rgb:
-                style["contrast_limits"] = contrast_limits(mean)
-            makers.append(partial(new_layer, canvas, rgb=rgb, **style))
-        return makers
+    def resample(number: int | None) -> Callable[[], Any]:
+        canvas, rgb = aligned_template(result, entries, number)
+        style: Any = plane.styles[number or 0] | {"name": name if number is None else f"{name} {number}"}
+        if result.query is None and not rgb:
+            style["contrast_limits"] = contrast_limits(mean)
+        return partial(new_layer, canvas, rgb=rgb, **style)
 
-    return resample
+    return lambda _: [resample(number) for number in (range(count) if apart else [None])]
 
 
 def aligned_template(
-    outcome: Outcome, entries: Sequence[Entry], channel: int | None = None
+    result: Result, entries: Sequence[Entry], channel: int | None = None
 ) -> tuple[Canvas, bool]:
     """Return the template's own values on the image's grid, in one channel or all, and if they are RGB."""
-    image = outcome.image
-    plane = outcome.sources[entries[0].match.label].plane if outcome.sources else image
+    image = result.image
+    plane = result.sources[entries[0].match.label].plane if result.sources else image
     counts = {all_channels(template).shape[2] for template in {entry.match.template for entry in entries}}
     if len(counts) > 1:
-        raise ValueError(
-            "These templates differ in their channels: use Resample overlay for a layer of each."
-        )
+        raise ValueError("These templates differ in their channels: use Resample overlay for a layer each.")
     count = counts.pop()
     rgb, sliders = plane.rgb and count == 3, []
     if count > 1 and not rgb and channel is None:
@@ -128,15 +117,13 @@ def aligned_template(
     return _on_image(image, entries, values, sliders, 1, partial(_shown, plane if rgb else None)), rgb
 
 
-def warped(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any) -> Plan:
+def warped(viewer: Any, result: Result, entries: Sequence[Entry], layer: Any) -> Plan:
     """Plan a layer that lies on the template, moved onto the objects."""
-    own = [label for label, source in outcome.sources.items() if layer.unique_id in source.plane.ids]
+    own = [label for label, source in result.sources.items() if layer.unique_id in source.plane.ids]
     entries = [entry for entry in entries if entry.match.label in own] or entries
     if len(by_label(entries)) > 1:
-        raise ValueError(
-            "These matches are of several templates: first select some of the one that it lies on."
-        )
-    image, source = outcome.image, outcome.sources.get(entries[0].match.label)
+        raise ValueError("These matches are of several templates: select some of the one that it lies on.")
+    image, source = result.image, result.sources.get(entries[0].match.label)
     name, matches = f"{layer.name} on {image.name}", [entry.match for entry in entries]
     if isinstance(layer, Points | Shapes):
         marks = Marks(viewer, layer, name, matches)
@@ -163,9 +150,9 @@ def warped(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any) 
     return resample
 
 
-def rectified(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: Any = None) -> Plan:
+def rectified(viewer: Any, result: Result, entries: Sequence[Entry], layer: Any = None) -> Plan:
     """Plan objects as the template would show them: those that were searched, or another layer's."""
-    image, matches = outcome.image, [entry.match for entry in entries]
+    image, matches = result.image, [entry.match for entry in entries]
     many = spans_frames(entries, image)
     suffix = f"{matches[0].label or ''} rectified".lstrip()
     place = partial(_stack_place, viewer, image, matches)
@@ -205,10 +192,10 @@ def rectified(viewer: Any, outcome: Outcome, entries: Sequence[Entry], layer: An
     return lambda progress: [resample(plane, progress) for plane in planes]
 
 
-def stabilized(viewer: Any, outcome: Outcome, matches: Matches) -> list[Any]:
+def stabilized(viewer: Any, result: Result, matches: Matches) -> list[Any]:
     """Return the searched layers, held still on the tracked object. Frames are computed when shown."""
     layers: list[Any] = []
-    for plane in _searched(viewer, replace(outcome.image, projection=None)):
+    for plane in _searched(viewer, replace(result.image, projection=None)):
         sliders = plane.sliders(but=plane.frame_axis)
         stacks = [
             stabilize(plane.moved(each).pixels(all_frames=True), matches, plane.frame, channel_axis=-1)
@@ -274,27 +261,21 @@ def _check_size(*sizes: int) -> None:
 
 def _on_grid(plane: LayerPlane, matrix: Array, shape: tuple[int, int], order: int) -> Array:
     """Return a copy of a plane on another grid, given the map from its pixels to that grid's."""
-    from scipy import ndimage
-
     back = np.linalg.inv(matrix)
-    corners = transform(back, np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * np.subtract(shape, 1))
-    low, high = np.clip(
-        [np.floor(corners.min(0) + 1e-6), np.ceil(corners.max(0) - 1e-6) + 1], 0, plane.shape
-    ).astype(int)
+    corners = transform(back, CORNERS * np.subtract(shape, 1))
+    low = np.clip(np.floor(corners.min(0) + 1e-6), 0, plane.shape).astype(int)
+    high = np.clip(np.ceil(corners.max(0) - 1e-6) + 1, 0, plane.shape).astype(int)
     if (high <= low).any():
         raise ValueError(
-            f"{plane.name!r} lies elsewhere in the viewer: move it onto the layer that it belongs to."
+            f"{plane.name!r} lies elsewhere in the viewer: move it onto the layer it belongs to."
         )
     pixels = np.array(crop(plane.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
     back = translation(-low) @ back
     if pixels.shape[:2] == tuple(shape) and np.allclose(back, np.eye(3), atol=1e-6):
         return pixels
-    planes = [
-        ndimage.affine_transform(
-            part, back, output_shape=shape, order=min(order, 1), cval=np.nan if order else 0
-        )
-        for part in np.moveaxis(np.atleast_3d(pixels.astype(np.float32) if order else pixels), 2, 0)
-    ]
+    parts = np.moveaxis(np.atleast_3d(pixels.astype(np.float32) if order else pixels), 2, 0)
+    how = {"order": 1, "cval": np.nan} if order else {"order": 0}
+    planes = [ndimage.affine_transform(part, back, output_shape=shape, **how) for part in parts]
     return np.stack(planes, -1) if pixels.ndim == 3 else planes[0]
 
 
@@ -314,20 +295,14 @@ def _on_image(
     @lru_cache(maxsize=4)  # neighboring tiles share an object
     def patch(entry: Entry, number: int) -> Array:
         part, origin = entry.match.warp_region(values(entry, places[number]), order=order, channel_axis=-1)
-        before = origin - entry.box[0]
-        room = [
-            *zip(before, entry.box[1] - origin - part.shape[:2], strict=True),
-            *[(0, 0)] * (part.ndim - 2),
-        ]
-        return np.pad(part, room, constant_values=np.nan if order else 0)
+        room = np.column_stack([origin - entry.box[0], entry.box[1] - origin - part.shape[:2]]).tolist()
+        return np.pad(part, room + [(0, 0)] * (part.ndim - 2), constant_values=np.nan if order else 0)
 
     def paint(number: int, entry: Entry, rows: slice, cols: slice) -> Array:
         if at_once:
             progress(number / len(places))
-        (top, left), step = entry.box[0], rows.step
-        return patch(entry, number)[
-            rows.start - top : rows.stop - top : step, cols.start - left : cols.stop - left : step
-        ]
+        (top, left), step, whole = entry.box[0], rows.step, patch(entry, number)
+        return whole[rows.start - top : rows.stop - top : step, cols.start - left : cols.stop - left : step]
 
     first = patch(entries[0], 0)
     blank = np.full(first.shape[2:], np.nan if order else 0, first.dtype)

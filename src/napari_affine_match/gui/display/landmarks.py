@@ -11,9 +11,9 @@ from psygnal import Signal
 
 from ...model import Array
 from ...results import Match
-from ..inputs import MADE_HERE, placed, transform, translation
-from .camera import fill_view, uncover
-from .result import Result
+from ..inputs import MADE_HERE, placed, transform, translation, uncover
+from .camera import fill_view
+from .result_layers import ResultLayers
 
 _GAP = 0.05  # between the picture and the image, as a share of the image's width
 _SHARE = 0.8  # of the image's size that the picture is given
@@ -27,25 +27,17 @@ _POINTS = {
 
 
 class Landmarks:
-    """Sets one match of a result from the pairs of points that the user clicks, moves and deletes.
+    """Sets one match of a result from the pairs of points that the user clicks, moves and deletes."""
 
-    Attributes
-    ----------
-    number
-        The match that is set: the selected or only one, or else a new one.
-    changed
-        Emitted with what to tell the user.
-    """
+    changed = Signal(str)  # with what to tell the user
 
-    changed = Signal(str)
-
-    def __init__(self, result: Result) -> None:
-        self.result, outcome = result, result.outcome
-        chosen = result.selected or (result.shown if len(outcome.labels) == 1 else [])
-        self.number = chosen[0] if len(chosen) == 1 else None
-        like = outcome.example() if self.number is None else outcome.entries[self.number].match
-        frame = outcome.image.on_screen(result.viewer).frame if self.number is None else like.frame
-        self._like, self._plane = replace(like, frame=frame), outcome.image.at(frame)
+    def __init__(self, layers: ResultLayers) -> None:
+        self._layers, self._viewer, self.result = layers, layers.viewer, (result := layers.result)
+        chosen = result.selected or (list(result.shown) if len(result.labels) == 1 else [])
+        self.number = chosen[0] if len(chosen) == 1 else None  # of the match that is set; None for a new one
+        like = result.example() if self.number is None else result.entries[self.number].match
+        frame = result.image.on_screen(self._viewer).frame if self.number is None else like.frame
+        self._like, self._plane = replace(like, frame=frame), result.image.at(frame)
         size = np.diagonal(like.geometry.pixel_ratio) * like.geometry.template_shape
         size = size * _SHARE * (self._plane.shape / size).min()
         self._corners = np.array([(0, -size[1]), (size[0], 0)]) - (0, _GAP * self._plane.shape[1])
@@ -53,15 +45,15 @@ class Landmarks:
         self._count, self._history = 0, (-1, -1)
         self._used: list[Any] = []
         self.picture = Image(
-            self._plane.embed(outcome.overlay.in_own_colors(like)),
+            self._plane.embed(result.overlay.in_own_colors(like)),
             rgb=True,
-            name=f"{like.label or outcome.name} to click",
+            name=f"{like.label or result.name} to click",
             metadata={MADE_HERE: "landmarks"},
             **self._plane.placement(self._to_plane),
         )
         self.points = Points(
             ndim=len(self._plane.index),
-            name=f"{like.label or outcome.name} landmarks",
+            name=f"{like.label or result.name} landmarks",
             features={"pair": np.zeros(0, int)},
             size=min(self._plane.shape) / 60,
             metadata={MADE_HERE: "landmarks"},
@@ -73,9 +65,9 @@ class Landmarks:
 
     def start(self) -> None:
         """Show both pictures, ready to be clicked."""
-        viewer = self.result.viewer
-        for source in self.result.outcome.sources.values():
-            uncover(viewer, self._plane, source)
+        viewer, camera = self._viewer, self._viewer.scene.camera
+        self._camera = camera.center, camera.zoom
+        uncover(viewer, self._plane, self.result.sources.values())
         for layer in (self.picture, self.points):
             layer.visible = True
             if layer not in viewer.layers:
@@ -85,14 +77,16 @@ class Landmarks:
         self.changed.emit(self._advice())
 
     def stop(self) -> None:
-        """Take the picture away. Any points stay, hidden."""
-        layers, self.points.visible = self.result.viewer.layers, False
+        """Take the picture away, and go back to the earlier view. Any points stay, hidden."""
+        layers, self.points.visible = self._viewer.layers, False
         for layer in [self.picture] if len(self.points.data) else [self.picture, self.points]:
             if layer in layers:
                 layers.remove(layer)
+        self._viewer.scene.camera.center, self._viewer.scene.camera.zoom = self._camera
+        self._layers.to_front()
 
     def _to_front(self, mode: str) -> None:
-        layers = self.result.viewer.layers
+        layers = self._viewer.layers
         layers.move(layers.index(self.points), len(layers))
         layers.selection.active, self.points.mode = self.points, mode
 
@@ -125,9 +119,9 @@ class Landmarks:
             self.changed.emit(self._advice())
 
     def _set(self, found: Match) -> None:
-        result, camera = self.result, self.result.viewer.scene.camera
+        result, camera = self.result, self._viewer.scene.camera
         if self.number is None:
-            self.number = len(result.outcome.entries)
+            self.number = len(result.entries)
         view, mode = (camera.center, camera.zoom), self.points.mode
         result.put({self.number: found}, amend=self._history == result.history)
         result.select([self.number])

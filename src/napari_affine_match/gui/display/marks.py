@@ -22,6 +22,9 @@ from ..inputs import (
 )
 
 _SIDE_POINTS = 16  # along each side of a simple shape, so that a deformation can bend it
+_OPEN = ("line", "path")
+_POINT_LOOKS: tuple[str, ...] = ("size", "symbol", "face_color", "border_color")
+_SHAPE_LOOKS = ("edge_width", "edge_color", "face_color")
 
 
 class Marks:
@@ -39,23 +42,16 @@ class Marks:
         self._name, self._features = name, layer.features.copy()
         self._is_points = isinstance(layer, Points)
         if self._is_points:
-            parts = list(np.array(layer.data, float)[:, None])
-            self._looks = {
-                key: np.array(getattr(layer, key)) for key in ("size", "symbol", "face_color", "border_color")
-            }
+            parts, looks = list(np.array(layer.data, float)[:, None]), _POINT_LOOKS
         else:
-            kinds = ["path" if kind in ("line", "path") else "polygon" for kind in layer.shape_type]
-            parts = [
-                polygon_of(np.array(each, float), kind)
-                for each, kind in zip(layer.data, layer.shape_type, strict=True)
-            ]
-            parts = [
-                _subdivided(part, kind) if bent else part for part, kind in zip(parts, kinds, strict=True)
-            ]
-            self._looks = {
-                key: np.array(getattr(layer, key)) for key in ("edge_width", "edge_color", "face_color")
-            }
-            self._looks["shape_type"] = np.array(kinds)
+            shapes = zip(layer.data, layer.shape_type, strict=True)
+            parts, looks = (
+                [_points_of(np.array(each, float), kind, bent) for each, kind in shapes],
+                _SHAPE_LOOKS,
+            )
+        self._looks = {key: np.array(getattr(layer, key)) for key in looks}
+        if not self._is_points:
+            self._looks["shape_type"] = np.where(np.isin(layer.shape_type, _OPEN), "path", "polygon")
         self._vertices = np.vstack(parts)
         to_world, shown = data_to_world(layer), displayed_axes(viewer, layer)
         self._sliders = [
@@ -134,14 +130,13 @@ class Marks:
         return partial(make, name=self._name, features=features, metadata=metadata, **looks, **place)
 
 
-def _subdivided(points: Array, kind: str) -> Array:
-    if len(points) > _SIDE_POINTS:
+def _points_of(vertices: Array, kind: str, bent: bool) -> Array:
+    points = polygon_of(vertices, kind)
+    if not bent or len(points) > _SIDE_POINTS:
         return points
-    ends = np.vstack([points, points[:1]]) if kind == "polygon" else points
-    inner = np.linspace(ends[:-1], ends[1:], _SIDE_POINTS, endpoint=False, axis=1).reshape(
-        -1, points.shape[1]
-    )
-    return inner if kind == "polygon" else np.vstack([inner, points[-1:]])
+    ends = points if kind in _OPEN else np.vstack([points, points[:1]])
+    inner = np.concatenate(np.linspace(ends[:-1], ends[1:], _SIDE_POINTS, endpoint=False, axis=1))
+    return np.vstack([inner, points[-1:]]) if kind in _OPEN else inner
 
 
 def _from_end(plane: LayerPlane, axis: int | None) -> int | None:

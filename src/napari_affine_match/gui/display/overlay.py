@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from ...model import Array, Template
 from ...results import Match, Matches
@@ -18,17 +19,19 @@ from .entry import Entry
 from .template_layers import contrast_limits
 
 VIEWS = {
-    "magenta and green": "A good fit is grey, a misfit colored.",
+    "magenta and green": "A misfit shows as green and magenta fringes.",
     "own colors": "The template, as its layer shows it.",
     "checkerboard": "Lines should cross the squares unbroken.",
     "swipe": "Lines should cross the seam unbroken.",
-    "edges": "These should lie on the image's edges.",
+    "edges": "The template's edges should lie on the image's.",
 }
 """The ways to draw the overlay, and how to read each."""
 
 _COMPOSITE, _OWN = "magenta and green", "own colors"
-_IN_OWN_COLORS = (_OWN, "checkerboard", "swipe")
+_IN_PART = ("checkerboard", "swipe")
+_IN_OWN_COLORS = (_OWN, *_IN_PART)
 _MOST_AT_ONCE = 2560**2  # pixels; a larger overlay is drawn as it comes into view
+_MOST_KEPT = 4 * _MOST_AT_ONCE  # pixels in the patches that are kept, to draw the overlay again quickly
 _SQUARES = 6  # of the checkerboard, across an object
 _TONE_SAMPLES = 96  # pixels a side from which the image's tones are matched to the template's
 _TONES = np.linspace(0.005, 0.995, 17)  # the quantiles that are matched
@@ -57,13 +60,14 @@ class Overlay:
 
     def __init__(self, image: LayerPlane, templates: Mapping[Any, LayerPlane]) -> None:
         self._image, self._templates = image, templates
-        self._patches: weakref.WeakKeyDictionary[Entry, dict[str, Array]] = weakref.WeakKeyDictionary()
+        self._patches: weakref.WeakKeyDictionary[Entry, dict[Any, Array]] = weakref.WeakKeyDictionary()
         self._tones: weakref.WeakKeyDictionary[Entry, Any] = weakref.WeakKeyDictionary()
         self._pictures: dict[tuple[Template, bool], Template] = {}
 
     def canvas(self, entries: Sequence[Entry], shown: Sequence[Entry], view: View) -> Canvas:
         """Draw ``shown``, the first on top, on a canvas that has room for all ``entries``."""
-        plane, brush = self._image, Brush(partial(self._paint, view), np.zeros((), np.uint32), _unpacked)
+        plane, paint = self._image, partial(self._paint, view, _MOST_KEPT / len(entries))
+        brush = Brush(paint, np.zeros((), np.uint32), _unpacked)
         if spans_frames(entries, plane):
             levels = drawn_lazily(brush, shown, np.array([(0, 0), plane.shape]), plane.frames)
             placement = plane.placement(np.eye(3), all_frames=True)
@@ -71,13 +75,18 @@ class Overlay:
         plane = plane.at(entries[0].match.frame)
         if len(shown) == 1 and view.kind in _IN_OWN_COLORS and _is_affine(shown[0].match, plane):
             return self._at_own_resolution(shown[0], view)
-        boxes = np.array([entry.box for entry in entries])
+        boxes = np.array([entry.box for entry in {*entries, *shown}])
         box = np.array([boxes[:, 0].min(0), np.maximum(boxes[:, 1].max(0), boxes[:, 0].min(0) + 1)])
         if max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4) > _MOST_AT_ONCE:
             levels = drawn_lazily(brush, shown, box, None)
         else:
             levels = [drawn_at_once(brush, shown, box, None)]
         return Canvas([plane.embed(level) for level in levels], plane.placement(translation(box[0])))
+
+    def prepare(self, entries: Sequence[Entry], shown: Sequence[Entry], view: View) -> None:
+        """Draw the patches that napari will ask for first: those of the coarsest level."""
+        if not spans_frames(entries, self._image):
+            np.asarray(self.canvas(entries, shown, view).levels[-1])
 
     def in_own_colors(self, found: Match) -> Array:
         """Return a match's template as RGBA, on its own grid."""
@@ -91,17 +100,19 @@ class Overlay:
         pixels = _packed(self._picture(found, colored=True).mean) * _uncovered(entry, view, *points)
         return Canvas([_unpacked(pixels)], self._image.placement(found.matrix))
 
-    def _paint(self, view: View, entry: Entry, rows: slice, cols: slice) -> Array:
+    def _paint(self, view: View, room: float, entry: Entry, rows: slice, cols: slice) -> Array:
+        """Return an entry's patch, and keep it if it has no more than ``room`` pixels."""
         kind = "template" if view.dragged and view.kind == _COMPOSITE else view.kind
         kind = _OWN if kind in _IN_OWN_COLORS else kind
-        if rows.step == 1 and [[rows.start, cols.start], [rows.stop, cols.stop]] == entry.box.tolist():
-            patch = self._patches.get(entry, {}).get(kind)
-            patch = self._patch(kind, entry, rows, cols) if patch is None else patch
-            if self._image.frames == 1 or entry.match.frame == self._image.frame:  # a movie's would pile up
-                self._patches[entry] = {kind: patch}
-        else:
+        known = self._patches.setdefault(entry, {})
+        key = kind, rows.start, rows.stop, cols.start, cols.stop, rows.step
+        if (patch := known.get(key)) is None:
             patch = self._patch(kind, entry, rows, cols)
-        return patch * _uncovered(entry, view, *np.ogrid[rows, cols])
+            if patch.size + sum(each.size for each in list(known.values())) > room:
+                known.clear()
+            if patch.size <= room:
+                known[key] = patch
+        return patch * _uncovered(entry, view, *np.ogrid[rows, cols]) if view.kind in _IN_PART else patch
 
     def _patch(self, kind: str, entry: Entry, rows: slice, cols: slice) -> Array:
         template = self._warped(entry, rows, cols, colored=kind == _OWN)
@@ -153,13 +164,9 @@ class Overlay:
 
     def _picture(self, found: Match, *, colored: bool) -> Template:
         """Return a template from 0 to 1: in grey, or in its own colors."""
-        template = found.template
+        template, source = found.template, self._templates.get(found.label)
         if (template, colored) not in self._pictures:
-            values = (
-                self._colored(template, self._templates.get(found.label))
-                if colored
-                else _stretched(grey(template))
-            )
+            values = self._colored(template, source) if colored else _stretched(grey(template))
             self._pictures[template, colored] = Template(values, template.mask)
         return self._pictures[template, colored]
 
@@ -207,7 +214,6 @@ def _uncovered(entry: Entry, view: View, rows: Array, cols: Array) -> Any:
 
 def _edges(template: Array) -> Array:
     """Return the strongest edges as bright lines in a dark halo, which show on any ground."""
-    from scipy import ndimage
     from skimage.feature import canny
 
     known = np.isfinite(template)

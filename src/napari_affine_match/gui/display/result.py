@@ -1,10 +1,12 @@
-"""One search's matches in the viewer: which are shown and selected, and the layers that show them."""
+"""What a search or a file gave: which matches are shown and selected, and the user's edits of them."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,176 +14,136 @@ from psygnal import Signal
 
 from ...model import Array
 from ...results import Match, Matches
-from ..inputs import Drawn, TemplateSource, box_round, in_world, lesson, moved
-from .camera import bring_into_view, uncover
+from ..inputs import LayerPlane, Query, in_world, moved, place_saved
 from .entry import Entry
-from .outcome import Outcome
-from .overlay import View
-from .result_layers import ResultLayers
-from .status import summary
+from .overlay import Overlay, View
 
 _Edit = Mapping[int, Entry | None]  # the new entry for each number, or None to delete it
 
 
 class Result:
-    """An outcome on show. Matches are known by their number, which is their place in ``outcome.entries``.
-
-    Attributes
-    ----------
-    shown
-        The numbers of the matches that pass ``min_score`` and are not deleted.
-    selected
-        The numbers of the selected matches.
-    """
+    """Candidates, each known by its number, which is its place in ``entries``. A worker may make one."""
 
     changed = Signal()
     selection_changed = Signal()
+    dragged = Signal(object)  # with a function from a number to its entry, as it is while the mouse is down
 
-    def __init__(self, viewer: Any, outcome: Outcome, view: View, replaces: Result | None = None) -> None:
-        self.outcome, self._view = outcome, view
-        self.layers = (
-            ResultLayers(viewer, outcome) if replaces is None else replaces.release().for_outcome(outcome)
-        )
-        self.min_score: float | None = None
-        self.shown: list[int] = []
+    def __init__(self, image: LayerPlane, name: str, key: tuple[Any, ...], query: Query | None) -> None:
+        self.image, self.name, self.key, self.query = image, name, key, query  # a file has no query
+        self.sources = {} if query is None else query.templates
+        self.overlay = Overlay(image, {label: source.plane for label, source in self.sources.items()})
+        self.entries: list[Entry] = []
+        self.shown: dict[int, Entry] = {}  # those that pass ``min_score`` and are not deleted, by frame
         self.selected: list[int] = []
-        self._measured: dict[Entry, dict[str, float]] = {}
-        self._deleted: set[int] = set()
+        self.deleted: set[int] = set()
+        self.min_score: float | None = None
+        self.default_score = 1.0  # at which exactly the probable matches are shown
+        self.failures: dict[int, str] = {}
+        self.left_out = 0
+        self.complete = False  # as a track is not, while it grows or once it is cancelled
+        self.warning = ""  # which the status line says first
+        self.news: list[str] = []  # which it says last
         self._undo: list[_Edit] = []
         self._redo: list[_Edit] = []
-        for signal, slot in self._connections():
-            signal.connect(slot)
-        self._draw()
+
+    @classmethod
+    def of(cls, query: Query) -> Result:
+        """Return the result of a search that has found nothing yet."""
+        return cls(query.image, query.name, query.key, query)
+
+    @classmethod
+    def of_file(cls, path: Path, matches: Matches, planes: list[LayerPlane], view: View) -> Result:
+        """Return saved matches, on one of a layer's ``readings``."""
+        image, matches, warning = place_saved(matches, planes)
+        result = cls(image, path.stem.removesuffix(".ome"), (planes[0].ids[0], path), None)
+        result.warning = warning
+        return result.filled(matches, view)
+
+    def entry(self, found: Match) -> Entry:
+        """Return a match's entry, with its row and outline computed."""
+        entry = Entry(found, self.query is None or self.query.accepts(found))
+        _ = entry.row, entry.outline
+        return entry
+
+    def filled(self, matches: Matches, view: View) -> Result:
+        """Take in all the matches, and do the slow part of drawing them."""
+        self.failures, self.left_out, self.complete = matches.failures, matches.left_out, True
+        self.extend(map(self.entry, matches))
+        if self.shown and not self.is_drift:
+            self.overlay.prepare(self.entries, list(self.shown.values()), view)
+        return self
 
     @property
-    def viewer(self) -> Any:
-        """The viewer that shows this result."""
-        return self.layers.viewer
+    def labels(self) -> list[str | None]:
+        """The labels that were sought, in order."""
+        return list(dict.fromkeys([*self.sources, *(entry.match.label for entry in self.entries)]))
 
     @property
-    def entries(self) -> list[Entry]:
-        """The entries on show."""
-        return [self.outcome.entries[number] for number in self.shown]
+    def is_drift(self) -> bool:
+        """Whether its template is a whole frame, which an overlay would only hide."""
+        return any(entry.match.find == "drift" for entry in self.entries[:1])
 
     @property
-    def chosen(self) -> list[Entry]:
+    def found_any(self) -> bool:
+        """Whether any candidate counts as a match."""
+        return any(entry.accepted for entry in self.entries)
+
+    @property
+    def chosen(self) -> dict[int, Entry]:
         """The selected entries, or all on show if none is selected."""
-        return [self.outcome.entries[number] for number in self.selected] or self.entries
+        return {number: self.entries[number] for number in self.selected} or self.shown
+
+    @property
+    def hidden(self) -> list[Entry]:
+        """The entries that are neither on show nor deleted."""
+        return [each for n, each in enumerate(self.entries) if n not in self.shown and n not in self.deleted]
 
     @property
     def matches(self) -> Matches:
         """The matches on show."""
-        like = next((entry.match for entry in self.outcome.entries), None)
-        return Matches(
-            (entry.match for entry in self.entries),
-            self.outcome.failures,
-            like=like,
-            left_out=self.outcome.left_out,
-        )
-
-    @property
-    def summary(self) -> str:
-        """What the status line says of this result."""
-        shown = set(self.shown)
-        hidden = [entry for number, entry in self._remaining() if number not in shown]
-        return summary(self.outcome, self.entries, hidden)
-
-    @property
-    def default_score(self) -> float:
-        """The score at which exactly the probable matches are shown."""
-        found = (entry.match for entry in self.outcome.entries if entry.accepted)
-        return min((each.score for each in found if not each.by_hand), default=1.0)
-
-    @property
-    def best_doubtful(self) -> Entry | None:
-        """The most probable candidate, if nothing is on show."""
-        entries = [] if self.shown else [entry for _, entry in self._remaining() if not entry.accepted]
-        return max(entries, key=lambda entry: entry.match.probability, default=None)
-
-    @property
-    def touched(self) -> bool:
-        """Whether it holds any work of the user's, down to a cut on the score."""
-        filtered = self.min_score is not None and self.outcome.found_any
-        return bool(self._undo or self._redo or filtered or self.layers.touched)
-
-    @property
-    def added_cells(self) -> dict[int, dict[Any, Any]]:
-        """For each match on show, what was measured and what the user has put in ``features``."""
-        own = {} if self.layers.outlines is None else self.layers.outlines.annotations
-        entries = self.outcome.entries
-        return {
-            number: self._measured.get(entries[number], {}) | own.get(number, {}) for number in self.shown
-        }
-
-    def lessons(self) -> dict[Any, list[tuple[TemplateSource, bool]]]:
-        """Return, by label, the objects that the user has added or deleted, here and in the runs before."""
-        outcome, image = self.outcome, self.outcome.image
-        lessons = {label: list(source.lessons) for label, source in outcome.sources.items()}
-        for number, entry in enumerate(outcome.entries):
-            found, deleted = entry.match, number in self._deleted
-            if found.by_hand != deleted:
-                new = lesson(image, found.frame, box_round(found))
-                earlier = [each for each in lessons[found.label] if not _is_at(each[0], found)]
-                lessons[found.label] = [*earlier, (new, found.by_hand)]
-        if None in lessons and self.layers.outlines is not None:  # among classes, a drawing has no label
-            lessons[None] += [(lesson(image, *drawing), True) for drawing in self.layers.outlines.drawings]
-        return lessons
-
-    def set_measured(self, measured: Mapping[Entry, dict[str, float]]) -> None:
-        """Add columns to the rows of some entries. A match that is moved afterwards has none."""
-        _ = self.added_cells  # read first, so that a changed value is not taken for the user's
-        self._measured.update(measured)
-        for entry, cells in measured.items():
-            entry.row.update(cells)
-        self._redraw()
+        shown, like = ([entry.match for entry in each] for each in (self.shown.values(), self.entries[:1]))
+        return Matches(shown, self.failures, like=next(iter(like), None), left_out=self.left_out)
 
     @property
     def history(self) -> tuple[int, int]:
         """How many edits can be undone, and how many redone."""
         return len(self._undo), len(self._redo)
 
-    def appearing(self) -> Iterator[None]:
-        """Add the new layers, pausing before each, and make them what the user sees."""
-        while self.layers.waiting:
-            yield
-            self.layers.add_next()
-        if self.shown:
-            self._reveal()
+    def example(self) -> Match:
+        """Return a match to make another from: of the first template that was not found, if there is one."""
+        found = {entry.match.label for entry in self.entries if entry.accepted}
+        if self.query is not None and (missing := [label for label in self.sources if label not in found]):
+            return self.query.blank(missing[0])
+        if not self.entries:
+            raise ValueError("That file holds no match, and so no template.")
+        return self.entries[0].match
 
-    def _reveal(self) -> None:
-        outcome = self.outcome
-        self.layers.to_front()
-        hidden = [
-            name for each in outcome.sources.values() for name in uncover(self.viewer, outcome.image, each)
-        ]
-        if hidden:
-            which = repr(hidden[0]) if len(hidden) == 1 else f"{len(hidden)} template layers"
-            outcome.news.append(f"Hid {which}, which lay over the image.")
-        frames = {entry.match.frame for entry in self.entries}
-        frame = (
-            outcome.image.frame
-            if len(frames) > 1 and outcome.image.frame in frames
-            else self.entries[0].match.frame
+    def repeats(self, other: Result) -> bool:
+        """Tell whether another result is of the same job and, pixel for pixel, the same templates."""
+        ours, theirs = (
+            {e.match.label: e.match.template.mean for e in each.entries} for each in (self, other)
         )
-        here = [entry for entry in self.entries if entry.match.frame == frame]
-        bring_into_view(self.viewer, outcome.image, here, center=False)
+        same = [np.array_equal(ours[label], theirs[label], equal_nan=True) for label in ours.keys() & theirs]
+        return self.key == other.key and bool(same) and all(same)
 
-    def set_view(self, view: View) -> None:
-        """Draw the overlay in another way."""
-        if view != self._view:
-            self._view = view
-            self.layers.draw_overlay(view)
+    def extend(self, entries: Iterable[Entry]) -> None:
+        """Add what the search has found."""
+        self.entries.extend(entries)
+        found = (entry.match for entry in self.entries if entry.accepted)
+        self.default_score = min((each.score for each in found if not each.by_hand), default=1.0)
+        self._update()
 
     def filter(self, min_score: float | None) -> None:
         """Show what scores at least this. Below ``default_score``, that takes in doubtful candidates."""
         self.min_score = min_score
         if self._passing() != self.shown:
-            self._redraw()
+            self._update()
 
-    def extend(self, entries: Iterable[Entry]) -> None:
-        """Add matches, as tracking finds them."""
-        self.outcome.entries.extend(entries)
-        self._redraw()
+    def select(self, numbers: Iterable[int]) -> None:
+        """Select these matches and no others."""
+        if (numbers := sorted(numbers)) != self.selected:
+            self.selected = numbers
+            self.selection_changed.emit()
 
     def delete(self, numbers: Iterable[int]) -> None:
         """Drop matches."""
@@ -189,115 +151,67 @@ class Result:
 
     def put(self, matches: Mapping[int, Match], *, amend: bool = False) -> None:
         """Replace matches, or add one under the next free number. With ``amend``, join the last edit."""
-        image = self.outcome.image
-        self._edit(
-            {
-                number: Entry(in_world(replace(found, measurements=()), image))
-                for number, found in matches.items()
-            },
-            amend=amend,
-        )
+        self._edit({number: self._by_user(found) for number, found in matches.items()}, amend=amend)
+
+    def drag(self, matrices: Mapping[int, Array]) -> None:
+        """Show what ``move`` would do. Only the entries that are looked at are computed."""
+        self.dragged.emit(cache(partial(self._moved, matrices)))
+
+    def move(self, matrices: Mapping[int, Array]) -> None:
+        """Move matches, each by a 3 x 3 map of the image's pixels."""
+        self._edit({number: self._moved(matrices, number) for number in matrices})
 
     def undo(self) -> None:
         """Take back the last deletion, addition or move."""
         if self._undo:
-            self._redo.append(self._apply(self._undo.pop()))
-            self._redraw()
+            self._apply(self._undo.pop(), self._redo)
 
     def redo(self) -> None:
         """Make the last undone edit again."""
         if self._redo:
-            self._undo.append(self._apply(self._redo.pop()))
-            self._redraw()
+            self._apply(self._redo.pop(), self._undo)
 
-    def select(self, numbers: Sequence[int]) -> None:
-        """Select matches, in the outlines too."""
-        if sorted(numbers) != self.selected:
-            self.selected = sorted(numbers)
-            self._mark_selection()
-            self.selection_changed.emit()
+    def _by_user(self, found: Match) -> Entry:
+        return Entry(in_world(replace(found, measurements=()), self.image))
 
-    def look_at(self, number: int) -> None:
-        """Center the view on a match, on its plane, at a size at which it can be judged."""
-        bring_into_view(self.viewer, self.outcome.image, [self.outcome.entries[number]], center=True)
-
-    def release(self) -> ResultLayers:
-        """Stop following the layers, and give them up."""
-        for signal, slot in self._connections():
-            signal.disconnect(slot)
-        return self.layers
-
-    def _connections(self) -> list[tuple[Any, Callable[..., None]]]:
-        layers = self.layers
-        return [
-            (layers.picked, self.select),
-            (layers.deleted, self.delete),
-            (layers.moved, self._moved),
-            (layers.undone, self.undo),
-            (layers.redone, self.redo),
-        ]
+    def _moved(self, matrices: Mapping[int, Array], number: int) -> Entry:
+        entry = self.entries[number]
+        try:
+            return self._by_user(moved(entry.match, matrices[number])) if number in matrices else entry
+        except ValueError:  # squashed flat, so it is drawn again where it was
+            return replace(entry)
 
     def _edit(self, edit: _Edit, *, amend: bool = False) -> None:
         if edit:
-            self._undo.append({**self._apply(edit), **(self._undo.pop() if amend and self._undo else {})})
             self._redo.clear()
-            self.outcome.news.clear()
-            self._redraw()
+            self.news.clear()
+            self._apply(edit, self._undo, self._undo.pop() if amend and self._undo else {})
 
-    def _apply(self, edit: _Edit) -> _Edit:
-        """Make an edit, and return the one that takes it back."""
-        entries = self.outcome.entries
-        back = {n: None if n in self._deleted or n >= len(entries) else entries[n] for n in edit}
+    def _apply(self, edit: _Edit, history: list[_Edit], joined: _Edit | None = None) -> None:
+        """Make an edit, and add to a history the one that takes it back."""
+        entries = self.entries
+        back = {n: None if n in self.deleted or n >= len(entries) else entries[n] for n in edit}
+        history.append({**back, **(joined or {})})
         for number, entry in edit.items():
             if entry is None:
-                self._deleted.add(number)
+                self.deleted.add(number)
             else:
-                self._deleted.discard(number)
+                self.deleted.discard(number)
                 entries[number : number + 1] = [entry]
-        return back
+        self._update()
 
-    def _moved(self, matrices: Mapping[int, Array]) -> None:
-        entries = self.outcome.entries
-        try:
-            self.put({number: moved(entries[number].match, matrix) for number, matrix in matrices.items()})
-        except ValueError:  # squashed flat, so it goes back
-            self._edit({number: replace(entries[number]) for number in matrices})
-
-    def _remaining(self) -> Iterator[tuple[int, Entry]]:
-        return ((n, entry) for n, entry in enumerate(self.outcome.entries) if n not in self._deleted)
-
-    def _passing(self) -> list[int]:
+    def _passing(self) -> dict[int, Entry]:
         cut = -math.inf if self.min_score is None else self.min_score
-        doubtful = self.min_score is not None and self.min_score < self.default_score
+        doubtful = -math.inf < cut < self.default_score
         passing = [
-            (entry.match.frame or 0, number)
-            for number, entry in self._remaining()
+            (number, entry)
+            for number, entry in enumerate(self.entries)
+            if number not in self.deleted
             if entry.match.by_hand or (entry.match.score >= cut and (entry.accepted or doubtful))
         ]
-        return [number for _, number in sorted(passing)]
+        return dict(sorted(passing, key=lambda pair: pair[1].match.frame or 0))
 
-    def _redraw(self) -> None:
-        adding = self.layers.waiting  # someone is adding them, one at a time
-        self._draw()
-        if self.layers.waiting and not adding:
-            for _ in self.appearing():
-                pass
-
-    def _draw(self) -> None:
+    def _update(self) -> None:
         self.shown = self._passing()
-        self.selected = sorted(set(self.selected) & set(self.shown))
-        self.layers.draw(dict(zip(self.shown, self.entries, strict=True)), self.matches, self._view)
-        self._mark_selection()
+        self.selected = [number for number in self.selected if number in self.shown]
         self.changed.emit()
-
-    def _mark_selection(self) -> None:
-        if self.layers.outlines is not None:
-            self.layers.outlines.mark(set(self.selected))
-
-
-def _is_at(source: TemplateSource, found: Match) -> bool:
-    """Tell whether an earlier lesson is of a match's object."""
-    assert isinstance(source.drawn, Drawn)
-    points = source.drawn.polygons[0][:, source.plane.axes]
-    near = np.abs(points.mean(0) - found.pose.center) < np.ptp(points, axis=0) / 4
-    return source.plane.frame == found.frame and bool(near.all())

@@ -3,16 +3,10 @@
 from .areas import Drawn, is_area, polygon_of
 from .calibration import Calibration, by_size
 from .corrections import clicked, moved, placed, refined
-from .examples import (
-    Examples,
-    box_round,
-    examples_of_layer,
-    examples_of_matches,
-    examples_of_selection,
-    lesson,
-)
+from .examples import Examples, examples_of_layers, examples_of_matches, lesson, with_lesson
 from .lazy import crop, on_demand, sliceable
 from .planes import (
+    CORNERS,
     LayerPlane,
     Slider,
     data_to_screen,
@@ -25,77 +19,10 @@ from .planes import (
     translation,
     unit_ratio,
 )
-from .query import Query, read_query
-from .request import Request
+from .query import Query
+from .request import read_query
 from .saved import describe, in_world, place_saved, readings, searched_file
 from .sources import axis_name, declared, file_layers, is_split
-from .templates import (
-    MADE_HERE,
-    SAMPLE,
-    TemplateSource,
-    all_channels,
-    as_input,
-    channel_layers,
-    grey,
-    is_result,
-    set_aside,
-    template_pixel,
-    whole_image,
-)
+from .templates import TemplateSource, all_channels, as_input, grey, template_pixel, whole_image
+from .visible import MADE_HERE, SAMPLE, channel_layers, is_result, uncover
 from .wider import search_wider
-
-__all__ = [
-    "MADE_HERE",
-    "SAMPLE",
-    "Calibration",
-    "Drawn",
-    "Examples",
-    "LayerPlane",
-    "Query",
-    "Request",
-    "Slider",
-    "TemplateSource",
-    "all_channels",
-    "as_input",
-    "axis_name",
-    "box_round",
-    "by_size",
-    "channel_layers",
-    "clicked",
-    "crop",
-    "data_to_screen",
-    "data_to_world",
-    "declared",
-    "describe",
-    "displayed_axes",
-    "examples_of_layer",
-    "examples_of_matches",
-    "examples_of_selection",
-    "file_layers",
-    "grey",
-    "in_world",
-    "is_area",
-    "is_result",
-    "is_split",
-    "lesson",
-    "moved",
-    "on_demand",
-    "pixel_count",
-    "place_saved",
-    "placed",
-    "polygon_of",
-    "read_query",
-    "readings",
-    "refined",
-    "search_wider",
-    "searched_file",
-    "set_aside",
-    "sliceable",
-    "slider_axes",
-    "style_of",
-    "template_pixel",
-    "transform",
-    "translation",
-    "unit_ratio",
-    "whole_image",
-]

@@ -6,30 +6,21 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Shapes
+from scipy import ndimage
 
 from ...model import Array
 from .lazy import on_demand
-from .planes import LayerPlane, data_to_screen, displayed_axes, transform
+from .planes import CORNERS, LayerPlane, data_to_screen, displayed_axes, transform, translation
 
 _ELLIPSE_POINTS = 96  # strays under 0.1 px from an ellipse 300 px across
 _LARGEST_MASK = 2048  # pixels a side that are drawn at once; a larger mask is drawn as it is read
 _CLOSED = ("rectangle", "ellipse", "polygon")
 
-
-class Patch(NamedTuple):
-    """A mask, and the box of a plane that it covers."""
-
-    box: tuple[slice, slice]
-    mask: Any
-
-    @property
-    def origin(self) -> tuple[int, int]:
-        """The plane's pixel under the mask's first."""
-        return self.box[0].start, self.box[1].start
+Patch = tuple[tuple[slice, slice], Any]  # a box of a plane, and a mask on that box
 
 
 def polygon_of(vertices: Array, kind: str) -> Array:
@@ -62,8 +53,8 @@ class Drawn:
         shape = [part.stop - part.start for part in box]
         fill = partial(_fill, [polygon - (box[0].start, box[1].start) for polygon in polygons])
         if math.prod(shape) > _LARGEST_MASK**2:
-            return Patch(box, on_demand(fill, shape, (_LARGEST_MASK,) * 2, bool))
-        return Patch(box, fill(slice(0, shape[0]), slice(0, shape[1])))
+            return box, on_demand(fill, shape, (_LARGEST_MASK,) * 2, bool)
+        return box, fill(slice(0, shape[0]), slice(0, shape[1]))
 
     def touches(self, plane: LayerPlane) -> bool:
         """Tell whether the middle of the shapes lies on a plane."""
@@ -72,9 +63,7 @@ class Drawn:
 
     def _polygons_on(self, plane: LayerPlane) -> list[Array]:
         # Rounded, so that an edge drawn through pixel centers keeps them after any transform.
-        return [
-            plane.from_screen(self.to_screen, polygon)[:, plane.axes].round(4) for polygon in self.polygons
-        ]
+        return [plane.from_screen(self.to_screen, each)[:, plane.axes].round(4) for each in self.polygons]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,25 +82,16 @@ class Painted:
 
     def on(self, plane: LayerPlane) -> Patch:
         """Return the pixels that lie under the paint."""
-        from scipy import ndimage
-
         labels = np.asarray(self.labels.pixels())
         chosen = labels == self.label if self.label and (labels == self.label).any() else labels != 0
         if not chosen.any():
             raise ValueError(f"{self.name!r} has no label on this plane: paint the area first.")
-        rows, cols = (np.flatnonzero(chosen.any(axis))[[0, -1]] + [-0.5, 0.5] for axis in (1, 0))
-        corners = np.array([(row, col) for row in rows for col in cols])
-        box = _box(self.name, transform(self.labels.matrix_to(plane), corners), plane)
-        back = plane.matrix_to(self.labels)
-        mask = ndimage.affine_transform(
-            chosen,
-            back[:2, :2],
-            transform(back, np.array([box[0].start, box[1].start])),
-            output_shape=tuple(part.stop - part.start for part in box),
-            order=0,
-            mode="grid-constant",
-        )
-        return Patch(box, mask)
+        low, high = np.transpose([np.flatnonzero(chosen.any(axis))[[0, -1]] for axis in (1, 0)])
+        corners = transform(self.labels.matrix_to(plane), low - 0.5 + CORNERS * (high - low + 1))
+        rows, cols = box = _box(self.name, corners, plane)
+        back = plane.matrix_to(self.labels) @ translation((rows.start, cols.start))
+        shape = rows.stop - rows.start, cols.stop - cols.start
+        return box, ndimage.affine_transform(chosen, back, output_shape=shape, order=0, mode="grid-constant")
 
     def touches(self, plane: LayerPlane) -> bool:
         """Tell whether a plane lies under most of the Labels layer, as one that was painted on does."""
@@ -159,6 +139,22 @@ def each_shape(viewer: Any, layer: Any) -> dict[int, Drawn]:
     return shapes
 
 
+def example_shapes(viewer: Any, layer: Any) -> list[Drawn]:
+    """Return the selected shapes of a layer, or else all. One that was just drawn is not chosen."""
+    shapes, selected = each_shape(viewer, layer), set(layer.selected_data)
+    just_drawn = selected == {layer.nshapes - 1} and layer.mode not in ("select", "direct")
+    return [shape for n, shape in shapes.items() if n in selected and not just_drawn] or [*shapes.values()]
+
+
+def whole_mask(marked: Any, plane: LayerPlane) -> Any:
+    """Return an area as a mask on all of a plane. An array, or None, stays as it is."""
+    if not isinstance(marked, Area):
+        return marked
+    mask, (box, part) = np.zeros(plane.shape, bool), marked.on(plane)
+    mask[box] = part
+    return mask
+
+
 def _box(name: str, points: Array, plane: LayerPlane) -> tuple[slice, slice]:
     top, left = np.maximum(np.ceil(points.min(0)), 0).astype(int).tolist()
     bottom, right = np.minimum(np.floor(points.max(0)) + 1, plane.shape).astype(int).tolist()
@@ -179,14 +175,3 @@ def _fill(polygons: Sequence[Array], rows: slice, cols: slice) -> Array:
             (top, left), (bottom, right) = low - start, high - start
             mask[top:bottom, left:right] |= grid_points_in_poly(tuple(high - low), polygon - low)
     return mask
-
-
-def example_shapes(viewer: Any, layer: Any) -> list[Drawn]:
-    """Return the shapes of a layer that are examples: the selected ones, or else all.
-
-    napari selects a shape as it is drawn, which is no choice of the user's.
-    """
-    closed, selected = each_shape(viewer, layer), set(layer.selected_data)
-    just_drawn = selected == {layer.nshapes - 1} and layer.mode not in ("select", "direct")
-    chosen = [shape for index, shape in closed.items() if index in selected and not just_drawn]
-    return chosen or list(closed.values())

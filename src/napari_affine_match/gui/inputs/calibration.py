@@ -48,12 +48,8 @@ class Calibration(NamedTuple):
         ]
         for one, other in (0, 1), (1, 0):
             # Beside a layer that is not scaled, a scale without a unit counts that layer's pixels.
-            if (
-                planes[one].spacing
-                and not planes[one].has_unit
-                and not planes[other].spacing
-                and sizes[other]
-            ):
+            is_bare = planes[one].spacing and not planes[one].has_unit
+            if is_bare and not planes[other].spacing and sizes[other]:
                 sizes[one] = files[one].pixel_size or np.multiply(scaled[one], sizes[other])
         sizes = [
             own if given is None else factor * np.asarray(given, float)
@@ -63,13 +59,10 @@ class Calibration(NamedTuple):
         return cls(first, second, unit)
 
     @property
-    def spacings(self) -> dict[str, Pair]:
+    def spacings(self) -> dict[str, Any]:
         """The arguments of a search, if both sizes are known."""
-        return (
-            {"image_spacing": self.image, "template_spacing": self.template}
-            if self.image and self.template
-            else {}
-        )
+        known = self.image and self.template
+        return {"image_spacing": self.image, "template_spacing": self.template} if known else {}
 
     def text(self, size: Pair) -> str:
         """Write one of the sizes, with its unit."""
@@ -89,30 +82,23 @@ class Calibration(NamedTuple):
 
     def typed_on(self, image: LayerPlane) -> LayerPlane:
         """Return the image's plane with this pixel size in place of its layer's or its file's."""
-        return replace(
-            image, declared=replace(image.declared, pixel_size=self.image, unit=MICROMETER), typed=True
-        )
+        info = replace(image.declared, pixel_size=self.image, unit=MICROMETER)
+        return replace(image, declared=info, typed=True)
 
 
 def by_size(layers: list[Any]) -> list[Any]:
     """Sort Image layers by the area that they show if all are calibrated, and else by their pixels."""
-    areas = [_pixel_area(layer) for layer in layers]
-    known = dict(zip(map(id, layers), areas if all(areas) else [1.0] * len(layers), strict=True))
-    return sorted(
-        layers,
-        key=lambda layer: tuple(known[id(layer)] * count for count in pixel_count(layer)),
-        reverse=True,
-    )
+    calibrated = all(map(_pixel_area, layers))
+
+    def size(layer: Any) -> list[float]:
+        return [count * (_pixel_area(layer) if calibrated else 1) for count in pixel_count(layer)]
+
+    return sorted(layers, key=size, reverse=True)
 
 
 def _pixel_area(layer: Any) -> float:
+    area = abs(math.prod(layer.scale[-2:]))
     if factor := converted(1, f"{layer.units[-1]:~P}"):
-        return factor**2 * abs(math.prod(layer.scale[-2:]))
+        return factor**2 * area
     size = declared(layer).info.pixel_size
-    return (
-        math.prod(size)
-        if size
-        else 0.0
-        if np.allclose(layer.scale[-2:], 1)
-        else abs(math.prod(layer.scale[-2:]))
-    )
+    return math.prod(size) if size else 0.0 if np.allclose(layer.scale[-2:], 1) else area

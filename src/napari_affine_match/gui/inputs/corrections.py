@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +18,7 @@ from .planes import LayerPlane
 from .saved import describe
 from .templates import as_input, whole_image
 
-_NEAR = 0.35  # how far from a click an object's center may lie, as a share of its size
+_NEAR = 0.3  # how far from a click an object's center may lie, as a share of its mean side
 _WINDOW = 0.8  # how far round a click the image is searched: room for the object, and not for a neighbor
 _SIZES = 1.5  # how many times larger or smaller than the others a missed object may be
 
@@ -47,36 +49,35 @@ def refined(image: LayerPlane, found: Match, progress: Progress | None = None) -
     )
 
 
-def clicked(image: LayerPlane, like: Match, point: Array, progress: Progress | None = None) -> Match:
-    """Return the object at a point of a plane: fitted, or else of the size and angle of ``like``."""
-    size = float(np.ptp(like.outline(), axis=0).max())
-    like = replace(like, frame=image.frame, searched=describe(image))
-    scale = math.sqrt(math.prod(like.pose.scale))
-    guess = placed(
-        like,
-        like.geometry.matrix(Pose(tuple(point), like.pose.rotation, (scale, scale), 0, like.pose.mirrored)),
+def clicked(
+    image: LayerPlane, like: Match, point: Array, listed: Callable[[Any], Any], job: Progress
+) -> Match:
+    """Return the object at a point of a plane: fitted, or else of the size and angle of ``like``.
+
+    A fit does not count if it strays from the point, or onto a center that is ``listed`` already.
+    """
+
+    def is_it(center: Any) -> bool:
+        return math.dist(center, point) < _NEAR * side and not listed(center)
+
+    like, scale = (
+        replace(like, frame=image.frame, searched=describe(image)),
+        math.prod(like.pose.scale) ** 0.5,
     )
-    low, high = np.clip([point - _WINDOW * size, point + _WINDOW * size + 1], 0, image.shape).astype(int)
-    pixels = as_input(image, crop(image.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
-    keywords: dict[str, Any] = _keywords(like) | {
-        "scale_range": (scale / _SIZES, scale * _SIZES),
-        "appearance": like.appearance,
-        "min_score": None,
-        "channel_axis": -1,
-    }
-    try:
-        found = match(pixels, like.template, progress=progress, **keywords)
-    except ValueError:  # the window is blank, or cut short by the border
-        found = None
-    if found is not None and math.dist(low + found.pose.center, point) < _NEAR * size:
-        kept = {
-            name: getattr(guess, name)
-            for name in ("template", "label", "look_alike", "options", "frame", "searched", "by_hand")
-        }
-        return replace(found.shifted(low, image.shape), **kept)
-    same_way = replace(guess, options=replace(like.options, appearance=like.appearance))
-    found = replace(refined(image, same_way, progress), options=like.options)
-    return found if math.dist(found.pose.center, point) < _NEAR * size else guess
+    pose = Pose(tuple(point), like.pose.rotation, (scale, scale), 0, like.pose.mirrored)
+    guess, reach = placed(like, like.geometry.matrix(pose)), _WINDOW * np.ptp(like.outline(), axis=0).max()
+    side = math.sqrt(abs(np.linalg.det(like.matrix)) * math.prod(like.geometry.template_shape))
+    (top, left), (bottom, right) = np.clip([point - reach, point + reach + 1], 0, image.shape).astype(int)
+    pixels = as_input(image, crop(image.pixels(), np.s_[top:bottom, left:right]))
+    keywords = _keywords(like) | {"scale_range": (scale / _SIZES, scale * _SIZES), "min_score": None}
+    keywords["appearance"] = like.appearance
+    with suppress(ValueError):  # the window is blank, or cut short by the border
+        found = match(pixels, like.template, channel_axis=-1, progress=job, **keywords)
+        if found is not None and is_it((found := found.shifted((top, left), image.shape)).pose.center):
+            kept = ("template", "label", "look_alike", "options", "frame", "searched", "by_hand")
+            return replace(found, **{name: getattr(guess, name) for name in kept})
+    found = refined(image, replace(guess, options=replace(like.options, appearance=like.appearance)), job)
+    return replace(found, options=like.options) if is_it(found.pose.center) else guess
 
 
 def _keywords(like: Match) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 from uuid import uuid4
 
@@ -18,20 +18,12 @@ _CHUNK = 1024  # pixels a side: smaller reads less beyond a region, larger makes
 
 def on_demand(draw: Callable[..., Array], shape: Sequence[int], chunks: Sequence[int], dtype: Any) -> Any:
     """Return a Dask array whose chunks are made by ``draw(*slices)`` when they are looked at."""
-    painter = _Painter(draw, tuple(shape), np.dtype(dtype), len(shape))
+    painter = SimpleNamespace(draw=draw, shape=tuple(shape), dtype=np.dtype(dtype), ndim=len(shape))
     meta = np.empty((0,) * len(shape), dtype)
     return da.from_array(painter, tuple(chunks), name=f"drawn-{uuid4().hex}", meta=meta, getitem=_paint)
 
 
-@dataclass(frozen=True, eq=False)
-class _Painter:
-    draw: Callable[..., Array]
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    ndim: int
-
-
-def _paint(painter: _Painter, region: tuple[slice, ...], *_: Any, **__: Any) -> Array:
+def _paint(painter: Any, region: tuple[slice, ...], *_: Any, **__: Any) -> Array:
     return painter.draw(*region)
 
 

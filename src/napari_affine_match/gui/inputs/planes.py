@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +15,10 @@ import numpy as np
 from ...files import ImageInfo
 from ...model import Array, Pair
 from .lazy import sliceable
-from .sources import Declared, declared, declared_plane
+from .sources import Declared, common_name, declared, declared_plane
+
+CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
+"""Of the unit square, in order round it."""
 
 
 def data_to_world(layer: Any) -> Array:
@@ -100,49 +103,26 @@ class _Projection(NamedTuple):
 class LayerPlane:
     """What a worker may know of an Image or Labels layer. Making one reads no pixels.
 
-    Attributes
-    ----------
-    name, rgb, units, sizes
-        The layer's. ``sizes`` is its shape, without any colors.
-    ids, styles
-        The ``unique_id`` and the display settings of the layer, and of any that are its further channels.
-    sources
-        The levels of the layer, finest first; then those of any layers that are its further channels.
-    axes
-        The layer's axes that are the plane's rows and columns.
-    index
-        The plane's place on every axis of the layer; 0 on ``axes``.
-    to_world, to_screen
-        Data to world, in the layer's units and in the viewer's.
-    frame_axis
-        The axis that frames are counted along, or None for a single plane.
-    channel_axis
-        An axis whose planes are matched together as channels, or None.
-    projection
-        How a thick slice blends this plane with its neighbors, or None.
-    file, declared
-        What the layer's source file says of the layer, and of this plane.
-    typed
-        Whether ``declared`` holds a pixel size that the user gave, which counts before the layer's.
+    Further layers may be its channels. ``ids``, ``styles`` and ``sources`` have an item for each layer.
     """
 
     name: str
     rgb: bool
     units: tuple[Any, ...]
-    sizes: tuple[int, ...]
-    ids: tuple[Any, ...]
-    styles: tuple[dict[str, Any], ...]
-    sources: tuple[tuple[Any, ...], ...]
-    axes: tuple[int, int]
-    index: tuple[int, ...]
-    to_world: Array
-    to_screen: Array
-    frame_axis: int | None = None
-    channel_axis: int | None = None
-    projection: _Projection | None = None
-    file: Declared | None = None
-    declared: ImageInfo = field(default_factory=ImageInfo)
-    typed: bool = False
+    sizes: tuple[int, ...]  # the layer's shape, without any colors
+    ids: tuple[Any, ...]  # each layer's ``unique_id``
+    styles: tuple[dict[str, Any], ...]  # each layer's ``style_of``
+    sources: tuple[tuple[Any, ...], ...]  # each layer's levels, finest first
+    axes: tuple[int, int]  # the layer's axes that are the plane's rows and columns
+    index: tuple[int, ...]  # the plane's place on every axis of the layer; 0 on ``axes``
+    to_world: Array  # data to world, in the layer's units
+    to_screen: Array  # the same in the viewer's units
+    frame_axis: int | None  # along which frames are counted
+    channel_axis: int | None  # whose planes are matched together as channels
+    projection: _Projection | None  # how a thick slice blends this plane with its neighbors
+    file: Declared  # what the source file says of the layer
+    declared: ImageInfo  # what it says of this plane
+    typed: bool = False  # whether the user gave the pixel size in ``declared``, which then counts first
 
     @classmethod
     def of(
@@ -174,7 +154,7 @@ class LayerPlane:
         axes = (ndim - 2, ndim - 1) if unseen else displayed_axes(viewer, layer)
         frame_axis = next(iter(sliders), None) if frame_axis is None else frame_axis
         return cls(
-            name=layer.name,
+            name=common_name(layers),
             rgb=unseen or getattr(layer, "rgb", False),
             units=tuple(layer.units[:ndim]),
             sizes=tuple(map(int, layer.data.shape[:ndim])),
@@ -214,9 +194,7 @@ class LayerPlane:
 
     def at(self, frame: int | None) -> LayerPlane:
         """Return the plane of another frame."""
-        if frame is None or self.frame_axis is None:
-            return self
-        return self.moved({self.frame_axis: frame})
+        return self if frame is None or self.frame_axis is None else self.moved({self.frame_axis: frame})
 
     def pixel_at(self, world: Sequence[float]) -> Array:
         """Return a point of the viewer in the layer's own coordinates."""
@@ -305,8 +283,8 @@ class LayerPlane:
     @cached_property
     def with_channels(self) -> LayerPlane:
         """The plane with all the channels of its file, if it shows only one. Otherwise itself."""
-        axis = self.file and self.file.axis("C")
-        if self.file is None or axis is None or self.has_channels or axis in self.axes:
+        axis = self.file.axis("C")
+        if axis is None or self.has_channels or axis in self.axes:
             return self
         named = replace(self.declared, channel_names=self.file.info.channel_names)
         frames = None if axis == self.frame_axis else self.frame_axis

@@ -12,7 +12,7 @@ import numpy as np
 from ...files import MICROMETER, ImageInfo
 from ...results import Match, Matches
 from .planes import LayerPlane, slider_axes, transform
-from .templates import channel_layers
+from .visible import channel_layers
 
 
 def in_world(found: Match, image: LayerPlane) -> Match:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,19 +58,23 @@ def declared_plane(
     """Return what holds of the plane that has these axes of a layer. Further layers are its channels."""
     file, layer = declared(layers[0]), layers[0]
     info = replace(file.info, frame_axis=None if frame_axis is None else file.axes[frame_axis])
+    is_whole = channel_axis is not None and file.axes[channel_axis] == "C"
     if len(layers) > 1:
-        names = tuple(
-            declared(each).info.channel_names[0] if is_split(each) else each.name for each in layers
-        )
-        info = replace(info, channel_names=names if channel_axis is None else ())
-    elif not (
-        getattr(layer, "rgb", False)
-        or is_split(layer)
-        or (channel_axis is not None and file.axes[channel_axis] == "C")
-    ):
+        names = [declared(each).info.channel_names[0] if is_split(each) else each.name for each in layers]
+        info = replace(info, channel_names=tuple(names) if channel_axis is None else ())
+    elif not (is_whole or is_split(layer) or getattr(layer, "rgb", False)):
         info = replace(info, channel_names=())
     is_upright = (file.axis("Y"), file.axis("X")) == axes
     return info if is_upright else replace(info, pixel_size=None, position=None, unit=None)
+
+
+def common_name(layers: Sequence[Any]) -> str:
+    """Return the name of a layer, or the words with which those of its channels all start."""
+    places = zip(*(layer.name.split(" ") for layer in layers), strict=False)
+    return (
+        " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, places))
+        or layers[0].name
+    )
 
 
 def is_split(layer: Any) -> bool:
@@ -80,11 +86,8 @@ def is_split(layer: Any) -> bool:
 def _header(path: Path, _modified: int) -> tuple[ImageInfo, Mapping[str, float], dict[str, tuple[int, ...]]]:
     """Return a file's description, its steps, and the shapes that a reader may give it, by their axes."""
     if path.suffix.lower() not in PICTURES:
-        try:
+        with suppress(OSError, ValueError):  # another reader opened it, and it is searched as that left it
             file = open_image(path, lazy=True)
-        except (OSError, ValueError):  # another reader opened it, and it is searched as that left it
-            pass
-        else:
             return file.info, file.steps, dict([file.stored, _one_channel(file)])
     return ImageInfo(path.name, path=str(absolute(path))), {}, {}
 
@@ -99,6 +102,7 @@ def file_layers(file: ImageFile, *, scaled: bool = True) -> list[tuple[Any, dict
     info, frames = file.info, file.frame_axes
     name = Path(info.name).stem.removesuffix(".ome")
     shared: dict[str, Any] = {"multiscale": len(file.levels) > 1, "rgb": False}
+    shared["axis_labels"] = [_AXIS_NAMES.get(letter, letter.lower()) for letter in file.axes.replace("C", "")]
     if scaled and info.pixel_size is not None:
         shared["scale"] = (1,) * len(frames) + info.pixel_size
         shared["translate"] = (0,) * len(frames) + (info.position or (0, 0))
@@ -106,11 +110,8 @@ def file_layers(file: ImageFile, *, scaled: bool = True) -> list[tuple[Any, dict
 
     def layer(levels: Any, own: ImageInfo, layout: Any, **style: Any) -> tuple[Any, dict[str, Any], str]:
         metadata = {_DECLARED: (own, file.steps, dict([layout]))}
-        return (
-            list(levels) if shared["multiscale"] else levels[0],
-            shared | style | {"metadata": metadata},
-            "image",
-        )
+        data = list(levels) if shared["multiscale"] else levels[0]
+        return data, shared | style | {"metadata": metadata}, "image"
 
     if "C" not in file.axes:
         return [layer(file.levels, replace(info, channel_names=()), _one_channel(file), name=name)]

@@ -2,71 +2,64 @@
 
 from __future__ import annotations
 
-import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from napari.layers import Image
+from scipy import ndimage
 
 from ...api import learn_template
+from ...files import MICROMETER, ImageFile
 from ...image import Multiscale, without_alpha
-from ...model import Array, Pair, Template
+from ...model import Array, Template
 from ...results import Match
-from .areas import Area
+from .areas import Area, whole_mask
+from .calibration import Calibration
+from .flips import flip
 from .lazy import crop
-from .planes import LayerPlane, data_to_screen
-
-MADE_HERE = "affine_match"
-"""The metadata key of layers that only show a result, and so are never offered as input."""
-SAMPLE = "affine_match_sample"
-"""The metadata key that says whether a sample's layer is its "image" or its "template"."""
-
-# The template layers that were hidden to uncover a result, each with the ``key`` of each area cut from it.
-_SET_ASIDE: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
-
-
-def is_result(layer: Any) -> bool:
-    """Tell whether a layer only shows a result."""
-    return MADE_HERE in layer.metadata
+from .planes import LayerPlane
 
 
 @dataclass(frozen=True, eq=False)
 class TemplateSource:
-    """Where a template comes from.
+    """Where a template comes from."""
 
-    Attributes
-    ----------
-    name
-        Of the layer that was chosen as the template.
-    plane
-        What holds its pixels.
-    drawn
-        The part of ``plane`` to cut out, or None for all of it.
-    mask
-        The pixels that count: an area, a boolean array, or None.
-    learned
-        The learned template that ``plane`` shows, or None.
-    more
-        Further examples of its kind, from the same layer.
-    lessons, lesson_scale
-        The user's corrections of earlier results, each an object and whether it is wanted; and how many of
-        the template's pixels one of theirs is.
-    """
+    name: str  # of the layer that was chosen as the template
+    plane: LayerPlane  # which holds its pixels
+    drawn: Area | None = None  # the part of the plane to cut out, or None for all of it
+    mask: Any = None  # the pixels that count: an area, a boolean array, or None
+    learned: Template | None = None  # the learned template that the plane shows
+    more: tuple[TemplateSource, ...] = ()  # further examples, from the same layer
+    lessons: tuple[tuple[TemplateSource, bool], ...] = ()  # corrected objects, and whether each is wanted
+    calibration: Calibration = field(default_factory=Calibration)
 
-    name: str
-    plane: LayerPlane
-    drawn: Area | None = None
-    mask: Any = None
-    learned: Template | None = None
-    more: tuple[TemplateSource, ...] = ()
-    lessons: tuple[tuple[TemplateSource, bool], ...] = ()
-    lesson_scale: Pair = (1.0, 1.0)
+    @property
+    def origin(self) -> tuple[int, ...]:
+        """The pixel of ``plane`` that is the template's first."""
+        return (0, 0) if self.drawn is None else tuple(part.start for part in self.drawn.on(self.plane)[0])
 
-    def read(self) -> tuple[Any, Any]:
-        """Return the ``template`` and ``mask`` arguments of a search. With other examples, learn from all."""
-        return (self._taught, None) if self.more or self.lessons else self._own()
+    @property
+    def areas(self) -> set[Any]:
+        """The ``key`` of each example's area."""
+        return {each.drawn and each.drawn.key for each in (self, *self.more)}
+
+    def is_cut_from(self, image: LayerPlane) -> bool:
+        """Tell whether it was drawn on the layers of a plane."""
+        return self.drawn is not None and self.plane.ids == image.ids
+
+    def read(self, flips: tuple[int, ...] = ()) -> tuple[Any, Any]:
+        """Return a search's ``template``, which knows its pixel size, and ``mask``, with some axes reversed.
+
+        With further examples or lessons, it is learned from all.
+        """
+        parts = (self._taught, None) if self.more or self.lessons else self._own()
+        template, mask = (flip(each, flips) for each in parts)
+        info, (_, size, unit) = (self.learned and self.learned.info) or self.plane.declared, self.calibration
+        info = replace(info, position=None, pixel_size=size, unit=unit and MICROMETER)
+        if isinstance(template, Template):
+            return replace(template, info=info), mask
+        return ImageFile([template], "YXC"[: template.ndim], replace(info, rgb=self.plane.rgb)), mask
 
     def example(self) -> Array:
         """Return this one picture, with NaN where it does not count."""
@@ -75,37 +68,24 @@ class TemplateSource:
 
     @cached_property
     def _taught(self) -> Template:
-        from scipy import ndimage
-
-        base = self.learned
+        base, scale = self.learned, np.divide(*self.calibration.spacings.values() or [(1, 1)] * 2)
         examples = [*((base and base.examples) or [self.example()]), *(each.example() for each in self.more)]
         wrong = list(base.counterexamples if base else ())
-        for source, wanted in self.lessons:
+        for source, wanted in self.lessons:  # which are in the image's pixels
             pixels = source.example()
-            if not np.allclose(self.lesson_scale, 1):
-                pixels = ndimage.zoom(pixels, (*self.lesson_scale, 1)[: pixels.ndim], order=1)
+            if not np.allclose(scale, 1):
+                pixels = ndimage.zoom(pixels, (*scale, 1)[: pixels.ndim], order=1)
             (examples if wanted else wrong).append(pixels)
         if len({each.shape[2:] for each in examples + wrong}) > 1:
             examples, wrong = ([np.atleast_3d(each).mean(2) for each in group] for group in (examples, wrong))
         return learn_template(examples, counterexamples=wrong, channel_axis=-1)
 
     def _own(self) -> tuple[Any, Any]:
-        pixels, mask = self.plane.pixels(), self.mask
-        if isinstance(mask, Area):
-            box, marked = mask.on(self.plane)
-            mask = np.zeros(self.plane.shape, bool)
-            mask[box] = marked
-        if self.learned is not None:
-            return self.learned, mask
+        pixels, mask = self.plane.pixels(), whole_mask(self.mask, self.plane)
         if self.drawn is not None:
             box, marked = self.drawn.on(self.plane)
             pixels, mask = crop(pixels, box), marked if mask is None else marked & np.asarray(mask, bool)[box]
-        return as_input(self.plane, pixels), mask
-
-    @property
-    def origin(self) -> tuple[int, int]:
-        """The pixel of ``plane`` that is the template's first."""
-        return (0, 0) if self.drawn is None else self.drawn.on(self.plane).origin
+        return self.learned or as_input(self.plane, pixels), mask
 
 
 def masked(pixels: Any, mask: Any) -> Array:
@@ -125,53 +105,6 @@ def whole_image(plane: LayerPlane) -> Any:
     """Return the ``image`` argument of a search, with any stored levels."""
     levels = [as_input(plane, plane.pixels(level)) for level in plane.levels]
     return levels[0] if len(levels) == 1 else Multiscale(levels)
-
-
-def set_aside(layer: Any, source: TemplateSource) -> None:
-    """Hide a template's layer. The same search still reads it as if it were on screen."""
-    layer.visible = False
-    _SET_ASIDE[layer] = {each.drawn.key for each in (source, *source.more) if each.drawn is not None}
-    layer.events.visible.connect(_shown_again)
-
-
-def _shown_again(event: Any) -> None:
-    _SET_ASIDE.pop(event.source, None)
-
-
-def _is_shown(layer: Any, area: Area) -> bool:
-    return layer.visible or area.key in _SET_ASIDE.get(layer, ())
-
-
-def shown_under(viewer: Any, area: Area, searched: list[Any]) -> list[Any]:
-    """Return the image that was on screen under an area: the searched one, unless another hides it."""
-    for layer in reversed(viewer.layers):
-        if not (isinstance(layer, Image) and _is_shown(layer, area)) or is_result(layer):
-            continue
-        try:
-            under = area.touches(LayerPlane.of(viewer, [layer], point=area.point))
-        except ValueError:  # it has no plane there
-            continue
-        if under and layer in searched:
-            break
-        if under and (layer.blending != "additive" or not searched[0].visible):
-            return [layer]
-    return searched
-
-
-def channel_layers(viewer: Any, layer: Any, but: Any = None) -> list[Any]:
-    """Return a layer, with the visible layers of its shape and place that may be its other channels."""
-    place = data_to_screen(viewer, layer)
-    others = [
-        other
-        for other in viewer.layers
-        if isinstance(other, Image)
-        and other not in (layer, but)
-        and (other.visible or (not layer.visible and other in _SET_ASIDE))
-        and not (is_result(other) or other.rgb or layer.rgb)
-        and other.data.shape == layer.data.shape
-        and np.allclose(data_to_screen(viewer, other), place)
-    ]
-    return [each for each in viewer.layers if each is layer or each in others]
 
 
 def template_pixel(image: LayerPlane, found: Match | None = None) -> dict[str, Any]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -26,74 +25,52 @@ _MARGIN = 1.5  # how many times wider than the found scales the offered range is
 def search_wider(query: Query, progress: Progress) -> tuple[Match, bool] | None:
     """Search the plane on screen. Return a match, and whether it is of the image in the template.
 
-    The match's ``options`` are the query's, changed to those that find it.
-
-    Raises
-    ------
-    ValueError
-        If no range could be searched, and so the scale is not what is wrong.
+    The match's ``options`` are the query's, changed to those that find it. If no range can be searched, the
+    scale is not what is wrong, and the first ValueError is raised.
     """
-    query = next(iter(query.parts.values()))
-    trials = _trials(query, _SCALE_RANGES)
-    if (
-        other := _swapped(query)
-    ) is not None:  # nothing says which of two uncalibrated pictures is the overview
+    source, image, errors = query.template, query.image, []
+    trials = list(_trials(query, _SCALE_RANGES))
+    if _may_swap(query):
+        swapped = replace(query, image=source.plane, templates={None: TemplateSource(image.name, image)})
         with suppress(ValueError):  # the image is no possible template
-            trials[1:1] = _trials(other, _SCALE_RANGES[:1])
-    errors = []
+            trials[1:1] = _trials(swapped, _SCALE_RANGES[:1])
     for done, trial in enumerate(trials):
         try:
-            matches = trial.run(partial(_report, progress, done, len(trials)))
+            matches = trial.run(lambda part, done=done: progress((done + part) / len(trials)))  # type: ignore[misc]
         except ValueError as error:
             errors.append(error)
             continue
         if matches and matches[0].probability >= max(_SURE, query.options.min_probability):
-            return _with_its_options(matches[0], query), trial.image is not query.image
+            return _with_its_options(matches[0], query), trial.image is not image
     if errors and len(errors) == len(trials):
         raise errors[0]
     return None
 
 
-def _report(progress: Progress, done: int, count: int, fraction: float) -> None:
-    progress((done + fraction) / count)
-
-
-def _trials(query: Query, ranges: Sequence[Pair]) -> list[Query]:
+def _trials(query: Query, ranges: Sequence[Pair]) -> Iterator[Query]:
+    query = replace(query, templates={None: query.template}, find="best", all_planes=False)
     asked, geometry = query.options, query.blank().geometry
     across = math.sqrt(math.prod(geometry.template_shape) * math.prod(np.diagonal(geometry.pixel_ratio)))
     model = "similarity" if asked.model in ("translation", "rigid") else asked.model
-    wide = partial(replace, asked, model=model, method="pyramid", allow_mirror=True)
-    return [
-        replace(
-            query,
-            find="best",
-            all_planes=False,
-            options=wide(scale_range=(max(low, _SMALLEST / across), high)),
-        )
-        for low, high in ranges
-        if high * across > _SMALLEST
-    ]
+    for low, high in ranges:
+        if high * across > _SMALLEST:
+            scales = max(low, _SMALLEST / across), high
+            wide = replace(asked, model=model, method="pyramid", allow_mirror=True, scale_range=scales)
+            yield replace(query, options=wide)
 
 
-def _swapped(query: Query) -> Query | None:
-    """Return the search for the image in the template, if both are plain pictures of about one size."""
-    source, image = query.template, query.image
-    extras = (source.drawn, source.mask, source.learned, query.region)
-    if query.many_planes or source.lessons or query.spacings or any(each is not None for each in extras):
-        return None
-    if max(image.shape) * _SCALE_RANGES[0][0] > max(source.plane.shape):
-        return None
-    return replace(query, image=source.plane, template=TemplateSource(image.name, image))
+def _may_swap(query: Query) -> bool:
+    """Tell whether nothing says which is the overview: both are plain, uncalibrated and of about one size."""
+    source = query.template
+    plain = all(each is None for each in (source.drawn, source.mask, source.learned, query.region))
+    plain = plain and not (query.many_planes or source.lessons or source.calibration.spacings)
+    return plain and max(query.image.shape) * _SCALE_RANGES[0][0] <= max(source.plane.shape)
 
 
 def _with_its_options(found: Match, query: Query) -> Match:
-    options = replace(query.options, model=found.options.model, method="pyramid")
-    (small, large), (low, high) = sorted(found.pose.scale), options.scale_range
-    if small < low or large > high:
-        options = replace(
-            options, scale_range=(float(f"{small / _MARGIN:.2g}"), float(f"{large * _MARGIN:.2g}"))
-        )
+    (small, large), scales = sorted(found.pose.scale), query.options.scale_range
+    if small < scales[0] or large > scales[1]:
+        scales = float(f"{small / _MARGIN:.2g}"), float(f"{large * _MARGIN:.2g}")
     as_shown = len(flipped_axes(query.template.plane, query.image)) == 1
-    return replace(
-        found, options=replace(options, allow_mirror=options.allow_mirror or found.pose.mirrored != as_shown)
-    )
+    mirror = query.options.allow_mirror or found.pose.mirrored != as_shown
+    return replace(found, options=replace(found.options, scale_range=scales, allow_mirror=mirror))

@@ -1,6 +1,4 @@
 """The docked widgets and their controls. They read layers, start a worker, and show what it returns."""
 
-from .controls import PLUGIN, open_widget
+from .panel import PLUGIN, open_widget
 from .results_panel import show_table
-
-__all__ = ["PLUGIN", "open_widget", "show_table"]

@@ -3,92 +3,84 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QHBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
 from ...model import Array
 from ...results import Match
-from ..display import Landmarks, Result, ResultStore, count, is_click
+from ..display import Entry, Landmarks, Result, count, is_click
 from ..inputs import LayerPlane, clicked, refined
-from ..running import Job, explain
+from ..running import Job
 from .controls import button, row
+from .panel import Panel
 
-_SAME = 0.25  # share of an object's size within which two centers are of one object
+_SAME = 0.2  # share of an object's size within which a point is its center
 
 
 class HandTools(QWidget):
-    """Refine, Landmarks, Add, Undo and Redo, for the current result.
+    """Refine, Landmarks, Add, Undo and Redo, for the current result. They use a panel's runner."""
 
-    ``run`` starts work as ``Runner.start`` does, and ``tell`` shows a sentence.
-    """
-
-    def __init__(self, viewer: Any, run: Callable[..., None], tell: Callable[..., None]) -> None:
+    def __init__(self, panel: Panel) -> None:
         super().__init__()
-        self._viewer, self._store = viewer, ResultStore.of(viewer)
-        self._run, self._tell = run, tell
-        self._result: Result | None = None
+        self._viewer, self._store, self._runner = panel.viewer, panel.store, panel.runner
+        self._result: Any = None
         self._landmarks: Landmarks | None = None
         self._clicks: list[tuple[LayerPlane, Match, Array]] = []  # those not yet fitted
-        self.refine_button = button(
-            "Refine", "Snap the selected matches, or all, to the nearest good fit.", self.refine
-        )
-        self.landmarks_button = button(
-            "Landmarks", "Set the selected match, or a new one, by clicking pairs of points."
-        )
-        self.add_button = button("Add", "While this is down, click a missed object to add it.")
-        self.undo_button = button("Undo", "Take back the last change (Ctrl+Z).", self.undo)
-        self.redo_button = button("Redo", "Make that change again (Ctrl+Shift+Z).", self.redo)
-        self.buttons = [
-            self.refine_button,
-            self.landmarks_button,
-            self.add_button,
-            self.undo_button,
-            self.redo_button,
+        actions = [
+            ("Refine", "Snap the selected matches, or all, to the nearest good fit.", self.refine),
+            (
+                "Landmarks",
+                "Set the selected match, or a new one, by clicking pairs of points.",
+                self._refresh,
+            ),
+            ("Add", "While this is down, click a missed object to add it.", self._refresh),
+            ("Undo", "Take back the last change (Ctrl+Z).", self.undo),
+            ("Redo", "Make that change again (Ctrl+Shift+Z).", self.redo),
         ]
+        self._buttons = buttons = [button(*each) for each in actions]
+        self.refine_button, self.landmarks_button, self.add_button, self.undo_button, self.redo_button = (
+            buttons
+        )
         for each, toggled in (
-            (self.landmarks_button, self._landmarks_toggled),
-            (self.add_button, self._add_toggled),
+            (self.landmarks_button, self._toggle_landmarks),
+            (self.add_button, self._toggle_add),
         ):
             each.setCheckable(True)
             each.toggled.connect(toggled)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(row(*self.buttons))
-        self._ending = QTimer(self)
-        self._ending.setSingleShot(True)
-        self._ending.timeout.connect(self.put_down)
+        row(*buttons, into=self)
+        self._ending = QTimer(self, singleShot=True, timeout=self.put_down)
         self._store.changed.connect(self._refresh)
-        viewer.layers.events.removed.connect(self._layer_removed)
+        self._viewer.layers.events.removed.connect(self._layer_removed)
         self._refresh()
 
     def refine(self) -> None:
         """Fit the chosen matches again from where they are, in a worker."""
-        if (result := self._result) is None:
-            return
-        image = result.outcome.image
-        before = {number: result.outcome.entries[number] for number in result.selected or result.shown}
+        result, before = self._result, self._result.chosen
 
         def work(job: Job) -> dict[int, Match]:
-            job.wait_for_kernels()
             after: dict[int, Match] = {}
             for number, entry in before.items():
-                after[number] = refined(image, entry.match, lambda _: job.progress(len(after) / len(before)))
+                after[number] = refined(result.image, entry.match, lambda _: job(len(after) / len(before)))
             return after
 
         def done(after: dict[int, Match]) -> None:
             # A match that the user has changed or deleted meanwhile stays so.
-            now = {number: result.outcome.entries[number] for number in result.shown}
-            after = {number: found for number, found in after.items() if now.get(number) is before[number]}
-            result.put({number: found for number, found in after.items() if found is not now[number].match})
-            stayed = sum(found.pose is now[number].match.pose for number, found in after.items())
+            after = {n: found for n, found in after.items() if result.shown.get(n) is before[n]}
+            stayed = sum(found.pose is before[n].match.pose for n, found in after.items())
+            result.put({n: found for n, found in after.items() if found is not before[n].match})
+            news = f"Refined {count(len(after) - stayed, 'match', 'matches')}."
             if not stayed:
                 self.landmarks_button.setChecked(False)
-            self._tell(_refined_news(len(after), stayed))
+            elif len(after) == 1:
+                news = "The pixels support no better fit nearby, so the pose stays as it was set."
+            else:
+                news += f" For {stayed}, the pixels support no better fit nearby."
+            self._runner.say(news)
 
-        self._run(work, done, "Refining…")
+        self._runner.start(work, done, "Refining…")
 
     def undo(self) -> None:
         """Take back the last change."""
@@ -106,106 +98,71 @@ class HandTools(QWidget):
             each.setChecked(False)
 
     def _refresh(self) -> None:
-        result = self._store.current
-        if result is not self._result:
+        if (result := self._store.current) is not self._result:
             self.put_down()
             self._result, self._clicks = result, []
-        shown, (undos, redos) = (False, (0, 0)) if result is None else (bool(result.shown), result.history)
-        for each, enabled in zip(self.buttons, (shown, result is not None, shown, undos, redos), strict=True):
+        usable = (result.shown, True, result.shown, *result.history) if result else [False] * 5
+        for each, enabled in zip(self._buttons, usable, strict=True):
             each.setEnabled(bool(enabled) or each.isChecked())
 
-    def _landmarks_toggled(self, down: bool) -> None:
+    def _toggle_landmarks(self, down: bool) -> None:
         result, marks = self._result, self._landmarks
         if not down and marks is not None:
             marks.stop()
-        if not down or result is None:
-            return
-        self.add_button.setChecked(False)
-        try:
-            if (
-                marks is None
-                or marks.result is not result
-                or [marks.number] != (result.selected or result.shown)
-            ):
-                marks = self._landmarks = Landmarks(result)
-                marks.changed.connect(self._advise)
-            marks.start()
-        except ValueError as error:
-            self.landmarks_button.setChecked(False)
-            self._advise(explain(error))
-
-    def _advise(self, advice: str) -> None:
-        self._tell(advice, stay=True)
+        elif down and result is not None:
+            self.add_button.setChecked(False)
+            with self._runner.explaining():
+                if not (marks and marks.result is result and [marks.number] == list(result.chosen)):
+                    marks = self._landmarks = Landmarks(self._store.layers)
+                    marks.changed.connect(self._runner.say)
+                marks.start()
 
     def _layer_removed(self, event: Any) -> None:
         marks = self._landmarks
         if marks and self.landmarks_button.isChecked() and event.value in (marks.points, marks.picture):
             self._ending.start(0)  # not at once, since napari may be removing more
 
-    def _add_toggled(self, down: bool) -> None:
+    def _toggle_add(self, down: bool) -> None:
         if not down:
             self._viewer.mouse_drag_callbacks.remove(self._canvas_pressed)
             return
         self.landmarks_button.setChecked(False)
         self._viewer.mouse_drag_callbacks.append(self._canvas_pressed)
-        if self._result is not None and (outlines := self._result.layers.outlines) is not None:
+        if (outlines := self._store.layers.outlines) is not None:
             self._viewer.layers.selection.active, outlines.layer.mode = outlines.layer, "pan_zoom"
-        self._advise("Click the middle of each missed object.")
+        self._runner.say("Click the middle of each missed object.")
 
     def _canvas_pressed(self, viewer: Any, event: Any) -> Iterator[None]:
         result, active = self._result, viewer.layers.selection.active
-        if result is None or not result.shown or (active is not None and active.mode != "pan_zoom"):
+        if not result.shown or event.button != 1 or (active is not None and active.mode != "pan_zoom"):
             return
-        plane, chosen = result.outcome.image.on_screen(viewer), result.chosen
+        plane, label = result.image.on_screen(viewer), next(iter(result.chosen.values())).match.label
         point = plane.pixel_at(event.position)[list(plane.axes)]
-        if (
-            (yield from is_click(event))
-            and event.button == 1
-            and ((point > -0.5) & (point < plane.shape)).all()
-        ):
-            self._clicks.append((plane, _typical(result, chosen[0].match.label), point))
+        if (yield from is_click(event)) and ((point > -0.5) & (point < plane.shape)).all():
+            kind = [found for found in result.matches if found.label == label]
+            typical = sorted(kind, key=lambda found: math.prod(found.pose.scale))[len(kind) // 2]
+            self._clicks.append((plane, typical, point))
             self._fit_clicks(result)
 
     def _fit_clicks(self, result: Result) -> None:
         """Fit every waiting click, since a new one cancels the work on the last."""
-        clicks = list(self._clicks)
+        clicks, shown = list(self._clicks), result.shown
 
-        def work(job: Job) -> list[Match]:
-            job.wait_for_kernels()
-            return [clicked(*click, job.progress) for click in clicks]
+        def fit(job: Job, plane: LayerPlane, like: Match, point: Array) -> Match:
+            return clicked(plane, like, point, lambda center: _listed(shown, plane.frame, center), job)
 
         def done(matches: list[Match]) -> None:
             self._clicks.clear()
             for found in matches:
-                number = _number_at(result, found)
-                self._advise(
-                    "Added it. Click the next." if number is None else "That object is listed already."
-                )
-                if number is None:
-                    number = len(result.outcome.entries)
-                    result.put({number: found})
-                result.select([number])
+                if not (listed := _listed(result.shown, found.frame, found.pose.center)):
+                    result.put({len(result.entries): found})
+                result.select(listed[:1] or [len(result.entries) - 1])
+                self._runner.say("That object is listed already." if listed else "Added it. Click the next.")
 
-        self._run(work, done, "Fitting…")
+        self._runner.start(lambda job: [fit(job, *click) for click in clicks], done, "Fitting…")
 
 
-def _typical(result: Result, label: str | None) -> Match:
-    """Return the match of median size among those of a label."""
-    matches = [entry.match for entry in result.entries if entry.match.label == label]
-    return sorted(matches, key=lambda found: math.prod(found.pose.scale))[len(matches) // 2]
-
-
-def _number_at(result: Result, found: Match) -> int | None:
-    """Return the number of the match on show that is of the same object, if any."""
-    for number, entry in zip(result.shown, result.entries, strict=True):
-        apart = math.dist(entry.match.pose.center, found.pose.center)
-        if entry.accepted and entry.match.frame == found.frame and apart < _SAME * entry.size:
-            return number
-    return None
-
-
-def _refined_news(tried: int, stayed: int) -> str:
-    if tried == stayed == 1:
-        return "The pixels support no better fit nearby, so the pose stays as it was set."
-    news = f"Refined {count(tried - stayed, 'match', 'matches')}."
-    return f"{news} For {stayed}, the pixels support no better fit nearby." if stayed else news
+def _listed(shown: dict[int, Entry], frame: int | None, center: Any) -> list[int]:
+    """Return the numbers of the matches that are of the object at a point."""
+    here = ((n, each) for n, each in shown.items() if each.accepted and each.match.frame == frame)
+    return [n for n, each in here if math.dist(each.match.pose.center, center) < _SAME * each.size]

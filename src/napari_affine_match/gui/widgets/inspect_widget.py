@@ -6,17 +6,15 @@ from functools import partial
 from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, SpinBox
-from qtpy.QtCore import QEvent, QSize, QTimer
-from qtpy.QtWidgets import QHBoxLayout, QWidget
+from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtWidgets import QWidget
 
 from ...api import Inspection, Surfaces, inspect_match
 from ...model import PARAMETERS
-from ..display import ResultStore, unwrapped
 from ..inputs import whole_image
 from ..running import Job
-from .controls import Form, fill_scrolling
+from .controls import Form, Plot, draw_inspection, fill_scrolling, row
 from .panel import Panel
-from .plots import Plot, draw_inspection
 
 _HEIGHT = 200  # pixels, for one row of pictures
 
@@ -25,26 +23,24 @@ class InspectWidget(Panel):
     """Shows what the selected match rests on, or the first if none is selected."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(_HEIGHT)
-        self.viewer = unwrapped(napari_viewer)
-        self.store = ResultStore.of(self.viewer)
+        super().__init__(napari_viewer, _HEIGHT)
         self.inspection: Inspection | None = None
         self._put_off = False
         self._wanted: tuple[Any, ...] | None = None
         self.number = SpinBox(
-            min=1, max=1, label="Match", tooltip="Which match to inspect, by its number in the table."
+            min=1, max=1, label="Match", tooltip="Which to inspect, by its number in the table."
         )
-        self.first = ComboBox(
-            choices=PARAMETERS, value="scale_row", label="Up", tooltip="The parameter up the surfaces."
-        )
-        self.second = ComboBox(
-            choices=PARAMETERS,
-            value="scale_col",
-            label="Across",
-            tooltip="The parameter across the surfaces.",
+        self.first, self.second = (
+            ComboBox(
+                choices=PARAMETERS,
+                value=name,
+                label=way,
+                tooltip=f"The parameter {way.lower()} the surfaces.",
+            )
+            for name, way in (("scale_row", "Up"), ("scale_col", "Across"))
         )
         self.wide = CheckBox(
-            text="Whole basin", tooltip="Span far from the estimate, rather than a few error bars."
+            text="Whole basin", tooltip="Span far from the estimate, not just a few error bars."
         )
         self.plot = Plot(
             self.viewer,
@@ -52,22 +48,13 @@ class InspectWidget(Panel):
             "brightest where most probable, with the estimate (+) and its 95% ellipse.",
         )
         self.plot.setMinimumSize(500, 80)
-        side = QWidget()
-        fill_scrolling(side, [Form([self.number, self.first, self.second, self.wide]), self.runner], width=30)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(side)
-        layout.addWidget(self.plot, 1)
+        controls = Form(self.number, self.first, self.second, self.wide)
+        row(fill_scrolling(QWidget(), controls, self.runner, width=30), self.plot, stretch=1, into=self)
         self.number.changed.connect(self._number_chosen)
-        for signal in (self.first.changed, self.second.changed, self.wide.changed):
-            signal.connect(self.refresh)
-        self.store.changed.connect(self.refresh)
+        for each in (self.first, self.second, self.wide, self.store):
+            each.changed.connect(self.refresh)
         self.store.selection_changed.connect(self.refresh)
         self.refresh()
-
-    def sizeHint(self) -> QSize:
-        """Ask for one row of pictures."""
-        return QSize(1100, _HEIGHT)
 
     def paintEvent(self, event: QEvent) -> None:
         """Catch up on coming to the front."""
@@ -85,28 +72,24 @@ class InspectWidget(Panel):
         if result is None or not result.shown:
             self._clear("Find a match first.")
             return
-        number = (result.selected or result.shown)[0]
-        entry, names, wide = (
-            result.outcome.entries[number],
-            (self.first.value, self.second.value),
-            self.wide.value,
-        )
+        number, entry = next(iter(result.chosen.items()))
+        names, wide = (self.first.value, self.second.value), self.wide.value
         with self.number.changed.blocked():
-            self.number.max, self.number.value = len(result.shown), result.shown.index(number) + 1
+            self.number.max, self.number.value = len(result.shown), list(result.shown).index(number) + 1
         if self._wanted == (entry, names, wide):
             return
         self._clear("Choose two different parameters.")
         if names[0] == names[1]:
             return
         self._wanted = entry, names, wide
-        plane, known = result.outcome.image.at(entry.match.frame), self.inspection
+        plane, known = result.image.at(entry.match.frame), self.inspection
 
         def work(job: Job) -> tuple[Inspection, Surfaces]:
-            job.wait_for_kernels()
-            inspection = known
-            if inspection is None or inspection.match is not entry.match:
-                inspection = inspect_match(entry.match, whole_image(plane), channel_axis=-1)
-            return inspection, inspection.surfaces(*names, wide=wide, progress=job.progress)
+            is_known = known is not None and known.match is entry.match
+            inspection: Any = (
+                known if is_known else inspect_match(entry.match, whole_image(plane), channel_axis=-1)
+            )
+            return inspection, inspection.surfaces(*names, wide=wide, progress=job)
 
         self.runner.start(work, self._show, "Inspecting…")
 
@@ -123,5 +106,4 @@ class InspectWidget(Panel):
 
     def _number_chosen(self, value: int) -> None:
         if (result := self.store.current) is not None and value <= len(result.shown):
-            result.select([result.shown[value - 1]])
-            result.look_at(result.shown[value - 1])
+            self.store.look_at(list(result.shown)[value - 1])

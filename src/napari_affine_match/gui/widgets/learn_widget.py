@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,21 +10,11 @@ from napari.layers import Image
 
 from ...api import learn_template
 from ...model import Template
-from ..display import ResultStore, count, show_template, unwrapped
-from ..inputs import (
-    Examples,
-    LayerPlane,
-    examples_of_layer,
-    examples_of_matches,
-    examples_of_selection,
-    is_area,
-    is_result,
-    pixel_count,
-    template_pixel,
-)
-from ..running import Job, explain
-from .controls import Choice, Form, ask_to_open, ask_to_save, button, fill_scrolling, open_widget, row
-from .panel import Panel
+from .. import inputs
+from ..display import count, show_template
+from ..running import Job
+from .controls import Choice, Form, button, fill_scrolling, row
+from .panel import Panel, open_widget
 
 _MATCHES, _SELECTION = "matches", "selection"
 
@@ -32,48 +23,38 @@ class LearnWidget(Panel):
     """Learns a template, and how its instances vary, from examples. It is shown as layers."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__()
-        self.viewer = unwrapped(napari_viewer)
-        self.store = ResultStore.of(self.viewer)
-        self.examples = Choice(
-            "Examples",
-            "What to learn from: the matches on show, each shape or label of a layer, each plane of a stack "
-            "of crops, or the Image layers that are selected in the layer list.",
-        )
+        super().__init__(napari_viewer)
+        tooltip = "The matches on show, each shape, label or plane of a layer, or each selected Image layer."
+        self.examples = Choice("Examples", tooltip)
         self.template = Choice("Learned", "The learned template that the buttons below use.")
         self.run_button = button(
-            "Learn", "Align the examples, and learn their mean and variation.", self.learn
+            "Learn", "Align the examples, and learn how they vary.", self.learn, bold=True
         )
-        self.run_button.setStyleSheet("font-weight: bold")
         self.find_button = button("Find all", "Find every instance of the learned template.", self.find_all)
         self.save_button = button("Save…", "Save the learned template.", self.save)
         self.open_button = button("Open…", "Open a saved template.", self.open)
         buttons = row(self.find_button, self.save_button, self.open_button)
-        fill_scrolling(
-            self, [Form([self.examples]), self.run_button, self.runner, Form([self.template]), buttons]
-        )
+        fill_scrolling(self, Form(self.examples), self.run_button, self.runner, Form(self.template), buttons)
         self.runner.say("Choose the examples, and press Learn. Five or more work best.")
-        layers = self.viewer.layers.events
-        for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
-            event.connect(self.refresh)
+        self.on_layers_changed(self.refresh)
         self.runner.busy_changed.connect(self.refresh)
         self.refresh()
 
-    def refresh(self, _event: Any = None) -> None:
+    def refresh(self) -> None:
         """Offer the layers that the viewer has now."""
-        layers = [layer for layer in self.viewer.layers if not is_result(layer)]
+        layers = [layer for layer in self.viewer.layers if not inputs.is_result(layer)]
         sources = [
-            layer for layer in layers if is_area(layer) or (isinstance(layer, Image) and layer.ndim > 2)
+            each for each in layers if inputs.is_area(each) or (isinstance(each, Image) and each.ndim > 2)
         ]
         items = [("the current matches", _MATCHES), ("the selected Image layers", _SELECTION)]
         likely = sources[-1] if sources and self.store.current is None else _MATCHES
         self.examples.offer([*items, *((layer.name, layer) for layer in sources)], likely)
         learned = [layer for layer in layers if isinstance(layer.metadata.get("template"), Template)]
         self.template.offer_layers(reversed(learned))
-        for each in (self.run_button, self.open_button):
-            each.setEnabled(not self.runner.busy)
-        for each in (self.find_button, self.save_button):
-            each.setEnabled(bool(learned) and not self.runner.busy)
+        for each in (self.run_button, self.open_button, self.find_button, self.save_button):
+            each.setEnabled(
+                not self.runner.busy and (bool(learned) or each in (self.run_button, self.open_button))
+            )
 
     def learn_from_matches(self) -> None:
         """Learn from the matches on show."""
@@ -82,28 +63,21 @@ class LearnWidget(Panel):
 
     def learn(self) -> None:
         """Learn from the chosen examples, in a worker."""
-        try:
-            chosen = self._chosen()
-        except ValueError as error:
-            self.runner.say(explain(error))
-            return
 
-        def work(job: Job) -> tuple[Template, int]:
-            job.wait_for_kernels()
+        def work(job: Job) -> tuple[str, Template]:
             crops = chosen.read()
-            template = learn_template(crops, channel_axis=-1, aligned=chosen.aligned, progress=job.progress)
-            return template, len(crops)
+            template = learn_template(crops, channel_axis=-1, aligned=chosen.aligned, progress=job)
+            return f"Learned from {count(len(crops), 'example')}", template
 
-        def done(returned: tuple[Template, int]) -> None:
+        with self.runner.explaining():
+            chosen = self._chosen()
             name = chosen.name if "learned" in chosen.name else f"{chosen.name} learned"
-            self._show(name, f"Learned from {count(returned[1], 'example')}", chosen.pixel, returned[0])
-
-        self.runner.start(work, done, "Learning…")
+            self.runner.start(work, lambda learned: self._show(name, chosen.pixel, *learned), "Learning…")
 
     def find_all(self) -> None:
         """Have the Match widget find every instance of the learned template."""
-        if self.store.current is not None:  # the new result would lie on top of it
-            self.store.current.layers.hide()
+        if self.store.layers is not None:  # the new result would lie on top of them
+            self.store.layers.hide()
         widget = open_widget(self.viewer, "Match template")
         widget.template.value, widget.find_choice.value = self.template.value, "all"
         widget.run()
@@ -111,37 +85,31 @@ class LearnWidget(Panel):
     def save(self) -> None:
         """Ask for a path, and save the learned template."""
         template = self.template.value.metadata["template"]
-        if (path := ask_to_save(self, "Save template", "template", {".json": "Template"})) is not None:
-            self.runner.start(
-                lambda _: template.save(path), lambda _: self.runner.say(f"Saved {path}."), "Saving…"
-            )
+        self.save_as("Save template", "template", {"Template": ".json"}, lambda path, *_: template.save(path))
 
     def open(self) -> None:
-        """Ask for a saved template, and show it."""
-        if (path := ask_to_open(self, "Open template")) is not None:
-            show = partial(self._show, path.stem, "Opened a template", self._image_pixel())
+        """Ask for a saved template, and show it at the largest image's pixel size."""
+        if (path := self.ask_to_open("Open template")) is not None:
+            images, pixel = [layer for layer in self.viewer.layers if isinstance(layer, Image)], {}
+            with suppress(ValueError):  # there is no image, or no plane of it on screen
+                largest = max(images, key=inputs.pixel_count)
+                pixel = inputs.template_pixel(inputs.LayerPlane.of(self.viewer, [largest]))
+            show = partial(self._show, path.stem, pixel, "Opened a template")
             self.runner.start(lambda _: Template.load(path), show, "Opening…")
 
-    def _image_pixel(self) -> dict[str, Any]:
-        """Return the largest image's pixel size, which a saved template is taken to share."""
-        images = [layer for layer in self.viewer.layers if isinstance(layer, Image)]
-        try:
-            return template_pixel(LayerPlane.of(self.viewer, [max(images, key=pixel_count)]))
-        except ValueError:  # there is no image, or no plane of it on screen
-            return {}
+    def _chosen(self) -> inputs.Examples:
+        chosen, result, layers = self.examples.value, self.store.current, self.viewer.layers
+        if chosen == _MATCHES:
+            if result is None or not result.shown:
+                raise ValueError("There are no matches to learn from: use Find: all in Match template first.")
+            return inputs.examples_of_matches(result.image, result.matches, result.name)
+        crops = [layer for layer in layers if layer in layers.selection and isinstance(layer, Image)]
+        if chosen == _SELECTION and len(crops) < 2:
+            raise ValueError("Select two or more Image layers in the layer list, each a crop of one example.")
+        return inputs.examples_of_layers(self.viewer, crops if chosen == _SELECTION else [chosen])
 
-    def _chosen(self) -> Examples:
-        if self.examples.value == _SELECTION:
-            return examples_of_selection(self.viewer)
-        if self.examples.value != _MATCHES:
-            return examples_of_layer(self.viewer, self.examples.value)
-        if (result := self.store.current) is None or not result.shown:
-            raise ValueError("There are no matches to learn from: use Find: all in Match template first.")
-        return examples_of_matches(result.outcome.image, result.matches, result.outcome.name)
-
-    def _show(self, name: str, news: str, pixel: dict[str, Any], template: Template) -> None:
-        layer = show_template(self.viewer, template, name, pixel)
-        self.template.value = layer
-        self.store.learned.emit(layer)
+    def _show(self, name: str, pixel: dict[str, Any], news: str, template: Template) -> None:
+        self.template.value = show_template(self.viewer, template, name, pixel)
+        self.store.learned.emit(self.template.value)
         modes = count(0 if template.modes is None else len(template.modes), "mode")
         self.runner.say(f"{news}, with {modes} of variation. Press Find all to search with it.")

@@ -5,113 +5,76 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from napari.layers import Image
 from qtpy.QtCore import QTimer
 
 from ...results import Match, Matches
-from ..display import Outcome, ResultStore, unwrapped
-from ..inputs import (
-    SAMPLE,
-    Calibration,
-    LayerPlane,
-    Query,
-    Request,
-    axis_name,
-    by_size,
-    channel_layers,
-    declared,
-    is_area,
-    is_result,
-    is_split,
-    pixel_count,
-    read_query,
-    slider_axes,
-)
-from ..running import PREPARING, Job, collect_once, explain, preparation
-from .controls import Choice, Form, SeveralLayers, button, folded
-from .files import PixelSizes
+from .. import inputs
+from ..display import Result, summary
+from ..inputs import Calibration, LayerPlane, Query, by_size, is_area
+from ..running import Job, collect_once, explain, preparation
+from .controls import Choice, Form, OptionsForm, PixelSizes, SeveralLayers, button, folded
 from .no_match import NoMatch
-from .options_form import OptionsForm
 from .panel import Panel
 from .results_panel import show_table
 
 LAYERS = "layers"  # the item of the Channels list that joins layers
+
+_PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
 
 
 class SearchPanel(Panel):
     """The controls of a search. A subclass lays them out, and says what to find."""
 
     def __init__(self, viewer: Any, verb: str, tooltip: str) -> None:
-        super().__init__()
-        self.viewer = unwrapped(viewer)
-        self.store = ResultStore.of(self.viewer)
-        self._verb = verb
+        super().__init__(viewer)
         self._in_use: list[Any] = []
         self._idle_text = ""
+        self.run_button = button(verb, tooltip, self.run, bold=True)
         self.image = Choice("Image", "The layer to search. Of a stack, the plane on screen is searched.")
-        self.template = Choice(
-            "Template", "What to find: an Image layer, or a Shapes or Labels layer that marks it on an image."
+        self.template = Choice("Template", "What to find: an Image layer, or shapes or labels that mark it.")
+        self.draw_button = button(
+            "Draw", "Draw a rectangle on the image, as the template.", self.draw_template
         )
-        self.others = SeveralLayers(
-            self.viewer,
-            "Also find",
-            "Further templates, each with its layer's name as its label: other classes, or other fields.",
-            self._chosen,
+        tooltip = (
+            "Further templates, each with its layer's name as its label: other classes, or other fields."
         )
+        self.others = SeveralLayers(self.viewer, "Also find", tooltip, self._chosen)
         self.drawn_on = Choice("Drawn on", "The image to cut the marked template from.")
-        self.axis = Choice(
-            "Along", "The slider that frames are counted along. The others stay where they are."
-        )
+        self.axis = Choice("Along", "The slider that frames are counted along. The others stay in place.")
         self.template_mask = Choice(
-            "Template mask", "Only the template's pixels under these shapes or labels count."
+            "Template mask", "Only the template's pixels under this layer's marks count."
         )
         self.region = Choice(
-            "Search region", "Only the image's pixels under these shapes or labels are searched."
+            "Search region", "Only the image's pixels under this layer's marks are searched."
         )
-        self.channels = Choice(
-            "Channels", "Match several channels together. The colors of an RGB layer always are."
+        self.channels = Choice("Channels", "Match several channels together, as an RGB layer's always are.")
+        self.options, self.pixel_sizes, self.no_match = (
+            OptionsForm(),
+            PixelSizes(),
+            NoMatch(self, self._offer_taken),
         )
-        self.options, self.pixel_sizes = OptionsForm(), PixelSizes()
-        self.no_match = NoMatch(self.viewer, self.runner, self.options)
-        self.no_match.taken.connect(self._offer_taken)
-        self.run_button = button(verb, tooltip, self.run)
-        self.run_button.setStyleSheet("font-weight: bold")
-        self.form = Form([self.image])
-        self.draw_button = button(
-            "Draw", "Draw a rectangle on the image, and use that as the template.", self.draw_template
-        )
-        self.form.add(self.template, self.draw_button)
-        for control in (
-            self.others,
-            self.drawn_on,
-            self.pixel_sizes.control,
-            self.options.controls["model"],
-            self.options.controls["deformation"],
-        ):
-            self.form.add(control)
-        marks = Form([self.template_mask, self.region, self.channels, self.options.controls["channel"]])
+        controls = self.options.controls
+        self.form = Form(self.image, (self.template, self.draw_button), self.others.control, self.drawn_on)
+        self.form.add(self.pixel_sizes.control, controls["model"], controls["deformation"])
+        marks = Form(self.template_mask, self.region, self.channels, controls["channel"])
         self.sections = [
             folded("Mask, region and channels", "Which pixels count.", marks),
             *self.options.sections,
         ]
 
-        layers = self.viewer.layers.events
-        for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
-            event.connect(self.refresh)
+        self.on_layers_changed(self.refresh)
         self.viewer.dims.events.order.connect(self.refresh)
-        layers.inserted.connect(self._layer_added, position="last")
-        layers.removed.connect(self._layer_removed)
+        self.viewer.layers.events.inserted.connect(self._layer_added, position="last")
+        self.viewer.layers.events.removed.connect(self._layer_removed)
         for choice in (self.image, self.template, self.drawn_on, self.channels):
             choice.changed.connect(self._chosen)
-        self.runner.busy_changed.connect(self._enable)
-        self.store.learned.connect(self._use_template)
+        self.runner.busy_changed.connect(self.enable)
+        self.store.learned.connect_setattr(self.template, "value", maxargs=1)
         self.store.changed.connect(self._result_changed)
-        self._preparing = QTimer(self)
-        self._preparing.timeout.connect(self._check_prepared)
+        self._preparing = QTimer(self, timeout=self._check_prepared)
         self._preparing.start(100)
         preparation()
 
@@ -123,9 +86,9 @@ class SearchPanel(Panel):
         """Return what must be done before a search can start, or nothing."""
         if self.image.value is None:
             return "Open an image, or try File > Open Sample > Affine Match."
-        if self.template.value is None:
-            return "Open a template, or press Draw and drag a rectangle on the image."
-        return ""
+        return (
+            "" if self.template.value else "Open a template, or press Draw and drag a rectangle on the image."
+        )
 
     def preferred_image(self, images: list[Any]) -> Any:
         """Return the layer to search until the user chooses one."""
@@ -135,59 +98,62 @@ class SearchPanel(Panel):
         """Return layers that only this widget offers as the template."""
         return []
 
-    def refresh(self, _event: Any = None) -> None:
+    def refresh(self) -> None:
         """Offer the layers that the viewer has now."""
-        layers = [layer for layer in self.viewer.layers if not is_result(layer)]
-        images = [layer for layer in layers if isinstance(layer, Image)]
-        areas = [layer for layer in layers if is_area(layer)]
+        layers = [layer for layer in self.viewer.layers if not inputs.is_result(layer)]
+        images, areas = [layer for layer in layers if isinstance(layer, Image)], list(filter(is_area, layers))
         self.image.offer_layers(images, self.preferred_image(images))
         image = self.image.value
         others = [layer for layer in reversed(images) if layer is not image]
         smaller = [layer for layer in others if by_size([layer, image])[0] is image]
         likely = [*smaller, *reversed(areas), *others]
-        choices = [layer for layer in layers if layer in images or layer in areas] if likely else []
-        choices += self.further_templates()
+        if likely and inputs.is_split(likely[0]):  # a file's first channel stands for all
+            likely[:1] = inputs.channel_layers(self.viewer, likely[0], image)
+        choices = [
+            layer for layer in layers if likely and layer in (*images, *areas)
+        ] + self.further_templates()
         self.template.offer_layers(choices, next(iter(likely), None))
         self.others.offer(layer for layer in choices if layer not in (image, self.template.value))
-        self.form.show_row(self.others, bool(self.others.choices))
         self.drawn_on.offer_layers(images, nothing="the image under it")
         self.template_mask.offer_layers(areas, nothing="none")
         self.region.offer_layers(areas, nothing="whole image")
-        sliders = (
-            [] if image is None or image.ndim > self.viewer.dims.ndim else slider_axes(self.viewer, image)
-        )
-        axes = [(axis_name(self.viewer, image, axis), axis) for axis in sliders]
-        joined = [("this layer only", None), ("visible layers of the same size", LAYERS)]
-        own = image and (LAYERS if is_split(image) else declared(image).axis("C"))
+        is_in = image is not None and image.ndim <= self.viewer.dims.ndim  # the sliders may lag a new layer
+        sliders = inputs.slider_axes(self.viewer, image) if is_in else []
+        axes = [(inputs.axis_name(self.viewer, image, axis), axis) for axis in sliders]
+        own = image and (LAYERS if inputs.is_split(image) else inputs.declared(image).axis("C"))
         slid = [("every channel" if axis == own else f"planes of {name}", axis) for name, axis in axes]
-        self.channels.offer([*joined, *slid], own)
+        self.channels.offer(
+            [("this layer only", None), ("visible layers of the same size", LAYERS), *slid], own
+        )
         self.axis.offer(item for item in axes if item[1] != self.channels.value)
-        self.form.show_row(self.drawn_on, is_area(self.template.value))
-        self._show_pixel_sizes()
-        self._enable()
-        self._say_idle()
-
-    def _show_pixel_sizes(self) -> None:
-        image, template, found = self.image.value, self.template.value, Calibration()
+        self.form.show_row(self.others.control, bool(self.others.choices))
+        self.form.show_row(self.drawn_on, is_area(self.template.value) and len(images) > 1)
+        self.form.show_row(self.axis, len(self.axis.choices) > 1)
+        template, sizes = self.template.value, Calibration()
         source = template if isinstance(template, Image) else self.drawn_on.value or image
-        if image is not None and max(image.ndim, source.ndim) <= self.viewer.dims.ndim:
+        if is_in and source.ndim <= self.viewer.dims.ndim:
             with suppress(ValueError):  # a 3D view
                 first, second = (LayerPlane.first(self.viewer, layer) for layer in (image, source))
-                found = Calibration.of(first, second, learned=source.metadata.get("template"))
-        self.pixel_sizes.show(found, image, template)
+                sizes = Calibration.of(first, second, learned=source.metadata.get("template"))
+        self.pixel_sizes.show(sizes, image, template)
+        self.enable()
+        self._say_idle()
+
+    def enable(self) -> None:
+        """Enable the buttons that can be used now."""
+        self.run_button.setEnabled(not self.missing() and (self.no_match.looking or not self.runner.busy))
+        self.draw_button.setEnabled(self.image.value is not None)
 
     def draw_template(self) -> None:
         """Add a Shapes layer that is ready to be drawn on, and choose it as the template."""
         image = self.image.value
         self.image.keep()
         place = {"scale": abs(image.extent.step), "units": image.units, "ndim": image.ndim}
-        width = max(1.0, math.sqrt(pixel_count(image)[0]) / 300)
-        shapes = self.viewer.add_shapes(
-            name="template", face_color="transparent", edge_color="orange", edge_width=width, **place
-        )
-        shapes.mode = "add_rectangle"
-        self.template.value = shapes
-        self.runner.say(f"Drag a rectangle round the object, then press {self._verb}.")
+        style = {"face_color": "transparent", "edge_color": "orange"}
+        width = max(1.0, math.sqrt(inputs.pixel_count(image)[0]) / 300)
+        self.template.value = self.viewer.add_shapes(name="template", edge_width=width, **style, **place)
+        self.template.value.mode = "add_rectangle"
+        self.runner.say(f"Drag a rectangle round the object, then press {self.run_button.text()}.")
 
     def query(self, **changes: Any) -> Query:
         """Read the controls, with these arguments of ``match_layers`` in place of theirs."""
@@ -198,10 +164,11 @@ class SearchPanel(Panel):
 
         def joined(layer: Any, but: Any = None) -> Any:
             is_joined = channels == LAYERS and isinstance(layer, Image)
-            return channel_layers(self.viewer, layer, but) if is_joined else layer
+            return inputs.channel_layers(self.viewer, layer, but) if is_joined else layer
 
         templates = {layer.name: joined(layer, image) for layer in (template, *self.others.value)}
-        request = Request.of(
+        query = inputs.read_query(
+            self.viewer,
             joined(image, template),
             templates if self.others.value and template is not image else templates[template.name],
             drawn_on=joined(drawn_on),
@@ -211,74 +178,67 @@ class SearchPanel(Panel):
             channel_axis=None if channels == LAYERS else channels,
             **self.arguments() | self.pixel_sizes.keywords() | self.options.keywords() | changes,
         )
-        query = read_query(self.viewer, request)
-        return self.store.taught(query) if request.teach else query
+        return self.store.taught(query)
 
     def run(self) -> None:
         """Start the search that the controls describe."""
         self.no_match.forget()
-        try:
+        with self.runner.explaining():
             query = self.query()
-        except ValueError as error:
-            self.runner.say(explain(error))
-        else:
             self.image.keep()
             self.template.keep()
-            self.start(query, "Searching…" if preparation().done() else PREPARING)
+            self.start(query, "Searching…" if preparation().done() else _PREPARING)
 
     def start(self, query: Query, message: str) -> None:
         """Run a search in a worker, and show what it finds."""
 
-        def search(job: Job) -> Outcome:
-            job.wait_for_kernels()
-            return Outcome.of(query).filled(query.run(job.progress), self.store.view)
+        def search(job: Job) -> Result:
+            return Result.of(query).filled(query.run(job), self.store.view)
 
-        self.runner.start(search, self.show_outcome, message, on_refusal=partial(self.refused, query))
+        self.runner.start(
+            search, self.show_result, message, on_refusal=lambda error: self.refused(query, error)
+        )
 
     def refused(self, query: Query, error: ValueError) -> None:
         """Say why a search could not run. At another scale it may: the template may then fit the image."""
         self.no_match.look_wider(query, explain(error))
 
-    def show_outcome(self, outcome: Outcome) -> None:
+    def show_result(self, result: Result) -> None:
         """Draw a result, dock its table, and describe it. If it is empty, look further."""
-        self.runner.spread(self._presenting(outcome))
-        if outcome.query is not None and not outcome.found_any:
-            self.no_match.look_wider(outcome.query, self.runner.status.text())
+        self.runner.spread(self.presenting(result))
+        if result.query is not None and not result.found_any:
+            self.no_match.look_wider(result.query, self.runner.status.text())
 
-    def _offer_taken(self, found: Match, swapped: bool, news: str) -> None:
+    def presenting(self, result: Result) -> Iterator[None]:
+        """Take the steps of showing a result, between which the window may repaint."""
+        appearing = self.store.take(result)
+        show_table(self.viewer)
+        yield from appearing
+        self.runner.say(summary(result))
+
+    def _offer_taken(self, asked: Query, found: Match, swapped: bool) -> None:
+        labels = self.options.show(found.options, asked.options)
         if swapped:
             self.image.value, self.template.value = self.template.value, self.image.value
-        try:
+        with self.runner.explaining():
             query = self.query()
-        except ValueError as error:
-            self.runner.say(explain(error))
-            return
-        if query.find != "best" or query.all_planes or query.classes:
-            self.start(query, "Searching…")
-            return
-        outcome = replace(Outcome.of(query), news=[news])
-        self.runner.start(
-            lambda _: outcome.filled(Matches([found]), self.store.view), self.show_outcome, "Drawing…"
-        )
-
-    def _presenting(self, outcome: Outcome) -> Iterator[None]:
-        result = self.store.take(outcome)
-        show_table(self.viewer)
-        yield from result.appearing()
-        self.runner.say(result.summary)
+            if query.find != "best" or query.all_planes or None not in query.templates:
+                self.start(query, "Searching…")
+                return
+            result = Result.of(query)
+            result.news += [f"Changed in the settings: {', '.join(labels)}."] * bool(labels)
+            self.runner.start(
+                lambda _: result.filled(Matches([found]), self.store.view), self.show_result, "Drawing…"
+            )
 
     def _chosen(self) -> None:
         self.no_match.forget()
         self.refresh()
 
-    def _enable(self) -> None:
-        self.run_button.setEnabled(not self.missing() and (self.no_match.looking or not self.runner.busy))
-        self.draw_button.setEnabled(self.image.value is not None)
-
     def _say_idle(self) -> None:
         """Say what to do next, unless the status line holds news."""
         if self.runner.status.text() == self._idle_text or (self.missing() and not self._in_use):
-            ready = f"Press {self._verb}." if preparation().done() else PREPARING
+            ready = f"Press {self.run_button.text()}." if preparation().done() else _PREPARING
             self._idle_text = self.missing() or ready
             self.runner.say(self._idle_text)
 
@@ -286,13 +246,13 @@ class SearchPanel(Panel):
         if preparation().done():
             self._preparing.stop()
             collect_once()
-            if self.runner.busy and self.runner.status.text() == PREPARING:
+            if self.runner.busy and self.runner.status.text() == _PREPARING:
                 self.runner.say("Searching…")
             self._say_idle()
 
     def _layer_added(self, event: Any) -> None:
         """Whoever opens a sample means to try it, whatever was searched before."""
-        choice = {"image": self.image, "template": self.template}.get(event.value.metadata.get(SAMPLE))
+        choice = {"image": self.image, "template": self.template}.get(event.value.metadata.get(inputs.SAMPLE))
         if choice is not None and event.value in choice.choices and not self.runner.busy:
             choice.value = event.value
             self._idle_text = self.runner.status.text()
@@ -304,9 +264,6 @@ class SearchPanel(Panel):
             self.runner.cancel(f"Stopped, because {event.value.name!r} was removed.")
             self.no_match.forget()
 
-    def _use_template(self, layer: Any) -> None:
-        self.template.value = layer
-
     def _result_changed(self) -> None:
         if not self.runner.busy and self.store.current is not None:
-            self.runner.say(self.store.current.summary)
+            self.runner.say(summary(self.store.current))

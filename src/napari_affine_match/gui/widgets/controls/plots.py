@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, MaxNLocator
 from napari.utils.theme import get_theme
 
-from ...api import Inspection, Surfaces
-from ...model import Array
-from ..display import Entry, contrast_limits
+from ....api import Inspection, Surfaces
+from ....model import Array
+from ...display import Entry, contrast_limits
 from .table import heading
 
 _LINE, _MARK = "#3d9be9", "#ff5a36"  # legible in both themes, and on the surfaces' colors
@@ -41,12 +41,9 @@ class Plot(FigureCanvasQTAgg):
         theme = get_theme(self._viewer.theme)
         ink, paper = theme.text.as_hex(), theme.background.as_hex()
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        style: Any = {
-            "font.size": 8,
-            "axes.titlesize": 9,
-            "axes.facecolor": paper,
-            **dict.fromkeys(inked, ink),
-        }
+        style: Any = {"font.size": 8, "axes.titlesize": 9, "axes.facecolor": paper} | dict.fromkeys(
+            inked, ink
+        )
         self.figure.clear()
         self.figure.set_facecolor(paper)
         if self._paint is not None:
@@ -60,25 +57,17 @@ def draw_inspection(inspection: Inspection, surfaces: Surfaces, figure: Figure) 
     found = inspection.match
     rows, cols = found.geometry.template_shape
     reach = float(np.percentile(np.abs(np.nan_to_num(inspection.residual)), 99.5)) or 1.0
+    visible = f"Visible ({found.visible_fraction:.0%})"
     pictures: list[tuple[str, Array, dict[str, Any]]] = [
         ("Template", *_displayed(inspection.template)),
         ("Object", *_displayed(inspection.rectified)),
         (f"Residual (±{reach:.2g})", inspection.residual, {"cmap": "RdBu_r", "vmin": -reach, "vmax": reach}),
-        (
-            f"Visible ({found.visible_fraction:.0%})",
-            inspection.visible,
-            {"cmap": "cividis", "vmin": 0, "vmax": 1},
-        ),
+        (visible, inspection.visible, {"cmap": "cividis", "vmin": 0, "vmax": 1}),
     ]
-    if inspection.compared is not None:
-        pictures[2:] = [
-            (title, edges, {})
-            for title, edges in zip(("Template edges", "Object edges"), inspection.compared, strict=True)
-        ]
+    if (edges := inspection.compared) is not None:
+        pictures[2:] = [("Template edges", edges[0], {}), ("Object edges", edges[1], {})]
     bent = found.pose.deformation is not None
-    left = figure.add_gridspec(
-        1, len(pictures) + bent, left=0.005, right=0.52, bottom=0.04, top=0.87, wspace=0.05
-    )
+    left = figure.add_gridspec(1, 4 + bent, left=0.005, right=0.52, bottom=0.04, top=0.87, wspace=0.05)
     for place, (title, values, style) in enumerate(pictures):
         axes = figure.add_subplot(left[place], title=title)
         axes.imshow(values, extent=(-0.5, cols - 0.5, rows - 0.5, -0.5), **style)
@@ -101,15 +90,8 @@ def draw_inspection(inspection: Inspection, surfaces: Surfaces, figure: Figure) 
 def _draw_surface(axes: Any, surfaces: Surfaces, nats: Array) -> None:
     down, across = surfaces.axes
     extent = (across[0], across[-1], down[0], down[-1])
-    # The square root spaces a quadratic bowl's shades evenly.
-    axes.imshow(
-        np.sqrt(nats),
-        cmap="viridis_r",
-        origin="lower",
-        extent=extent,
-        aspect="auto",
-        interpolation="bilinear",
-    )
+    shades = np.sqrt(nats)  # which spaces those of a quadratic bowl evenly
+    axes.imshow(shades, "viridis_r", origin="lower", extent=extent, aspect="auto", interpolation="bilinear")
     axes.plot(*surfaces.ellipse.T[::-1], color=_MARK, linewidth=1.2)
     axes.plot(*surfaces.estimate[::-1], "+", color=_MARK)
     axes.set(xlim=extent[:2], ylim=extent[2:], xlabel=heading(surfaces.names[1]))
@@ -149,9 +131,8 @@ def draw_series(entries: Sequence[Entry], column: str, frames: int, figure: Figu
             values[np.isfinite(values)] = np.unwrap(values[np.isfinite(values)], period=360)
         color = _LINE if len(series) == 1 else f"C{number}"
         if len(series) == 1:
-            axes.fill_between(
-                range(frames), values - 1.96 * spread, values + 1.96 * spread, color=color, alpha=0.35
-            )
+            band = values - 1.96 * spread, values + 1.96 * spread
+            axes.fill_between(range(frames), *band, color=color, alpha=0.35)
         axes.plot(values, ".-", color=color, markersize=3, linewidth=1)
     axes.set_xlim(-0.5, frames - 0.5)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from magicgui.widgets import Container, LineEdit
+from magicgui.widgets import LineEdit
 
 from ....files import MICROMETER, converted
 from ....model import Pair
 from ...inputs import Calibration
+from .basic import pair
 
 _NUMBER = r"(\d+[.,]?\d*(?:e[-+]?\d+)?|[.,]\d+)"
 _SIZE = re.compile(rf"{_NUMBER}(?:\s*[x×]\s*{_NUMBER})?\s*(\D*)", re.IGNORECASE)
@@ -27,19 +28,10 @@ class PixelSizes:
             name: LineEdit(name=name, tooltip=_TOOLTIP.format(name)) for name in ("image", "template")
         }
         tooltip = "Of the image, and of the template. Together they set the expected scale."
-        self.control = Container(
-            widgets=list(self.boxes.values()),
-            layout="horizontal",
-            labels=False,
-            label="Pixel sizes",
-            tooltip=tooltip,
-        )
-        self.control.margins = (0, 0, 0, 0)
+        self.control = pair(*self.boxes.values(), label="Pixel sizes", tooltip=tooltip)
         self._found = Calibration()
         self._owners: dict[str, Any] = {}
         self._texts: dict[Any, str] = {}
-        for box in self.boxes.values():
-            box.native.setMinimumWidth(40)
 
     def show(self, found: Calibration, image: Any, template: Any) -> None:
         """Show the sizes that were found for two layers, either of which may be None."""
@@ -60,7 +52,7 @@ class PixelSizes:
         if parts := _SIZE.fullmatch(text):
             factor = converted(1, parts[3] or unit, unit) or 0.0
             down, across = (
-                factor * float((each or parts[1]).replace(",", ".")) for each in parts.groups()[:2]
+                factor * float((each or parts[1]).replace(",", ".")) for each in parts.group(1, 2)
             )
             if down > 0 and across > 0:
                 return down, across
