@@ -241,17 +241,15 @@ def _parser() -> argparse.ArgumentParser:
         meanings = _meanings(type(settings))
         for name, hint in get_type_hints(type(settings)).items():
             if hint is not Prior:
-                text = f"{meanings.get(name, '')} Default: {getattr(settings, name)}".replace("%", "%%")
+                text = f"{meanings[name]} Default: {getattr(settings, name)}".replace("%", "%%")
                 add(f"--{name.replace('_', '-')}", None, text, **_flag(hint))
     return parser
 
 
 def _meanings(cls: type) -> dict[str, str]:
     """Return what a class's docstring says of each attribute."""
-    entries = re.findall(r"^([\w, ]+)\n((?: {4}.*\n?)+)", getdoc(cls) or "", re.MULTILINE)
-    return {
-        name: " ".join(text.replace("`", "").split()) for names, text in entries for name in names.split(", ")
-    }
+    entries = re.findall(r"^(\w+)\n((?: {4}.*\n?)+)", getdoc(cls) or "", re.MULTILINE)
+    return {name: " ".join(text.replace("`", "").split()) for name, text in entries}
 
 
 def _flag(hint: Any) -> dict[str, Any]:

@@ -6,5 +6,3 @@ from .progress import shown
 from .series import Series
 from .tiling import lay_out
 from .whole import select
-
-__all__ = ["Series", "lay_out", "part_of", "possible_gains", "run", "select", "shown", "with_gains"]

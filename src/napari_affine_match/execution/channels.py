@@ -11,7 +11,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -168,18 +167,13 @@ def probes(template: TemplatePlanes) -> list[Gains]:
     return [_alone(len(detail))[index] for index in strongest]
 
 
-class _Measured(NamedTuple):
-    agreement: float
-    gains: Gains
-
-
 def measured_gains(source: Source, template: TemplatePlanes, poses: Sequence[Pose]) -> Gains:
     """Return the gains at the pose where channels match the template's best, if they are clearly unequal.
 
     An object of one hue differs from one of another only by gains. So gains count only where the
     channels are known by their detail: each matches its own channel of the template better than the others.
     """
-    best = _Measured(0.0, ())
+    best: tuple[float, Gains] = 0.0, ()  # with how well the channels agree
     for pose in poses:
         ours, theirs = _detail_at(source, template, pose)
         correlations, energy = _correlations(theirs, ours), np.square(ours).sum(1)
@@ -189,10 +183,8 @@ def measured_gains(source: Source, template: TemplatePlanes, poses: Sequence[Pos
         if shown.any() and (own - other)[related].mean() > _OWN_DETAIL:
             gains = shown * (ours * theirs).sum(1) / (energy + 1e-300)
             unequal = gains.max() > _UNLIKE * gains[energy > 1e-9 * energy.max()].min()
-            best = max(
-                best, _Measured(own[shown].sum(), tuple((gains / gains.max()).tolist()) * bool(unequal))
-            )
-    return best.gains
+            best = max(best, (own[shown].sum(), tuple((gains / gains.max()).tolist()) * bool(unequal)))
+    return best[1]
 
 
 def _grid(template: TemplatePlanes) -> Grid:

@@ -106,9 +106,9 @@ class _Local:
         token = _in_job.set(True)
         try:
             with suppress(_Stopped):
-                self._advance(index, 0.0)
+                self.advance(index, 0.0)
                 try:
-                    result = self._work(partial(self._advance, index), *self._jobs.here(index))
+                    result = self._work(partial(self.advance, index), *self._jobs.here(index))
                 except Exception as error:
                     result = error
                 self.finish(index, result)
@@ -117,18 +117,14 @@ class _Local:
 
     def finish(self, index: int, result: Any) -> None:
         self._call(self._on_result, index, result)
-        self._advance(index, 1.0)
-
-    def tick(self) -> None:
-        """Report the progress again, which lets the caller cancel."""
-        self._call(lambda: self._progress(min(self._done / len(self._each), 1.0)))
+        self.advance(index, 1.0)
 
     def stop(self) -> None:
         """Make sure that no callback is running, or will."""
         with self._lock:
             self.stopped = True
 
-    def _advance(self, index: int, done: float) -> None:
+    def advance(self, index: int, done: float) -> None:
         def report() -> None:
             gain = max(done - self._each[index], 0)
             self._each[index] += gain
@@ -187,7 +183,7 @@ def _on_cluster(client: Any, work: Work, shared: Any, jobs: Jobs, local: _Local)
         parcel = client.submit(_Parcel.kept, _Parcel(shared), key=f"{name}-shared")
         try:
             while left:
-                local.tick()
+                local.advance(0, 0.0)  # no gain, but it lets the caller cancel
                 room = _QUEUED * max(sum(client.nthreads().values()), 1) - len(running)
                 for index in islice(waiting, max(room, 0)):
                     try:

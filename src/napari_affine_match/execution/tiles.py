@@ -14,7 +14,7 @@ from ..image import CORES, Binned, Box, Piece, Source, chunk_shape, is_dask, on_
 from ..model import Progress
 from ..search import Searcher, is_settled
 from ..verdict import Finding, check_count, passes
-from .channels import search_channels
+from .channels import part_of, search_channels
 from .dispatch import run
 from .progress import shown
 from .tiling import Tiling, clear_of_seams, lay_out
@@ -46,9 +46,9 @@ def search_image(
         if hasty or searcher.find == "all" or len(tiling.boxes) == 1:
             return sweep(hasty, report)
         # Most tiles lack the object, and would search hardest of all. So run one cheap round on each first.
-        found = sweep(True, lambda done: report(_FIRST_PASS * done))
+        found = sweep(True, part_of(report, 0, _FIRST_PASS))
         if not is_settled(searcher.verdict, found, source.shape):
-            found = sweep(False, lambda done: report(_FIRST_PASS + (1 - _FIRST_PASS) * done))
+            found = sweep(False, part_of(report, _FIRST_PASS, 1 - _FIRST_PASS))
         report(1.0)
         return found
 
@@ -123,20 +123,11 @@ class _Tiles:
         region = list(plane)
         if source.channel_axis is not None:
             region.insert(source.channel_axis, slice(None))
-        return [
-            box,
-            Piece(source.levels[0], tuple(region)),
-            None if source.mask is None else Piece(source.mask, plane),
-        ]
+        mask = None if source.mask is None else Piece(source.mask, plane)
+        return [box, Piece(source.levels[0], tuple(region)), mask]
 
 
-def _on_tile(
-    shared: tuple[Source, Searcher, TileJob],
-    progress: Progress,
-    box: Box,
-    pixels: Any = None,
-    mask: Any = None,
-) -> Any:
+def _on_tile(shared: Any, progress: Progress, box: Box, pixels: Any = None, mask: Any = None) -> Any:
     """Do a job on one tile. The shared source holds pixels only if it is multiscale."""
     source, searcher, job = shared
     if pixels is None:

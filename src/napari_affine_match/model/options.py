@@ -17,12 +17,15 @@ from .types import Pair
 DEFORMATIONS = (None, "wave", "elastic")
 APPEARANCES = ("auto", "intensity", "structure")
 METHODS = ("pyramid", "simplex")
-_BEYOND_SIMPLEX = (
-    ("model", "perspective"),
-    ("deformation", "elastic"),
-    ("allow_inverted", True),
-    ("appearance", "structure"),
-)
+_SWITCH = (True, False)
+_CHOICES: Any = {"model": MODELS, "deformation": DEFORMATIONS, "method": METHODS, "appearance": APPEARANCES}
+_CHOICES |= dict.fromkeys(["allow_mirror", "allow_inverted"], _SWITCH) | {"look_alikes": (*_SWITCH, None)}
+_NO_SIMPLEX = {
+    "model": "perspective",
+    "deformation": "elastic",
+    "appearance": "structure",
+    "allow_inverted": True,
+}
 
 MAX_SCALE_RATIO = 1000.0
 """The widest ``scale_range``, as its upper end over its lower."""
@@ -49,8 +52,10 @@ class Options:
         a range that you set is no match; one found just outside the default gets its true pose.
     max_stretch
         Largest ratio between the principal scales.
-    allow_mirror, allow_inverted
-        Also seek the mirror image; also seek reversed contrast.
+    allow_mirror
+        Also seek the mirror image.
+    allow_inverted
+        Also seek reversed contrast.
     prior
         The constants of equations (4) to (6).
     huber_threshold
@@ -96,53 +101,30 @@ class Options:
     look_alikes: bool | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (
-            ("model", MODELS),
-            ("deformation", DEFORMATIONS),
-            ("method", METHODS),
-            ("appearance", APPEARANCES),
-        ):
-            if getattr(self, name) not in choices:
-                raise self._refusal(name, f"one of {', '.join(map(repr, choices))}")
-        for name in ("allow_mirror", "allow_inverted"):
-            if getattr(self, name) not in (True, False):
-                raise self._refusal(name, "True or False")
-            object.__setattr__(self, name, bool(getattr(self, name)))
-        for name, value in _BEYOND_SIMPLEX if self.method == "simplex" else ():
-            if getattr(self, name) == value:
+        for name, choices in _CHOICES.items():
+            self._require(name, getattr(self, name) in choices, f"one of {', '.join(map(repr, choices))}")
+            vars(self)[name] = choices[choices.index(getattr(self, name))]  # Python's own True, not NumPy's
+        for name, value in _NO_SIMPLEX.items():
+            if self.method == "simplex" and getattr(self, name) == value:
                 raise ValueError(f"The paper's simplex method has no {name}={value!r}. Use method='pyramid'.")
-        if isinstance(self.channel, str):
-            object.__setattr__(self, "channel", clean_name(self.channel))
-        elif self.channel is not None:
-            if isinstance(self.channel, bool) or not isinstance(self.channel, Integral):
-                raise self._refusal("channel", "one channel's index or name, or None for all")
-            object.__setattr__(self, "channel", int(self.channel))
-        if self.look_alikes is not None:
-            if self.look_alikes not in (True, False):
-                raise self._refusal("look_alikes", "True, False or None")
-            object.__setattr__(self, "look_alikes", bool(self.look_alikes))
-        if not isinstance(self.prior, Prior):
-            raise self._refusal("prior", "a Prior")
+        if (channel := self.channel) is not None:
+            usable = isinstance(channel, str | Integral) and not isinstance(channel, bool)
+            self._require("channel", usable, "one channel's index or name, or None for all")
+            vars(self)["channel"] = clean_name(channel) if isinstance(channel, str) else int(channel)
+        self._require("prior", isinstance(self.prior, Prior), "a Prior")
         self._check_range("rotation_range", "; to cross the half turn, go past it, as in (170, 190)")
         self._check_range("scale_range")
-        low, high = self.scale_range
-        if low <= 0:
-            raise self._refusal("scale_range", "positive, as in (0.5, 2)")
-        if high > MAX_SCALE_RATIO * low:
-            raise self._refusal("scale_range", f"narrowed to a ratio of at most {MAX_SCALE_RATIO:g}")
+        (low, high), most = self.scale_range, MAX_SCALE_RATIO
+        self._require("scale_range", low > 0, "positive, as in (0.5, 2)")
+        self._require("scale_range", high <= most * low, f"narrowed to a ratio of at most {most:g}")
         self._check_number("max_stretch", 1, MAX_STRETCH)
-        self._check_number("min_probability", 0, 1)
-        self._check_number("max_overlap", 0, 1)
-        if self.min_score is not None:
-            self._check_number("min_score", 0, 1)
-        if self.huber_threshold is not None:
-            if not (isinstance(self.huber_threshold, Real) and 0 < self.huber_threshold < math.inf):
-                raise self._refusal("huber_threshold", "a positive number, or None to estimate it")
-            object.__setattr__(self, "huber_threshold", float(self.huber_threshold))
-        if self.max_matches is not None:
-            if not (isinstance(self.max_matches, Integral) and 1 <= self.max_matches <= MAX_MATCHES):
-                raise self._refusal("max_matches", f"a whole number from 1 to {MAX_MATCHES}, or None")
-            object.__setattr__(self, "max_matches", int(self.max_matches))
+        for name in "min_probability", "max_overlap", "min_score":
+            self._check_number(name, 0, 1)
+        self._check_number("max_matches", 1, MAX_MATCHES, int)
+        if (tau := self.huber_threshold) is not None:
+            usable = isinstance(tau, Real) and 0 < tau < math.inf
+            self._require("huber_threshold", usable, "a positive number, or None to estimate it")
+            vars(self)["huber_threshold"] = float(tau)
 
     @cached_property
     def motion(self) -> Motion:
@@ -173,22 +155,21 @@ class Options:
             values = {**values, "prior": Prior(**values["prior"])}
         return cls(**values)
 
-    def _refusal(self, name: str, need: str) -> ValueError:
-        return ValueError(f"{name} is {getattr(self, name)!r}, but must be {need}.")
+    def _require(self, name: str, holds: bool, need: str) -> None:
+        if not holds:
+            raise ValueError(f"{name} is {getattr(self, name)!r}, but must be {need}.")
 
-    def _check_number(self, name: str, low: float, high: float) -> None:
-        value = getattr(self, name)
-        if not (isinstance(value, Real) and low <= float(value) <= high):
-            raise self._refusal(name, f"a number from {low:g} to {high:g}")
-        object.__setattr__(self, name, float(value))
+    def _check_number(self, name: str, low: float, high: float, kind: type = float) -> None:
+        if (value := getattr(self, name)) is not None or getattr(Options, name) is not None:
+            usable = isinstance(value, Integral if kind is int else Real) and low <= kind(value) <= high
+            self._require(name, usable, f"a {'whole ' * (kind is int)}number from {low:g} to {high:g}")
+            vars(self)[name] = kind(value)
 
     def _check_range(self, name: str, hint: str = "") -> None:
         try:
-            low, high = (float(end) for end in getattr(self, name))
+            low, high = map(float, getattr(self, name))
         except (TypeError, ValueError):
-            raise self._refusal(name, "two numbers, (low, high)") from None
-        if not (math.isfinite(low) and math.isfinite(high)):
-            raise self._refusal(name, "two finite numbers, (low, high)")
-        if low > high:
-            raise self._refusal(name, f"(low, high), not reversed{hint}")
-        object.__setattr__(self, name, (low, high))
+            low = high = math.nan
+        self._require(name, math.isfinite(low) and math.isfinite(high), "two finite numbers, (low, high)")
+        self._require(name, low <= high, f"(low, high), not reversed{hint}")
+        vars(self)[name] = low, high

@@ -32,8 +32,10 @@ class Prior:
     scale_precision
         ``sigma_s`` of equation (5). Each scale has mean 1 and variance ``1 / scale_precision``,
         so a larger value pulls the scales to 1.
-    shear_mode, shear_width
-        ``phi`` bar and ``b`` of equation (6), in degrees. A narrower width pulls the shear to the mode.
+    shear_mode
+        ``phi`` bar of equation (6): the most likely shear, in degrees.
+    shear_width
+        ``b`` of equation (6), in degrees. Narrower pulls the shear to its mode.
     amplitude_std
         ``sigma_alpha_beta`` of equation (4), in image pixels. Smaller favors gentler waves.
     wavenumber_std

@@ -34,35 +34,32 @@ def simplex_search(
     source: Source, template: Template, examiner: Examiner, most: int, progress: Progress
 ) -> list[Finding]:
     """Return the best pose or, if ``most`` is over 1, poses from worse starts until none is new."""
-    _check_size(source)
+    if (pixels := math.prod(source.shape)) > MAX_PIXELS:
+        raise ValueError(
+            f"image has {pixels:,} pixels, but the simplex limit is {MAX_PIXELS:,}. "
+            "Crop it, or use method='pyramid'."
+        )
     options, geometry = examiner.verdict.options, examiner.posterior.geometry
     whole = _Objective.of(source, template, replace(examiner.posterior, motion=options.limits))
     fine, rough = whole.thinned(_FINE_POINTS), whole.thinned(_ROUGH_POINTS)
     # A turn moves the edge too far for a fine texture to match, but not the middle.
     middle = whole.middle(_ROUGH_POINTS)
-    findings: list[Finding] = []
-    taken: list[Pair] = []
+    findings, taken = list[Finding](), list[Pair]()
     apart = min(geometry.template_shape) / 4
 
     def polished(guess: _Guess) -> Finding:
         cost, guess = fine.minimum(guess, 0.1, partial(progress, 0.8))
         if options.deformation == "wave":
             wave = np.repeat([0, options.prior.wavenumber_std / 2, 0], 2)
-            bent_cost, bent = fine.minimum(
-                _Guess(np.r_[guess.values, wave], guess.mirrored), 0.3, partial(progress, 0.9)
-            )
+            start = guess._replace(values=np.r_[guess.values, wave])
+            bent_cost, bent = fine.minimum(start, 0.3, partial(progress, 0.9))
             guess = bent if bent_cost < _WAVE_WORTH * cost else guess
         return examiner.examine(source, guess.pose, steps=0)
 
     for mirrored in (False, True)[: 1 + options.allow_mirror]:
-        upright, tick = options.motion.nearest(Pose(mirrored=mirrored)), partial(progress, 0.6)
-        by_middle = (
-            middle.minimum(start, 0.5, tick)[1]
-            for start in middle.translations(upright, partial(progress, 0.4))
-        )
-        starts = chain.from_iterable(
-            zip(rough.translations(upright, partial(progress, 0.1)), by_middle, strict=False)
-        )
+        upright, tick = options.motion.nearest(Pose(mirrored=mirrored)), partial(progress, 0.3)
+        by_middle = (middle.minimum(start, 0.5, tick)[1] for start in middle.translations(upright, tick))
+        starts = chain.from_iterable(zip(rough.translations(upright, tick), by_middle, strict=False))
         while batch := list(islice(starts, _STARTS)):
             minima = [rough.minimum(start, 1.0, tick) for start in batch]
             if most == 1:
@@ -77,14 +74,6 @@ def simplex_search(
             if len(taken) == count:
                 break
     return findings
-
-
-def _check_size(source: Source) -> None:
-    if math.prod(source.shape) > MAX_PIXELS:
-        raise ValueError(
-            f"image has {math.prod(source.shape):,} pixels, but the simplex limit is {MAX_PIXELS:,}. "
-            "Crop it, or use method='pyramid'."
-        )
 
 
 class _Guess(NamedTuple):
@@ -103,46 +92,32 @@ class _Guess(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Objective:
-    """Equation (10), with all intensities in units of ``tau``.
-
-    Attributes
-    ----------
-    image, coefficients
-        (channels, rows, cols), and its spline. Zero, which is its median, wherever it has no data.
-    offsets, values
-        (2, N) and (channels, N): the template's pixels.
-    weight
-        How many template pixels each of those stands for.
-    """
+    """Equation (10), with all intensities in units of ``tau``."""
 
     posterior: Posterior
-    image: Array
-    coefficients: Array
-    offsets: Array
-    values: Array
-    weight: float = 1.0
+    image: Array  # (channels, rows, cols). Zero, which is its median, wherever it has no data
+    coefficients: Array  # of its spline
+    offsets: Array  # (2, N): the template's pixels
+    values: Array  # (channels, N)
+    weight: float = 1.0  # how many template pixels each of those stands for
 
     @classmethod
     def of(cls, source: Source, template: Template, posterior: Posterior) -> _Objective:
-        image = np.asarray(source.levels[0], float)
-        image = (
-            image[..., None] if source.channel_axis is None else np.moveaxis(image, source.channel_axis, 2)
+        raw, opaque = np.asarray(source.levels[0]), np.array(True)
+        raw = raw[None] if source.channel_axis is None else np.moveaxis(raw, source.channel_axis, 0)
+        raw, opaque = split_alpha(raw) if source.alpha else (raw, opaque)
+        valid = np.isfinite(raw).all(0) & opaque & (source.mask is None or np.asarray(source.mask, bool))
+        image, mean = (
+            np.where(valid, raw.astype(float), np.nan).transpose(1, 2, 0),
+            np.atleast_3d(template.mean),
         )
-        valid = np.isfinite(image).all(2) & (True if source.mask is None else np.asarray(source.mask, bool))
-        if source.alpha:
-            colors, opaque = split_alpha(np.moveaxis(np.asarray(source.levels[0]), -1, 0))
-            image, valid = np.moveaxis(colors, 0, -1).astype(float), valid & opaque
-        image, mean = np.where(valid[..., None], image, np.nan), np.atleast_3d(template.mean)
         if image.shape[2] != mean.shape[2]:
             image, mean = _grey(image), _grey(mean)
         inside = np.isfinite(mean).all(2)
         middle = np.median(image[valid], 0) if valid.any() else 0.0
         threshold = posterior.huber_threshold or _HUBER_WIDTH * mean[inside].std(0, dtype=float).max()
-        planes = (
-            np.nan_to_num(np.moveaxis((image - middle) / threshold, 2, 0))
-            .clip(-1e12, 1e12)
-            .astype(np.float32, order="C")
-        )
+        planes = np.nan_to_num(np.moveaxis((image - middle) / threshold, 2, 0))
+        planes = planes.clip(-1e12, 1e12).astype(np.float32, order="C")
         offsets = (np.argwhere(inside) - posterior.geometry.middle).T
         values = ((mean[inside] - middle) / threshold).T.astype(np.float32)
         return cls(posterior, planes, spline_coefficients(planes, (0.0, 0.0)), offsets, values)
@@ -171,9 +146,8 @@ class _Objective:
         def band(top: int) -> Array:
             tick()
             total = np.zeros((min(64, rows - top), cols), np.float32)
-            for (row, col), value in zip(
-                (np.add(shifts.T, (reach + top, reach))).tolist(), self.values.T, strict=True
-            ):
+            corners = np.add(shifts.T, (reach + top, reach)).tolist()
+            for (row, col), value in zip(corners, self.values.T, strict=True):
                 window = padded[:, row : row + len(total), col : col + cols]
                 total += smooth_huber(window - value[:, None, None], 1.0).sum(0)
             return total
@@ -199,16 +173,10 @@ class _Objective:
             tick()
             return self.cost(_Guess(start.values + steps @ vector, start.mirrored))
 
-        vector = np.zeros(steps.shape[1])
+        vector, ends = np.zeros(steps.shape[1]), {"xatol": 0.03 * reach, "fatol": math.inf, "adaptive": True}
         for _ in range(2):
             corners = vector + reach * np.eye(len(vector) + 1, len(vector))
-            settings = {
-                "initial_simplex": corners,
-                "xatol": 0.03 * reach,
-                "fatol": math.inf,
-                "adaptive": True,
-            }
-            result = minimize(cost, vector, method="Nelder-Mead", options=settings)
+            result = minimize(cost, vector, method="Nelder-Mead", options=ends | {"initial_simplex": corners})
             vector = result.x
         return float(result.fun), _Guess(start.values + steps @ vector, start.mirrored)
 
