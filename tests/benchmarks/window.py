@@ -1,11 +1,13 @@
 """How quickly the napari window answers: python tests/benchmarks/window.py
 
 Without a screen, put xvfb-run first. A stall is the longest time for which the window handles no event.
+Processor time counts all threads, and changes little on a busy machine.
 """
 
 import gc
 import os
 import time
+from dataclasses import replace
 
 os.environ["NAPARI_CONFIG"] = ""  # napari's default settings, whatever the user's are
 
@@ -13,15 +15,18 @@ import napari
 import numpy as np
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
+from scipy import ndimage
 from skimage import data
 
+from napari_affine_match import Matches, match, match_layers
+from napari_affine_match.gui.display import Result
 from napari_affine_match.gui.running import preparation
 from napari_affine_match.gui.widgets import PLUGIN, open_widget
 
 
 def timed(action, widget):
-    """Return the seconds until an action's work is done and painted, and the longest stall."""
-    marks = [time.perf_counter()]
+    """Return the seconds until an action is done and painted, the longest stall, and the processor time."""
+    marks, began = [time.perf_counter()], time.process_time()
     action()
     last_round = False
     while not last_round:
@@ -30,7 +35,7 @@ def timed(action, widget):
         time.sleep(0.001)
         QApplication.processEvents()
     marks.append(time.perf_counter())
-    return marks[-1] - marks[0], np.diff(marks).max()
+    return marks[-1] - marks[0], np.diff(marks).max(), time.process_time() - began
 
 
 def report(label, action, widget, before=lambda: None, repeats=7):
@@ -39,8 +44,7 @@ def report(label, action, widget, before=lambda: None, repeats=7):
         before()
         QTest.qWait(300)  # as a user would pause
         runs.append(timed(action, widget))
-    total, stall = np.median(runs, 0)
-    print(f"| {label} | {total:.2f} | {stall:.2f} |")
+    print(f"| {label} |", *(f"{each:.2f} |" for each in np.median(runs, 0)), flush=True)
 
 
 def clear(viewer):
@@ -48,6 +52,44 @@ def clear(viewer):
     viewer.layers.clear()
     QTest.qWait(300)
     gc.collect()
+
+
+def each_way_in(viewer, widget, side, size):
+    """Time one search as a function, in the console and by a click."""
+    clear(viewer)
+    random = np.random.default_rng(0)
+    image = sum(ndimage.zoom(random.random((side // n,) * 2, np.float32), n, order=1) for n in (4, 32))
+    template = np.rot90(image[side // 3 :, side // 4 :][:size, :size]).copy()
+    layers, name = (viewer.add_image(image), viewer.add_image(template)), f"{size} px in {side} px"
+    report(f"{name}: `match`", lambda: match(image, template), widget, repeats=3)
+    report(f"{name}: `match_layers`", lambda: match_layers(viewer, *layers), widget, repeats=3)
+    report(f"{name}: click", widget.run, widget, repeats=3)
+
+
+def many_matches(viewer, widget, side):
+    """Time drawing and editing, without the search: one match is copied to every tile of the image."""
+    clear(viewer)
+    coin = data.coins()[170:220, 77:127]
+    viewer.add_image(np.tile(coin, (side, side)))
+    viewer.add_image(coin)
+    query, found = widget.query(), match(np.tile(coin, (2, 2))[:60, :60], coin)
+    matches = Matches(
+        replace(found.shifted(np.multiply(tile, 50), query.image.shape), score=1 - n / side**2 / 2)
+        for n, tile in enumerate(np.ndindex(side, side))
+    )
+    result, name = Result.of(query), f"{len(matches):,} matches"
+
+    def draw():
+        widget.runner.start(lambda _: result.filled(matches, widget.store.view), widget.show_result, "")
+
+    report(f"{name}: draw", draw, widget, repeats=1)
+    table = viewer.window.dock_widgets["Matches"]
+    report(f"{name}: hide half", lambda: result.filter(0.75), table, lambda: result.filter(None), 3)
+    report(f"{name}: show them again", lambda: result.filter(None), table, lambda: result.filter(0.75), 3)
+    report(
+        f"{name}: click a row", lambda: table.view.selectRow(500), table, lambda: table.view.selectRow(0), 3
+    )
+    report(f"{name}: delete one", lambda: result.delete([500]), table, result.undo, 3)
 
 
 def main():
@@ -59,7 +101,7 @@ def main():
         clear(viewer)
         viewer.open_sample(PLUGIN, sample)
 
-    print("| Action | Median time (s) | Median longest stall (s) |\n|---|---|---|")
+    print("| Action | Median time (s) | Longest stall (s) | Processor time (s) |\n|---|---|---|---|")
     preparation().result()
     report("First match, on the tissue sample", widget.run, widget, lambda: reopen("tissue"), repeats=1)
     report("Match, adding its layers", widget.run, widget, lambda: reopen("tissue"))
@@ -78,6 +120,11 @@ def main():
 
     report("Refine a 256 px template, from 10 px off", table.hand.refine_button.click, table, drag)
 
+    for side, size in (256, 32), (2048, 1024), (8192, 256):
+        each_way_in(viewer, widget, side, size)
+    for side in 32, 100:
+        many_matches(viewer, widget, side)
+
     clear(viewer)
     coin = data.coins()[170:220, 77:127]
     noise = np.random.default_rng(0).normal(size=(1600, 1600)) * np.linspace(2, 30, 1600)
@@ -85,12 +132,7 @@ def main():
     viewer.add_image(coin)
     widget.find_choice.value, widget.options.controls["model"].value = "all", "rigid"
     report("Find all among 1024 coins", widget.run, widget, repeats=1)
-    result = table.result
-    print(f"| ({len(result.shown)} were found) | | |")
-    middle = np.median(result.matches.table.score)
-    report("Hide half with the slider", lambda: result.filter(middle), table, lambda: result.filter(None))
-    report("Show them again", lambda: result.filter(None), table, lambda: result.filter(middle))
-    report("Click a row", lambda: table.view.selectRow(500), table, lambda: table.view.selectRow(0))
+    print(f"| ({len(table.result.shown)} were found) | | | |")
 
     reopen("time_lapse")
     tracker = open_widget(viewer, "Track template")

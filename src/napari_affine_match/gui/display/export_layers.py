@@ -95,9 +95,7 @@ def resampled(result: Result, entries: Sequence[Entry]) -> Plan:
     return lambda _: [resample(number) for number in (range(count) if apart else [None])]
 
 
-def aligned_template(
-    result: Result, entries: Sequence[Entry], channel: int | None = None
-) -> tuple[Canvas, bool]:
+def aligned_template(result: Result, entries: Sequence[Entry], channel: Any = None) -> tuple[Canvas, bool]:
     """Return the template's own values on the image's grid, in one channel or all, and if they are RGB."""
     image = result.image
     plane = result.sources[entries[0].match.label].plane if result.sources else image
@@ -266,9 +264,7 @@ def _on_grid(plane: LayerPlane, matrix: Array, shape: tuple[int, int], order: in
     low = np.clip(np.floor(corners.min(0) + 1e-6), 0, plane.shape).astype(int)
     high = np.clip(np.ceil(corners.max(0) - 1e-6) + 1, 0, plane.shape).astype(int)
     if (high <= low).any():
-        raise ValueError(
-            f"{plane.name!r} lies elsewhere in the viewer: move it onto the layer it belongs to."
-        )
+        raise ValueError(f"{plane.name!r} lies elsewhere in the viewer: move it onto its own picture.")
     pixels = np.array(crop(plane.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
     back = translation(-low) @ back
     if pixels.shape[:2] == tuple(shape) and np.allclose(back, np.eye(3), atol=1e-6):
@@ -318,9 +314,7 @@ def _on_image(
     return Canvas(embedded, plane.placement(np.eye(3), all_frames=many))
 
 
-def _stack_place(
-    viewer: Any, image: LayerPlane, matches: Sequence[Match], sliders: Sequence[Slider]
-) -> dict[str, Any]:
+def _stack_place(viewer: Any, image: LayerPlane, matches: list[Match], sliders: list[Slider]) -> Any:
     """Return the keywords that put rectified objects beside the image, at the template's pixel size."""
     pixel, axis = template_pixel(image, matches[0]), -3 - len(sliders)
     if len(matches) > 1 and viewer.dims.ndim < -axis:

@@ -18,7 +18,8 @@ from .result_layers import ResultLayers
 _GAP = 0.05  # between the picture and the image, as a share of the image's width
 _SHARE = 0.8  # of the image's size that the picture is given
 _POINTS = {
-    "border_width": 0.15,
+    "border_width": 1,
+    "border_width_is_relative": False,
     "face_color": "cyan",
     "border_color": "black",
     "canvas_size_limits": (9, 9),

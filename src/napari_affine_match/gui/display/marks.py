@@ -23,7 +23,7 @@ from ..inputs import (
 
 _SIDE_POINTS = 16  # along each side of a simple shape, so that a deformation can bend it
 _OPEN = ("line", "path")
-_POINT_LOOKS: tuple[str, ...] = ("size", "symbol", "face_color", "border_color")
+_POINT_LOOKS = ("size", "symbol", "face_color", "border_color")
 _SHAPE_LOOKS = ("edge_width", "edge_color", "face_color")
 
 
@@ -42,13 +42,11 @@ class Marks:
         self._name, self._features = name, layer.features.copy()
         self._is_points = isinstance(layer, Points)
         if self._is_points:
-            parts, looks = list(np.array(layer.data, float)[:, None]), _POINT_LOOKS
+            parts = list(np.array(layer.data, float)[:, None])
         else:
             shapes = zip(layer.data, layer.shape_type, strict=True)
-            parts, looks = (
-                [_points_of(np.array(each, float), kind, bent) for each, kind in shapes],
-                _SHAPE_LOOKS,
-            )
+            parts = [_points_of(np.array(each, float), kind, bent) for each, kind in shapes]
+        looks = _POINT_LOOKS if self._is_points else _SHAPE_LOOKS
         self._looks = {key: np.array(getattr(layer, key)) for key in looks}
         if not self._is_points:
             self._looks["shape_type"] = np.where(np.isin(layer.shape_type, _OPEN), "path", "polygon")
@@ -90,9 +88,7 @@ class Marks:
         frame_axis, many = _from_end(image, image.frame_axis), len({each.frame for each in self._matches}) > 1
         return [each for each in self._sliders if each.axis != frame_axis or (each.size > 1 and not many)]
 
-    def onto_template(
-        self, image: LayerPlane, kept: Sequence[Slider], place: dict[str, Any]
-    ) -> Callable[[], Any]:
+    def onto_template(self, image: LayerPlane, kept: Sequence[Slider], place: Any) -> Callable[[], Any]:
         """Return what makes a layer with each object's marks on the template's grid, a plane for each."""
         data = image.from_screen(self._to_screen, self._vertices)
         others = self._vertices[:, [each.axis for each in kept]]

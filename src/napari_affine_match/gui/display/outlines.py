@@ -94,7 +94,7 @@ class Outlines:
     def show(self) -> None:
         """Draw the entries on show and no others, with their rows as the layer's features."""
         self._read()
-        layer, shown = self.layer, self._result.shown
+        layer, events, shown = self.layer, self.layer.events, self._result.shown
         self._columns = list(dict.fromkeys(chain.from_iterable(each.row for each in self._result.entries)))
         self._colors = dict(zip(self._result.labels, cycle([_SURE, *_CLASSES])))
         drawn = [shape for shape in self._shapes if shape.entry is not None]
@@ -106,15 +106,16 @@ class Outlines:
         wanted = [self._numbered[number] for number in shown]
         if len(wanted) <= _FEW:
             kept = list(compress(kept, takewhile(bool, map(is_, kept, wanted))))
+        # napari answers each of these events at length, so it gets one of each, at the end.
         with self._edit():
-            if not kept == drawn == wanted:
-                # napari answers each of these events at length, so it gets one of each, at the end.
-                with layer.events.data.blocker(), layer.events.set_data.blocker():
+            with events.data.blocker(), events.set_data.blocker(), layer.text.events.blocker_all():
+                if redrawn := not kept == drawn == wanted:
                     self._redraw(set(drawn).difference(kept), wanted)
-                layer.events.set_data()
-                layer.events.data(value=layer.data, action="changed", data_indices=(), vertex_indices=((),))
-            self._write()
-            self._caption()
+                self._write()
+                self._caption()
+            events.set_data()
+            if redrawn:
+                events.data(value=layer.data, action="changed", data_indices=(), vertex_indices=((),))
         self.mark()
 
     def mark(self) -> None:
@@ -216,11 +217,10 @@ class Outlines:
                 own = shape.row if place < old else {name: row.get(name) for name in self._columns}
                 given = {name: value for name, value in row.items() if pd.isna(value) is not True}
                 shape.cells = {name: value for name, value in given.items() if np.any(value != own.get(name))}
-        for part, usual in [("edge", [each.color for each in self._shapes]), ("face", _CLEAR)] * bool(
-            self._shapes
-        ):
+        usual = {"edge": [each.color for each in self._shapes], "face": _CLEAR}
+        for part in usual if self._shapes else ():
             colors = getattr(layer, f"{part}_color")
-            for place in np.flatnonzero(np.abs(colors - usual).max(1) > 1e-3).tolist():
+            for place in np.flatnonzero(np.abs(colors - usual[part]).max(1) > 1e-3).tolist():
                 self._shapes[place].colors[part] = colors[place].copy()
         if len(self._shapes) > old:
             self._write()
@@ -265,17 +265,13 @@ class Outlines:
 
     def _movement(self, shape: _Shape, vertices: Array) -> Array | None:
         """Return the map that has moved a match's outline as a whole, if one has."""
-        if (
-            shape.entry is None
-            or shape.vertices.shape != vertices.shape
-            or (shape.vertices == vertices).all()
-        ):
+        if shape.entry is None or shape.vertices.shape != vertices.shape:
             return None
         old, new = (each[:, self._plane.axes].astype(float) for each in (shape.vertices, vertices))
         matrix = np.eye(3)
         matrix[:2] = np.linalg.lstsq(np.column_stack([old, np.ones(len(old))]), new)[0].T
         fits = np.abs(transform(matrix, old) - new).max() < _AFFINE * np.ptp(new, axis=0).max()
-        return matrix if fits else None
+        return matrix if fits and (old != new).any() else None
 
     def _select(self, places: Iterable[int | None]) -> None:
         shapes = (self._shapes[place] for place in places if place is not None and place < len(self._shapes))

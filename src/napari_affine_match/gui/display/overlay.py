@@ -123,9 +123,14 @@ class Overlay:
         if kind == "template":
             return _packed(template[..., None] * (0, 1, 0), opacity=0.5)
         image = self._under(entry, rows, cols)
-        if entry not in self._tones:
-            self._tones[entry] = self._matched_tones(entry, template, image)
-        image = np.interp(image, *self._tones[entry]).astype(np.float32)
+        if (np.add(image.shape, 1) * rows.step > entry.box[1] - entry.box[0]).all():
+            tones = _matched_tones(template, image)
+        elif (tones := self._tones.get(entry)) is None:  # a tile, which must agree with its neighbors
+            step = -(-np.ptp(entry.box, axis=0).max() // _TONE_SAMPLES)
+            whole = [slice(start, stop, int(step)) for start, stop in entry.box.T.tolist()]
+            tones = _matched_tones(self._warped(entry, *whole), self._under(entry, *whole))
+            self._tones[entry] = tones
+        image = np.interp(image, *tones).astype(np.float32)
         middle, half = (template + image) / 2, _CHROMA * (template - image)
         colors = np.stack([middle - half, middle + half, middle - half], -1)
         return _packed(colors, opacity=_FAINT if entry.match.look_alike else 1.0)
@@ -144,23 +149,6 @@ class Overlay:
         if isinstance(channel, int) and plane.has_channels:
             return pixels[..., channel].astype(float)
         return pixels[..., : 3 if plane.rgb else None].mean(2, dtype=float)
-
-    def _matched_tones(self, entry: Entry, template: Array, image: Array) -> tuple[Array, Array]:
-        """Return the curve that gives the object the template's histogram, reversed if its contrast is."""
-        (top, left), (bottom, right) = entry.box.tolist()
-        step = -(-max(bottom - top, right - left) // _TONE_SAMPLES)
-        if template.shape == (bottom - top, right - left):
-            template, image = template[::step, ::step], image[::step, ::step]
-        else:  # a tile, which must agree with its neighbors
-            region = slice(top, bottom, step), slice(left, right, step)
-            template, image = self._warped(entry, *region), self._under(entry, *region)
-        known = np.isfinite(template) & np.isfinite(image)
-        if not known.any():
-            return _TONES, _TONES
-        template, image = template[known], image[known]
-        places = (_TONES * len(image)).astype(int)
-        reverse = (template - template.mean()) @ (image - image.mean()) < 0
-        return np.sort(image)[places], np.sort(template)[places][:: -1 if reverse else 1]
 
     def _picture(self, found: Match, *, colored: bool) -> Template:
         """Return a template from 0 to 1: in grey, or in its own colors."""
@@ -182,6 +170,18 @@ class Overlay:
             colors += table[np.nan_to_num(255 * _stretched(channel, style if own else None)).astype(np.uint8)]
         colors[np.isnan(grey(template))] = np.nan
         return colors
+
+
+def _matched_tones(template: Array, image: Array) -> Any:
+    """Return the curve that gives the object the template's histogram, reversed if its contrast is."""
+    step = -(-max(image.shape) // _TONE_SAMPLES)
+    template, image = template[::step, ::step], image[::step, ::step]
+    if not (known := np.isfinite(template) & np.isfinite(image)).any():
+        return _TONES, _TONES
+    template, image = template[known], image[known]
+    places = (_TONES * len(image)).astype(int)
+    reverse = (template - template.mean()) @ (image - image.mean()) < 0
+    return np.sort(image)[places], np.sort(template)[places][:: -1 if reverse else 1]
 
 
 def _stretched(values: Array, style: dict[str, Any] | None = None) -> Array:

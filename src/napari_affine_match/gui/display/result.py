@@ -120,9 +120,7 @@ class Result:
 
     def repeats(self, other: Result) -> bool:
         """Tell whether another result is of the same job and, pixel for pixel, the same templates."""
-        ours, theirs = (
-            {e.match.label: e.match.template.mean for e in each.entries} for each in (self, other)
-        )
+        ours, theirs = ({e.match.label: e.match.template.mean for e in r.entries} for r in (self, other))
         same = [np.array_equal(ours[label], theirs[label], equal_nan=True) for label in ours.keys() & theirs]
         return self.key == other.key and bool(same) and all(same)
 

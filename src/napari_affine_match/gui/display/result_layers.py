@@ -113,9 +113,7 @@ class ResultLayers:
                 result.news.append(f"Hid {which}, which lay over the image.")
             frames = [entry.match.frame for entry in entries]
             frame = result.image.frame if result.image.frame in frames else frames[0]
-            bring_into_view(
-                self.viewer, result.image, [each for each in entries if each.match.frame == frame]
-            )
+            bring_into_view(self.viewer, result.image, [e for e in entries if e.match.frame == frame])
 
     def to_front(self) -> None:
         """Put the layers on top of all others, and make the outlines active, so that they take clicks."""
@@ -155,10 +153,7 @@ class ResultLayers:
 
     def _add(self, role: str) -> None:
         """Add a layer to the viewer, under those that it would hide."""
-        layers, above = (
-            self.viewer.layers,
-            [self.layers.get(each) for each in _ROLES[_ROLES.index(role) + 1 :]],
-        )
+        layers, above = self.viewer.layers, map(self.layers.get, _ROLES[_ROLES.index(role) + 1 :])
         layers.append(self.layers[role])
         # Moved, since inserting it there can make napari's layer list warn.
         if places := [layers.index(layer) for layer in above if layer in layers]:

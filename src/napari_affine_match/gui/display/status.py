@@ -25,9 +25,8 @@ def summary(result: Result) -> str:
     if result.left_out:
         sentences.append(f"{count(result.left_out, 'more is', 'more are')} cut by the border, and left out.")
     for frame, reason in list(result.failures.items())[:1]:
-        sentences.append(
-            f"{count(len(result.failures), 'plane')} could not be searched. Plane {frame}: {reason}"
-        )
+        failed = count(len(result.failures), "plane")
+        sentences.append(f"{failed} could not be searched. Plane {frame}: {reason}")
     if result.query is not None and not result.is_drift:
         sentences += _how(result.query)
     return " ".join(filter(None, [*sentences, *result.news]))
@@ -57,18 +56,15 @@ def _found(result: Result, shown: Sequence[Entry]) -> Iterator[str]:
         yield ", ".join(f"{label}: {counts[label]}" for label in labels) + "."
     elif missing := [str(label) for label in labels if not counts[label]]:
         yield f"Not found: {', '.join(missing)}."
-    traits = {
-        "others of the template's kind, not copies": sum(found.look_alike for found in matches),
-        "set by hand": sum(found.by_hand for found in matches),
-        "doubtful, and drawn in red": sum(not entry.accepted for entry in shown),
-        # Most cells look the same after a half turn, which is no reason to doubt a count.
-        "ambiguous: another place or pose fits about as well": sum(
-            found.ambiguous and not found.look_alike for found in matches
-        ),
-    }
-    for trait, number in traits.items():
-        if number:
-            yield f"{count(number, 'is', 'are')} {trait}.".replace("is others", "is another")
+    if others := sum(found.look_alike for found in matches):
+        yield f"{count(others, 'is another', 'are others')} of the template's kind."
+    if by_hand := sum(found.by_hand for found in matches):
+        yield f"{count(by_hand, 'was', 'were')} set by hand."
+    if doubtful := sum(not entry.accepted for entry in shown):
+        yield f"{count(doubtful, 'is', 'are')} doubtful, and drawn in red."
+    # Most cells look the same after a half turn, which is no reason to doubt a count.
+    if ambiguous := sum(found.ambiguous and not found.look_alike for found in matches):
+        yield f"{count(ambiguous, 'is', 'are')} ambiguous: another place or pose fits about as well."
 
 
 def _one(entry: Entry) -> Iterator[str]:

@@ -39,9 +39,8 @@ def show_template(viewer: Any, template: Template, name: str, pixel: dict[str, A
     if template.modes is not None and len(template.modes):
         modes = np.vstack([grey(template, mode) for mode in template.modes])
         reach = float(np.nanmax(np.abs(modes))) or 1.0
-        layers.append(
-            Image(modes, name=f"{name} modes", colormap="PiYG", contrast_limits=(-reach, reach), **pixel)
-        )
+        style = {"colormap": "PiYG", "contrast_limits": (-reach, reach)}
+        layers.append(Image(modes, name=f"{name} modes", **style, **pixel))
     corner = room_beside(viewer, mean.units)
     for layer in layers:
         layer.translate = corner

@@ -27,7 +27,7 @@ def placed(like: Match, start: Any) -> Match:
     """Return a match with the pose of a 3 x 3 matrix, or of (template points, image points)."""
     given = place(like.template, like.image_shape, start, **_keywords(like))
     measures = ("pose", "covariance", "probability", "score", "visible_fraction", "ambiguous", "by_hand")
-    return replace(like, **{name: getattr(given, name) for name in measures})
+    return _like(like, given, *measures)
 
 
 def moved(found: Match, matrix: Array) -> Match:
@@ -44,14 +44,10 @@ def refined(image: LayerPlane, found: Match, progress: Progress | None = None) -
     fitted = refine(whole_image(plane), found.template, found, channel_axis=-1, progress=progress)
     if fitted.pose is found.pose and not found.by_hand:
         return found
-    return replace(
-        fitted, template=found.template, label=found.label, searched=found.searched, by_hand=found.by_hand
-    )
+    return _like(fitted, found, "template", "label", "searched", "by_hand")
 
 
-def clicked(
-    image: LayerPlane, like: Match, point: Array, listed: Callable[[Any], Any], job: Progress
-) -> Match:
+def clicked(image: LayerPlane, like: Match, point: Array, listed: Callable[..., Any], job: Progress) -> Match:
     """Return the object at a point of a plane: fitted, or else of the size and angle of ``like``.
 
     A fit does not count if it strays from the point, or onto a center that is ``listed`` already.
@@ -60,10 +56,8 @@ def clicked(
     def is_it(center: Any) -> bool:
         return math.dist(center, point) < _NEAR * side and not listed(center)
 
-    like, scale = (
-        replace(like, frame=image.frame, searched=describe(image)),
-        math.prod(like.pose.scale) ** 0.5,
-    )
+    like = replace(like, frame=image.frame, searched=describe(image))
+    scale = math.sqrt(math.prod(like.pose.scale))
     pose = Pose(tuple(point), like.pose.rotation, (scale, scale), 0, like.pose.mirrored)
     guess, reach = placed(like, like.geometry.matrix(pose)), _WINDOW * np.ptp(like.outline(), axis=0).max()
     side = math.sqrt(abs(np.linalg.det(like.matrix)) * math.prod(like.geometry.template_shape))
@@ -75,9 +69,14 @@ def clicked(
         found = match(pixels, like.template, channel_axis=-1, progress=job, **keywords)
         if found is not None and is_it((found := found.shifted((top, left), image.shape)).pose.center):
             kept = ("template", "label", "look_alike", "options", "frame", "searched", "by_hand")
-            return replace(found, **{name: getattr(guess, name) for name in kept})
+            return _like(found, guess, *kept)
     found = refined(image, replace(guess, options=replace(like.options, appearance=like.appearance)), job)
     return replace(found, options=like.options) if is_it(found.pose.center) else guess
+
+
+def _like(found: Match, other: Match, *names: str) -> Match:
+    """Return a match with some fields of another."""
+    return replace(found, **{name: getattr(other, name) for name in names})
 
 
 def _keywords(like: Match) -> dict[str, Any]:

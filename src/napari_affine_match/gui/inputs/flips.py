@@ -44,9 +44,7 @@ def unflipped(found: Match, axes: tuple[int, ...]) -> Match:
     if isinstance(bend, Wave):
         bend = replace(bend, center=tuple((signs * bend.center).tolist()))
     elif isinstance(bend, Elastic):  # the odd cosines change sign
-        down, across = (
-            sign ** np.arange(n) for sign, n in zip(signs, bend.coefficients.shape[1:], strict=True)
-        )
+        down, across = (sign ** np.arange(bend.coefficients.shape[n]) for n, sign in enumerate(signs, 1))
         bend = replace(bend, coefficients=bend.coefficients * np.outer(down, across))
     pose = replace(
         Pose.from_linear(pose.linear * signs, pose.center),

@@ -14,6 +14,8 @@ from ...results import Match, Matches
 from .planes import LayerPlane, slider_axes, transform
 from .visible import channel_layers
 
+_ADVICE = "Choose theirs."
+
 
 def in_world(found: Match, image: LayerPlane) -> Match:
     """Return a match that knows its frame and its place in the world."""
@@ -71,12 +73,10 @@ def place_saved(matches: Matches, planes: Sequence[LayerPlane]) -> tuple[LayerPl
         if tuple(found.image_shape) != image.shape:
             theirs, ours = (f"{rows} x {cols}" for rows, cols in (found.image_shape, image.shape))
             raise ValueError(
-                f"These results are of a {theirs} image, but {image.name!r} is {ours}: choose theirs first."
+                f"These results are of a {theirs} image, but {image.name!r} is {ours}. {_ADVICE}"
             )
     if (len(frames) > 1 or image.frames > 1) and max(frames, default=0) >= image.frames:
-        raise ValueError(
-            f"These results reach frame {max(frames)}, which {image.name!r} lacks: choose their stack first."
-        )
+        raise ValueError(f"These results reach frame {max(frames)}, which {image.name!r} lacks. {_ADVICE}")
     warning = ""
     if same is None:
         name = checked[0].searched and checked[0].searched.name

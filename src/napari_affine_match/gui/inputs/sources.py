@@ -71,10 +71,8 @@ def declared_plane(
 def common_name(layers: Sequence[Any]) -> str:
     """Return the name of a layer, or the words with which those of its channels all start."""
     places = zip(*(layer.name.split(" ") for layer in layers), strict=False)
-    return (
-        " ".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, places))
-        or layers[0].name
-    )
+    shared = takewhile(lambda words: len(set(words)) == 1, places)
+    return " ".join(words[0] for words in shared) or layers[0].name
 
 
 def is_split(layer: Any) -> bool:

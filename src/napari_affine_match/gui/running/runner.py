@@ -89,6 +89,7 @@ class Runner(QWidget):
         self.destroyed.connect(self._responsive.close)
         self._polling = QTimer(self, timeout=self._poll)
         self._stepping = QTimer(self, singleShot=True, timeout=self._step)
+        # It is never animated: that repaints the canvas too, and takes the processor from the search.
         self.bar = QProgressBar(toolTip="How much of the work is done.")
         self.cancel_button = QPushButton("Cancel", toolTip="Stop the work.", clicked=self._cancel_clicked)
         self.status = QLabel(objectName="status", toolTip="What happened last.", wordWrap=True)
@@ -186,7 +187,6 @@ class Runner(QWidget):
     def _poll(self) -> None:
         if (job := self._job) is None:
             return
-        self.bar.setMaximum(100 if job.fraction else 0)
         self.bar.setValue(round(100 * job.fraction))
         self._show_bar(True)
         if job.parts and job.on_parts is not None:
@@ -222,8 +222,7 @@ class Runner(QWidget):
     def _set_job(self, job: Job | None) -> None:
         self._job = job
         self.cancel_button.setEnabled(job is not None)
-        self.bar.setRange(0, 100 if job is None else 0)
-        self.bar.reset()
+        self.bar.reset() if job is None else self.bar.setValue(0)
         self._show_bar(False)
         self._announce()
 

@@ -41,10 +41,8 @@ class FolderPanel(Panel):
         self.view.setSelectionMode(MatchView.SelectionMode.SingleSelection)
         self.view.clicked.connect(self._open_row)
         self.view.activated.connect(self._open_row)
-        self.model, self._title = (
-            self.view.model(),
-            QLabel(textFormat=Qt.TextFormat.PlainText, minimumWidth=1),
-        )
+        self.model = self.view.model()
+        self._title = QLabel(textFormat=Qt.TextFormat.PlainText, minimumWidth=1)
         actions = [
             ("Recipe…", "Run a saved recipe on this folder.", self.choose_recipe),
             ("Resume", "Search the files that are not done yet, or that failed.", self.resume),
@@ -76,26 +74,18 @@ class FolderPanel(Panel):
     def show_saved(self, matches: Matches, name: str) -> None:
         """List the rows of a results file."""
         self._reset(name, None, [])
-        self._take(
-            list(enumerate(_file(Matches(rows, matches.failures)) for _, rows in groupby(matches, _path)))
-        )
+        files = (_file(Matches(rows, matches.failures)) for _, rows in groupby(matches, _path))
+        self._take(list(enumerate(files)))
         self.runner.say(f"{count(len(matches), 'match', 'matches')}. Click a row to open its image.")
 
     def resume(self) -> None:
         """Run the recipe on the files that have no result."""
-        run, files, finished = self._recipe.run, self._files, self._finished()
+        run, left = partial(self._recipe.run, self._files, finished=self._finished()), self._left()
 
         def work(job: Job) -> None:
-            run(
-                files,
-                progress=job,
-                on_file=lambda at, done: job.hand_over((at, _file(done))),
-                finished=finished,
-            )
+            run(progress=job, on_file=lambda index, matches: job.hand_over((index, _file(matches))))
 
-        self.runner.start(
-            work, self._report, f"Searching {count(len(files) - len(finished), 'file')}…", self._take
-        )
+        self.runner.start(work, self._report, f"Searching {count(left, 'file')}…", self._take)
 
     def save(self) -> None:
         """Ask for a path, and save all the rows."""
@@ -119,6 +109,9 @@ class FolderPanel(Panel):
     def _finished(self) -> dict[int, Matches]:
         return {index: matches for index, (matches, _) in self._done.items() if not matches.failures}
 
+    def _left(self) -> int:
+        return len(self._files) - len(self._finished())
+
     def _take(self, parts: list[tuple[int, _File]]) -> None:
         self._done.update(parts)
         # Each row's file, and its place among that file's.
@@ -127,10 +120,8 @@ class FolderPanel(Panel):
         self._enable()
 
     def _report(self, _: None) -> None:
-        reasons, empty = (
-            list(self.matches.failures.values()),
-            sum(not each for each in self._finished().values()),
-        )
+        reasons = list(self.matches.failures.values())
+        empty = sum(not matches for matches in self._finished().values())
         news = f"Found {count(len(self._rows), 'match', 'matches')} in {count(len(self._files), 'file')}."
         news += f" {count(empty, 'file has', 'files have')} none." * bool(empty)
         if reasons:
@@ -142,7 +133,7 @@ class FolderPanel(Panel):
         self.runner.status.setToolTip("\n".join(reasons or [news]).replace("<", "<\N{WORD JOINER}"))
 
     def _enable(self) -> None:
-        self.buttons["Resume"].setEnabled(not self.runner.busy and len(self._finished()) < len(self._files))
+        self.buttons["Resume"].setEnabled(not self.runner.busy and self._left() > 0)
         self.buttons["Save…"].setEnabled(not self.runner.busy and bool(self._done))
 
     def _open_row(self, index: Any) -> None:

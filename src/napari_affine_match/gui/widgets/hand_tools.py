@@ -14,7 +14,7 @@ from ...results import Match
 from ..display import Entry, Landmarks, Result, count, is_click
 from ..inputs import LayerPlane, clicked, refined
 from ..running import Job
-from .controls import button, row
+from .controls import button, row, toggle
 from .panel import Panel
 
 _SAME = 0.2  # share of an object's size within which a point is its center
@@ -29,32 +29,24 @@ class HandTools(QWidget):
         self._result: Any = None
         self._landmarks: Landmarks | None = None
         self._clicks: list[tuple[LayerPlane, Match, Array]] = []  # those not yet fitted
-        actions = [
-            ("Refine", "Snap the selected matches, or all, to the nearest good fit.", self.refine),
-            (
-                "Landmarks",
-                "Set the selected match, or a new one, by clicking pairs of points.",
-                self._refresh,
-            ),
-            ("Add", "While this is down, click a missed object to add it.", self._refresh),
-            ("Undo", "Take back the last change (Ctrl+Z).", self.undo),
-            ("Redo", "Make that change again (Ctrl+Shift+Z).", self.redo),
-        ]
-        self._buttons = buttons = [button(*each) for each in actions]
-        self.refine_button, self.landmarks_button, self.add_button, self.undo_button, self.redo_button = (
-            buttons
-        )
-        for each, toggled in (
-            (self.landmarks_button, self._toggle_landmarks),
-            (self.add_button, self._toggle_add),
-        ):
-            each.setCheckable(True)
-            each.toggled.connect(toggled)
-        row(*buttons, into=self)
+        self.refine_button = button("Refine", "Snap the selected matches, or all, to a fit.", self.refine)
+        tooltip = "Set the selected match, or a new one, by clicking pairs of points."
+        self.landmarks_button = toggle("Landmarks", tooltip, self._toggle_landmarks)
+        self.add_button = toggle("Add", "While this is down, click a missed object.", self._toggle_add)
+        self.undo_button = button("Undo", "Take back the last change (Ctrl+Z).", self.undo)
+        self.redo_button = button("Redo", "Make that change again (Ctrl+Shift+Z).", self.redo)
+        self._buttons = [self.refine_button, self.landmarks_button, self.add_button]
+        self._buttons += [self.undo_button, self.redo_button]
+        row(*self._buttons, into=self)
         self._ending = QTimer(self, singleShot=True, timeout=self.put_down)
         self._store.changed.connect(self._refresh)
         self._viewer.layers.events.removed.connect(self._layer_removed)
         self._refresh()
+
+    @property
+    def is_taking_clicks(self) -> bool:
+        """Whether Landmarks or Add is down."""
+        return self.landmarks_button.isChecked() or self.add_button.isChecked()
 
     def refine(self) -> None:
         """Fit the chosen matches again from where they are, in a worker."""
@@ -157,7 +149,8 @@ class HandTools(QWidget):
                 if not (listed := _listed(result.shown, found.frame, found.pose.center)):
                     result.put({len(result.entries): found})
                 result.select(listed[:1] or [len(result.entries) - 1])
-                self._runner.say("That object is listed already." if listed else "Added it. Click the next.")
+                news = "Added it." if found.probability >= 0.5 else "Added it, but it hardly fits there."
+                self._runner.say("That object is listed already." if listed else f"{news} Click the next.")
 
         self._runner.start(lambda job: [fit(job, *click) for click in clicks], done, "Fitting…")
 

@@ -27,21 +27,10 @@ class InspectWidget(Panel):
         self.inspection: Inspection | None = None
         self._put_off = False
         self._wanted: tuple[Any, ...] | None = None
-        self.number = SpinBox(
-            min=1, max=1, label="Match", tooltip="Which to inspect, by its number in the table."
-        )
-        self.first, self.second = (
-            ComboBox(
-                choices=PARAMETERS,
-                value=name,
-                label=way,
-                tooltip=f"The parameter {way.lower()} the surfaces.",
-            )
-            for name, way in (("scale_row", "Up"), ("scale_col", "Across"))
-        )
-        self.wide = CheckBox(
-            text="Whole basin", tooltip="Span far from the estimate, not just a few error bars."
-        )
+        self.number = SpinBox(min=1, max=1, label="Match", tooltip="Which one, by its number in the table.")
+        axis = partial(ComboBox, choices=PARAMETERS, tooltip="The parameter on this axis of the surfaces.")
+        self.first, self.second = axis(value="scale_row", label="Up"), axis(value="scale_col", label="Across")
+        self.wide = CheckBox(text="Whole basin", tooltip="Span far more than a few error bars.")
         self.plot = Plot(
             self.viewer,
             "A good match leaves a residual like noise. The surfaces are negative log probabilities, "
@@ -85,10 +74,9 @@ class InspectWidget(Panel):
         plane, known = result.image.at(entry.match.frame), self.inspection
 
         def work(job: Job) -> tuple[Inspection, Surfaces]:
-            is_known = known is not None and known.match is entry.match
-            inspection: Any = (
-                known if is_known else inspect_match(entry.match, whole_image(plane), channel_axis=-1)
-            )
+            inspection = known
+            if inspection is None or inspection.match is not entry.match:
+                inspection = inspect_match(entry.match, whole_image(plane), channel_axis=-1)
             return inspection, inspection.surfaces(*names, wide=wide, progress=job)
 
         self.runner.start(work, self._show, "Inspecting…")

@@ -27,9 +27,7 @@ class LearnWidget(Panel):
         tooltip = "The matches on show, each shape, label or plane of a layer, or each selected Image layer."
         self.examples = Choice("Examples", tooltip)
         self.template = Choice("Learned", "The learned template that the buttons below use.")
-        self.run_button = button(
-            "Learn", "Align the examples, and learn how they vary.", self.learn, bold=True
-        )
+        self.run_button = button("Learn", "Learn the examples' mean and variation.", self.learn, bold=True)
         self.find_button = button("Find all", "Find every instance of the learned template.", self.find_all)
         self.save_button = button("Save…", "Save the learned template.", self.save)
         self.open_button = button("Open…", "Open a saved template.", self.open)
@@ -51,10 +49,10 @@ class LearnWidget(Panel):
         self.examples.offer([*items, *((layer.name, layer) for layer in sources)], likely)
         learned = [layer for layer in layers if isinstance(layer.metadata.get("template"), Template)]
         self.template.offer_layers(reversed(learned))
-        for each in (self.run_button, self.open_button, self.find_button, self.save_button):
-            each.setEnabled(
-                not self.runner.busy and (bool(learned) or each in (self.run_button, self.open_button))
-            )
+        for each in (self.run_button, self.open_button):
+            each.setEnabled(not self.runner.busy)
+        for each in (self.find_button, self.save_button):
+            each.setEnabled(bool(learned) and not self.runner.busy)
 
     def learn_from_matches(self) -> None:
         """Learn from the matches on show."""

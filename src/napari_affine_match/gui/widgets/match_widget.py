@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,7 @@ class MatchWidget(SearchPanel):
         self.form.add(self.find_choice, self.teach, self.all_planes, self.axis)
         actions = [
             ("Save recipe…", "Save the template and every setting, to run on other files.", self.save_recipe),
-            (
-                "Run on folder…",
-                "Run this search, or with no template a recipe, on a folder.",
-                self.run_on_folder,
-            ),
+            ("Run on folder…", "Run this search, or a saved recipe, on a folder.", self.run_on_folder),
             ("Open results…", "Show saved results, with their template and settings.", self.open_results),
         ]
         self.recipe_button, self.folder_button, self.open_button = (button(*each) for each in actions)
@@ -77,9 +74,7 @@ class MatchWidget(SearchPanel):
     def open_results(self) -> None:
         """Ask for a results file, and show it."""
         if (path := self.ask_to_open("Open results")) is not None:
-            self.runner.start(
-                lambda _: Matches.load(path), lambda read: self.show_saved(read, path), "Opening…"
-            )
+            self.runner.start(lambda _: Matches.load(path), partial(self.show_saved, path=path), "Opening…")
 
     def show_saved(self, matches: Matches, path: Path, *, dropped: bool = False) -> None:
         """Show saved matches on their image, and set the controls to their template and settings.
@@ -104,9 +99,8 @@ class MatchWidget(SearchPanel):
         self.no_match.forget()
         self.runner.stop()
         with self.runner.explaining():
-            layer = (
-                self._searched_layer(matches, path) if dropped or not self.image.value else self.image.value
-            )
+            layer = self.image.value
+            layer = self._searched_layer(matches, path) if dropped or layer is None else layer
             planes = readings(self.viewer, layer, self.axis.value if layer is self.image.value else None)
             self._in_use = [layer]
             if dropped:
@@ -135,17 +129,12 @@ class MatchWidget(SearchPanel):
         repeats = len({(found.frame, found.label) for found in matches}) < len(matches)
         self.find_choice.value = "all" if like.find == "all" or repeats else "best"
         self.all_planes.value = len({found.frame for found in matches}) > 1
-        info = like.searched
-        if (
-            info
-            and (size := info.pixel_size)
-            and not np.allclose(size, describe(image).pixel_size or 0, atol=0)
-        ):
-            self.pixel_sizes.boxes["image"].value = f"{size[0]:.9g} x {size[1]:.9g} {info.unit or ''}"
+        size, unit = (like.searched.pixel_size, like.searched.unit) if like.searched else (None, None)
+        if size and not np.allclose(size, describe(image).pixel_size or 0, atol=0):
+            self.pixel_sizes.boxes["image"].value = f"{size[0]:.9g} x {size[1]:.9g} {unit or ''}"
         by_label = {found.label: found for found in reversed(matches or [like])}
-        self.template.value, *self.others.value = (
-            self._template_layer(each, image, name) for each in by_label.values()
-        )
+        layers = [self._template_layer(found, image, name) for found in by_label.values()]
+        self.template.value, *self.others.value = layers
 
     def _template_layer(self, found: Match, image: LayerPlane, name: str) -> Any:
         """Return the layer that carries a match's template, pixel for pixel, adding it if need be."""
@@ -154,6 +143,5 @@ class MatchWidget(SearchPanel):
             shown = layer.metadata.get("template")
             if isinstance(shown, Template) and np.array_equal(shown.mean, whole.mean, equal_nan=True):
                 return layer
-        return show_template(
-            self.viewer, whole, found.label or f"{name} template", template_pixel(image, found)
-        )
+        name = found.label or f"{name} template"
+        return show_template(self.viewer, whole, name, template_pixel(image, found))

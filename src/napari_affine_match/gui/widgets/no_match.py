@@ -30,9 +30,7 @@ class NoMatch(QWidget):
         self._query: Any = None
         self._found: Any = None
         self.looking = False  # whether the wider search is running
-        self.offer_button = button(
-            "", "Show it, and set the search to find others like it.", self._take, bold=True
-        )
+        self.offer_button = button("", "Show it, and set the search to suit.", self._take, bold=True)
         tooltip = "Click a few points on the template, and the same ones on the image."
         self.landmarks_button = button("Place landmarks", tooltip, self._place)
         tooltip = "Draw the best candidate, although it is improbable."
@@ -53,9 +51,8 @@ class NoMatch(QWidget):
                 return
             self.offer_button.setText(_offer(found[0], query.options))
             swap = f"{query.image.name!r} lies in {query.template.name!r}"
-            self._runner.say(
-                f"No match with these settings, but {swap if found[1] else 'a wider search found one'}."
-            )
+            but = swap if found[1] else "a wider search found one"
+            self._runner.say(f"No match with these settings, but {but}.")
 
         def refused(_: ValueError) -> None:
             self.forget()
@@ -75,9 +72,8 @@ class NoMatch(QWidget):
 
     def _doubtful(self) -> list[Match]:
         result = self._store.current
-        return (
-            [each.match for each in result.hidden if not each.accepted] if result and not result.shown else []
-        )
+        hidden = result.hidden if result and not result.shown else []
+        return [each.match for each in hidden if not each.accepted]
 
     def _refresh(self) -> None:
         self.looking = self.looking and self._runner.busy

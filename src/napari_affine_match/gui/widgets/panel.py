@@ -13,7 +13,7 @@ from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QApplication, QFileDialog, QMainWindow, QWidget
 
 from ..display import ResultStore, unwrapped
-from ..running import Job, Runner
+from ..running import Runner
 
 PLUGIN = "napari-affine-match"
 
@@ -41,12 +41,10 @@ class Panel(QWidget):
         typed, _ = QFileDialog.getOpenFileName(self, title, "", "JSON (*.json)")
         return Path(typed) if typed else None
 
-    def save_as(
-        self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path, str, Job], Any]
-    ) -> None:
+    def save_as(self, title: str, name: str, kinds: dict[str, str], write: Callable[..., Any]) -> None:
         """Ask where to save, and as which of the ``kinds``, each a description with its suffix.
 
-        A worker then calls ``write`` with the path and the kind. The suffix is added if none was typed.
+        A worker then calls ``write`` with the path, the kind and a progress callback. A missing suffix is added.
         """
         filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
         typed, chosen = QFileDialog.getSaveFileName(self, title, name, ";;".join(filters))
@@ -92,15 +90,12 @@ def open_widget(viewer: Any, name: str) -> Any:
     manifest = PluginManager.instance().get_manifest(PLUGIN)
     entry = next(each for each in manifest.contributions.widgets or () if each.display_name == name)
     # napari's menus name a dock after the plugin's display name, and its Python API after the package.
-    title = (
-        f"{name} ({PLUGIN if f'{name} ({PLUGIN})' in viewer.window.dock_widgets else manifest.display_name})"
-    )
+    if (title := f"{name} ({PLUGIN})") not in viewer.window.dock_widgets:
+        title = f"{name} ({manifest.display_name})"
     return dock(viewer, title, entry.get_callable(), entry.default_dock_area)
 
 
-def dock(
-    viewer: Any, title: str, make: Callable[[Any], Any], area: Any = "bottom", *, front: bool = True
-) -> Any:
+def dock(viewer: Any, title: str, make: Callable[..., Any], area: Any = "bottom", front: bool = True) -> Any:
     """Show the dock with this title, making it if need be, and return its widget.
 
     The view zooms out, so that what was on the canvas is not cut off.

@@ -13,19 +13,8 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QApplication, QComboBox, QLabel, QMenu, QSlider
 from superqt.utils import signals_blocked
 
-from ..display import (
-    BLINK_KEY,
-    VIEWS,
-    Plan,
-    ResultStore,
-    View,
-    by_label,
-    count,
-    measured,
-    rectified,
-    resampled,
-    warped,
-)
+from .. import display
+from ..display import BLINK_KEY, VIEWS, Plan, ResultStore, View, by_label, count, rectified
 from ..inputs import is_result
 from .controls import MatchView, button, column, row
 from .hand_tools import HandTools
@@ -34,6 +23,7 @@ from .saving import save_aligned, save_matches
 
 _STEPS = 1000  # of the score slider
 _HEIGHT = 180  # pixels: room for four rows
+_WARPS = {"From the template onto the image": display.warped, "From the image onto the template": rectified}
 
 
 def show_table(viewer: Any, *, even_empty: bool = False) -> Any:
@@ -68,29 +58,18 @@ class ResultsPanel(Panel):
             ("Learn", "Learn a better template from these matches.", self.learn),
             ("Warp layer", "Put another layer through the selected matches, or all.", self._list_layers),
             ("Resample overlay", "Add the overlay as a layer with the image's own pixels.", self.resample),
-            (
-                "Rectify objects",
-                "Add the objects as a stack, upright and at the template's size.",
-                self.rectify,
-            ),
+            ("Rectify objects", "Add a stack of the objects, each as the template lies.", self.rectify),
             ("Copy", "Copy the selected rows, or all, for a spreadsheet.", self.copy_table),
             ("Copy as Python", "Copy the console line that repeats this search.", self.copy_python),
             ("Save…", "Save the matches on show: whole, as a table, or for QuPath or ImageJ.", self.save),
-            (
-                "Save aligned…",
-                "Save the aligned template, or the still movie, as OME-TIFF.",
-                self.save_aligned,
-            ),
+            ("Save aligned…", "Save the aligned template or movie as OME-TIFF.", self.save_aligned),
         ]
         self.buttons = {each[0]: button(*each) for each in actions}
         self.buttons["Warp layer"].setMenu(QMenu(self, aboutToShow=self._list_layers))
         delete, *others = self.buttons.values()
-        judge = row(
-            self._score, self.slider, self._count, self.views, self.swipe, self.hand, delete, stretch=1
-        )
-        column(
-            judge, row(*others, self.runner, stretch=len(others)), self.view, stretch=2, into=self, margin=4
-        )
+        judge = self._score, self.slider, self._count, self.views, self.swipe, self.hand, delete
+        rows = row(*judge, stretch=1), row(*others, self.runner, stretch=len(others))
+        column(*rows, self.view, stretch=2, into=self, margin=4)
         keys = QKeySequence.StandardKey
         self.view.keys = {keys.Copy: self.copy_table, keys.Undo: self.hand.undo, keys.Redo: self.hand.redo}
         self.view.keys |= {"Del": self.delete, "Backspace": self.delete, BLINK_KEY: self.store.blink}
@@ -141,11 +120,13 @@ class ResultsPanel(Panel):
             self.view.scroll_right()
             self.runner.say(f"Measured {count(len(entries), 'object')}, and added {layer.name!r}.")
 
-        self.runner.start(lambda _: measured(result, entries), done, "Measuring…", kernels=False)
+        self.runner.start(lambda _: display.measured(result, entries), done, "Measuring…")
 
     def resample(self) -> None:
         """Add the overlay on the image's grid."""
-        self._add([resampled(self.result, entries) for entries in by_label(self.result.shown.values())])
+        self._add(
+            [display.resampled(self.result, entries) for entries in by_label(self.result.shown.values())]
+        )
 
     def rectify(self) -> None:
         """Add the objects as a stack."""
@@ -154,9 +135,8 @@ class ResultsPanel(Panel):
     def copy_table(self) -> None:
         """Copy rows as tab-separated text."""
         if self.result is not None:
-            QApplication.clipboard().setText(
-                self.model.text(self.result.chosen, self.store.layers.added_cells)
-            )
+            text = self.model.text(self.result.chosen, self.store.layers.added_cells)
+            QApplication.clipboard().setText(text)
             self.runner.say("Copied the table.")
 
     def copy_python(self) -> None:
@@ -181,11 +161,8 @@ class ResultsPanel(Panel):
     def _list_layers(self) -> None:
         menu, kinds = self.buttons["Warp layer"].menu(), Image | Labels | Points | Shapes
         menu.clear()
-        for title, plan in (
-            ("the template onto the image", warped),
-            ("the image onto the template", rectified),
-        ):
-            listed = menu.addMenu(f"From {title}   ")  # napari's style leaves no room for the arrow
+        for title, plan in _WARPS.items():
+            listed = menu.addMenu(f"{title}   ")  # napari's style leaves no room for the arrow
             for layer in reversed(self.viewer.layers):
                 if isinstance(layer, kinds) and not is_result(layer):
                     listed.addAction(layer.name.replace("&", "&&"), partial(self._warp, plan, layer))
@@ -206,9 +183,7 @@ class ResultsPanel(Panel):
             if beside:
                 self.viewer.reset_view()
 
-        self.runner.start(
-            lambda job: [make for plan in plans for make in plan(job)], add, "Resampling…", kernels=False
-        )
+        self.runner.start(lambda job: [each for plan in plans for each in plan(job)], add, "Resampling…")
 
     def _landmarks_toggled(self, down: bool) -> None:
         """Show only edges meanwhile, so that the overlay does not hide what is to be clicked."""
@@ -227,10 +202,9 @@ class ResultsPanel(Panel):
         self.view.setFocus()
 
     def _say_legend(self) -> None:
-        if not (
-            self.runner.busy or self.hand.landmarks_button.isChecked() or self.hand.add_button.isChecked()
-        ):
-            self.runner.say(f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks it.")
+        if not (self.runner.busy or self.hand.is_taking_clicks):
+            legend = f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks it."
+            self.runner.say(legend if self.model.numbers else "")
 
     def _show_result(self) -> None:
         result, is_new = self.result, self.result is not self._listed
@@ -243,9 +217,8 @@ class ResultsPanel(Panel):
         self.slider.setEnabled(result is not None)
         if result is not None and not self._filtering.isActive():
             with signals_blocked(self.slider):
-                self.slider.setValue(
-                    _step(result.default_score if result.min_score is None else result.min_score)
-                )
+                cut = result.default_score if result.min_score is None else result.min_score
+                self.slider.setValue(_step(cut))
         self._score.setText(f"Score ≥ {self.slider.value() / _STEPS:.3f}")
         self._show_selection()
         self._say_legend()

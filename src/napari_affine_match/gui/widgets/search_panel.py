@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from napari.layers import Image
@@ -35,27 +36,16 @@ class SearchPanel(Panel):
         self.run_button = button(verb, tooltip, self.run, bold=True)
         self.image = Choice("Image", "The layer to search. Of a stack, the plane on screen is searched.")
         self.template = Choice("Template", "What to find: an Image layer, or shapes or labels that mark it.")
-        self.draw_button = button(
-            "Draw", "Draw a rectangle on the image, as the template.", self.draw_template
-        )
-        tooltip = (
-            "Further templates, each with its layer's name as its label: other classes, or other fields."
-        )
+        self.draw_button = button("Draw", "Draw the template on the image.", self.draw_template)
+        tooltip = "Further templates, such as other classes or fields. Each is labelled by its name."
         self.others = SeveralLayers(self.viewer, "Also find", tooltip, self._chosen)
         self.drawn_on = Choice("Drawn on", "The image to cut the marked template from.")
         self.axis = Choice("Along", "The slider that frames are counted along. The others stay in place.")
-        self.template_mask = Choice(
-            "Template mask", "Only the template's pixels under this layer's marks count."
-        )
-        self.region = Choice(
-            "Search region", "Only the image's pixels under this layer's marks are searched."
-        )
+        self.template_mask = Choice("Template mask", "Only the part of the template that this marks counts.")
+        self.region = Choice("Search region", "Only the part of the image that this marks is searched.")
         self.channels = Choice("Channels", "Match several channels together, as an RGB layer's always are.")
-        self.options, self.pixel_sizes, self.no_match = (
-            OptionsForm(),
-            PixelSizes(),
-            NoMatch(self, self._offer_taken),
-        )
+        self.options, self.pixel_sizes = OptionsForm(), PixelSizes()
+        self.no_match = NoMatch(self, self._offer_taken)
         controls = self.options.controls
         self.form = Form(self.image, (self.template, self.draw_button), self.others.control, self.drawn_on)
         self.form.add(self.pixel_sizes.control, controls["model"], controls["deformation"])
@@ -86,9 +76,9 @@ class SearchPanel(Panel):
         """Return what must be done before a search can start, or nothing."""
         if self.image.value is None:
             return "Open an image, or try File > Open Sample > Affine Match."
-        return (
-            "" if self.template.value else "Open a template, or press Draw and drag a rectangle on the image."
-        )
+        if self.template.value is None:
+            return "Open a template, or press Draw and drag a rectangle on the image."
+        return ""
 
     def preferred_image(self, images: list[Any]) -> Any:
         """Return the layer to search until the user chooses one."""
@@ -122,9 +112,8 @@ class SearchPanel(Panel):
         axes = [(inputs.axis_name(self.viewer, image, axis), axis) for axis in sliders]
         own = image and (LAYERS if inputs.is_split(image) else inputs.declared(image).axis("C"))
         slid = [("every channel" if axis == own else f"planes of {name}", axis) for name, axis in axes]
-        self.channels.offer(
-            [("this layer only", None), ("visible layers of the same size", LAYERS), *slid], own
-        )
+        joined = [("this layer only", None), ("visible layers of the same size", LAYERS)]
+        self.channels.offer([*joined, *slid], own)
         self.axis.offer(item for item in axes if item[1] != self.channels.value)
         self.form.show_row(self.others.control, bool(self.others.choices))
         self.form.show_row(self.drawn_on, is_area(self.template.value) and len(images) > 1)
@@ -195,9 +184,7 @@ class SearchPanel(Panel):
         def search(job: Job) -> Result:
             return Result.of(query).filled(query.run(job), self.store.view)
 
-        self.runner.start(
-            search, self.show_result, message, on_refusal=lambda error: self.refused(query, error)
-        )
+        self.runner.start(search, self.show_result, message, on_refusal=partial(self.refused, query))
 
     def refused(self, query: Query, error: ValueError) -> None:
         """Say why a search could not run. At another scale it may: the template may then fit the image."""
@@ -225,11 +212,9 @@ class SearchPanel(Panel):
             if query.find != "best" or query.all_planes or None not in query.templates:
                 self.start(query, "Searching…")
                 return
-            result = Result.of(query)
+            result, view = Result.of(query), self.store.view
             result.news += [f"Changed in the settings: {', '.join(labels)}."] * bool(labels)
-            self.runner.start(
-                lambda _: result.filled(Matches([found]), self.store.view), self.show_result, "Drawing…"
-            )
+            self.runner.start(lambda _: result.filled(Matches([found]), view), self.show_result, "Drawing…")
 
     def _chosen(self) -> None:
         self.no_match.forget()

@@ -24,18 +24,14 @@ class TrackWidget(SearchPanel):
     """Follows objects through a stack, both ways from the frame on screen, or corrects its drift."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(
-            napari_viewer, "Track", "Follow the template, or each shape, from the frame on screen."
-        )
+        super().__init__(napari_viewer, "Track", "Follow the template, or each shape, from this frame.")
         self.form.add(self.axis)
         models = ["translation", "rigid", "affine"]
         self.drift_model = ComboBox(choices=models, label="Drift", tooltip="How the whole field may move.")
         tooltip = "Add the stack with its whole field held still. No template is needed."
         self.drift_button = button("Correct drift", tooltip, self.correct_drift)
         self.column = Choice("Plot", "The column of the table to plot against the frame, with its 95% band.")
-        self.plot = Plot(
-            self.viewer, "Click to go to a frame. Gaps are frames where the object was not found."
-        )
+        self.plot = Plot(self.viewer, "Click to go to a frame. In a gap, the object was not found.")
         self.plot.setFixedHeight(170)
         self.plot.mpl_connect("button_press_event", self._plot_clicked)
         tooltip = "Add the stack, turned and moved so that the object stays still."

@@ -109,9 +109,7 @@ class Form(QWidget):
     def add(self, *controls: Any) -> None:
         """Add rows. A check box carries its own text, and gets no label."""
         for control, *beside in (each if isinstance(each, tuple) else [each] for each in controls):
-            label = QLabel(
-                "" if control.widget_type == "CheckBox" else control.label, toolTip=control.tooltip
-            )
+            label = QLabel(control.label * (control.widget_type != "CheckBox"), toolTip=control.tooltip)
             label.setBuddy(control.native)
             self._layout.addRow(label, row(control.native, *beside, stretch=0) if beside else control.native)
 
@@ -139,14 +137,17 @@ def button(text: str, tooltip: str, action: Callable[[], Any], *, bold: bool = F
     return made
 
 
+def toggle(text: str, tooltip: str, action: Callable[[bool], Any]) -> QPushButton:
+    """Return a button that stays down, and tells ``action`` whether it is."""
+    return QPushButton(text, toolTip=tooltip, checkable=True, toggled=action)
+
+
 def row(*widgets: QWidget, stretch: int | None = None, into: QWidget | None = None) -> QWidget:
     """Put widgets side by side, in a new widget or ``into`` one. That at ``stretch`` takes the spare room."""
     return _boxed(QtWidgets.QHBoxLayout, widgets, stretch, into, 0)
 
 
-def column(
-    *widgets: QWidget, stretch: int | None = None, into: QWidget | None = None, margin: int = 0
-) -> QWidget:
+def column(*widgets: QWidget, stretch: int | None = None, into: Any = None, margin: int = 0) -> QWidget:
     """Like ``row``, from the top down."""
     return _boxed(QtWidgets.QVBoxLayout, widgets, stretch, into, margin)
 

@@ -51,11 +51,7 @@ class PixelSizes:
         unit = self._found.unit or MICROMETER
         if parts := _SIZE.fullmatch(text):
             factor = converted(1, parts[3] or unit, unit) or 0.0
-            down, across = (
-                factor * float((each or parts[1]).replace(",", ".")) for each in parts.group(1, 2)
-            )
+            down, across = (factor * float((n or parts[1]).replace(",", ".")) for n in parts.group(1, 2))
             if down > 0 and across > 0:
                 return down, across
-        raise ValueError(
-            f"The {name}'s pixel size is {text!r}, but must be a length, such as 0.65 or 650 nm."
-        )
+        raise ValueError(f"The {name}'s pixel size is {text!r}, but must be a length, as 0.65 or 650 nm.")

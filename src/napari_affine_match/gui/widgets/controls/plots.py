@@ -41,13 +41,11 @@ class Plot(FigureCanvasQTAgg):
         theme = get_theme(self._viewer.theme)
         ink, paper = theme.text.as_hex(), theme.background.as_hex()
         inked = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
-        style: Any = {"font.size": 8, "axes.titlesize": 9, "axes.facecolor": paper} | dict.fromkeys(
-            inked, ink
-        )
+        style: Any = {"font.size": 8, "axes.titlesize": 9, "axes.facecolor": paper}
         self.figure.clear()
         self.figure.set_facecolor(paper)
         if self._paint is not None:
-            with mpl.rc_context(style):
+            with mpl.rc_context(style | dict.fromkeys(inked, ink)):
                 self._paint(self.figure)
         self.draw_idle()
 

@@ -87,11 +87,8 @@ def _informative(entries: Sequence[Entry]) -> list[str]:
 
     def says_nothing(column: str, entry: Entry) -> bool:
         row, value = entry.row, entry.row.get(column)
-        if (
-            column in _REPEATS
-            and value is not None
-            and math.isclose(value, row[_REPEATS[column]], rel_tol=1e-6)
-        ):
+        twin = row.get(_REPEATS.get(column, ""))
+        if value is not None and twin is not None and math.isclose(value, twin, rel_tol=1e-6):
             return True
         if column == "file":
             return value == entries[0].row.get("file")
