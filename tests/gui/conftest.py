@@ -1,5 +1,6 @@
 """Most tests use napari's model of a viewer, which is quick. ``window`` is a real one, with OpenGL."""
 
+import gc
 import os
 import shutil
 import subprocess
@@ -32,7 +33,12 @@ def qapp_args(pytestconfig):
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled():
+    """Also set all that is loaded by now aside, or napari's many collections take a quarter of the time."""
     preparation().result()
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ class Panel(QWidget):
     def save_as(self, title: str, name: str, kinds: dict[str, str], write: Callable[..., Any]) -> None:
         """Ask where to save, and as which of the ``kinds``, each a description with its suffix.
 
-        A worker then calls ``write`` with the path, the kind and a progress callback. A missing suffix is added.
+        A missing suffix is added. A worker calls ``write`` with the path, the kind and its ``Job``.
         """
         filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
         typed, chosen = QFileDialog.getSaveFileName(self, title, name, ";;".join(filters))
