@@ -1,4 +1,4 @@
-"""The weights of "copy", "damaged", "look_alike" and "camera", from searches by intensity."""
+"""The weights of "copy", "covered", "changed", "look_alike" and "camera", from searches by intensity."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from napari_affine_match import Options
 from napari_affine_match.api.inputs import pair, prepare, read_image, read_template
 from napari_affine_match.verdict import select_best
-from napari_affine_match.verdict.hypotheses import Verdict, features
+from napari_affine_match.verdict.hypotheses import ITSELF, Verdict, features
 
 from .intensity_scenes import MAKERS
 from .regression import Choice, fit_weights
@@ -15,7 +15,7 @@ __all__ = ["MAKERS", "answers", "fit", "observe"]
 
 # These searches are all of about one size, so they cannot show what a larger one costs: the prior is held up.
 LEAST = dict.fromkeys(("texture", "score", "whole_score", "lead", "objectness"), 0) | {"prior": 0.25}
-FALLING = ("out_of_view", "missing", "added", "covered", "disagreeing")
+FALLING = ("out_of_view", "stroke", "strokes", "covered", "unexplained")
 
 
 class Observation(NamedTuple):
@@ -67,7 +67,7 @@ def fit(observations, start):
         if seen.look_alike or not seen.present:
             alike.append(_choice(seen, rows, seen.right))
     return (
-        fit_weights(itself, {name: start[name] for name in ("copy", "damaged")}, LEAST, FALLING)
+        fit_weights(itself, {name: start[name] for name in ITSELF}, LEAST, FALLING)
         | fit_weights(alike, {"look_alike": start["look_alike"]}, LEAST, FALLING)
         | fit_weights(camera, {"camera": start["camera"]})
     )

@@ -172,10 +172,15 @@ def absent_field(rng, name):
 
 
 def drowned(rng, name):
-    """A small part of a picture, under noise of up to four times its contrast. It may be missing."""
-    image, present = picture(name)[:320, :320], rng.random() < 0.7
-    shape, matrix = place(rng, image, "affine", largest=70)
-    template, image = cut(image, matrix, shape), image if present else another(rng, name, image.shape)
+    """A small part of a picture, under noise of up to four times its contrast. It may be covered or gone."""
+    image, present = picture(name)[:320, :320], rng.random() < 0.85
+    shape, matrix = place(rng, image, "affine", largest=100)
+    template, inside = cut(image, matrix, shape), _in_template(matrix, shape, image.shape)
+    other = another(rng, name, image.shape)
+    if not present:
+        image = np.where(np.abs(inside).max(-1) < 1.2, other, image) if rng.random() < 0.5 else other
+    elif rng.random() < 0.3:
+        image = _covered(rng, image, other, inside, rng.uniform(0.1, 0.5))
     return Scene(
         noisy(rng, image, rng.uniform(1, 4) * template.std()), noisy(rng, template, 0.01), [matrix] * present
     )
@@ -333,7 +338,7 @@ def needle(rng, name):
 
 
 def _without_objects(rng, name):
-    while name.split()[0] in ("nuclei", "spots", "grains", "coins", "cell", "hubble_deep_field"):
+    while name.split()[0] in ("nuclei", "spots", "grains", "pores", "coins", "cell", "hubble_deep_field"):
         name = rng.choice(NAMES)
     return name
 
@@ -454,8 +459,8 @@ def two_frames(rng, name):
 
 MAKERS = {
     field_of_view: 12,
-    absent_field: 7,
-    drowned: 7,
+    absent_field: 8,
+    drowned: 11,
     only_noise: 1,
     overlapping_tiles: 2,
     drawing: 6,
@@ -465,6 +470,6 @@ MAKERS = {
     look_alike: 3,
     absent_kind: 2,
     one_of_its_kind: 1,
-    two_frames: 3,
+    two_frames: 4,
 }
 """Each maker, and how many of its scenes go into a round."""

@@ -98,7 +98,28 @@ def _clouds(rng, shape):
     return np.tanh(sum(texture(rng, shape, sigma) * (sigma / 12) ** slope for sigma in (1, 2.5, 6, 12)) / 2)
 
 
-DRAWN = {"nuclei": _nuclei, "spots": _spots, "filaments": _filaments, "grains": _grains, "clouds": _clouds}
+def _pores(rng, shape):
+    """Dots of one size, evenly spread, so that any few of them are repeated somewhere."""
+    apart = rng.uniform(8, 18)
+    sites = rng.uniform(0, shape, (round(3 * np.prod(shape) / apart**2), 2))
+    tree, kept = cKDTree(sites), np.ones(len(sites), bool)
+    for index, near in enumerate(tree.query_ball_point(sites, apart)):
+        kept[[other for other in near if other > index and kept[index]]] = False
+    distance = cKDTree(sites[kept]).query(np.indices(shape).reshape(2, -1).T)[0].reshape(shape)
+    ribs = np.exp(-np.square(4 * texture(rng, shape, 1.5 * apart))) * (rng.random() < 0.6)
+    dots = np.tanh(np.maximum(distance / apart - rng.uniform(0.1, 0.2), 0) * rng.uniform(4, 9))
+    return ndi.gaussian_filter(-np.maximum(dots, ribs) - 0.2 * ribs, 0.8)
+
+
+def _phases(rng, shape):
+    """Islands of one material in another, with bright rims."""
+    depth = texture(rng, shape, rng.uniform(6, 16))
+    depth = np.abs(depth) - rng.uniform(0.15, 0.4) if rng.random() < 0.6 else depth
+    rims = rng.uniform(0, 1) * np.exp(-np.square(8 * depth))
+    return ndi.gaussian_filter((depth < 0) + rims, 1) + rng.uniform(0.01, 0.08) * texture(rng, shape, 1.5)
+
+
+DRAWN = {each.__name__[1:]: each for each in (_nuclei, _spots, _filaments, _grains, _clouds, _pores, _phases)}
 NAMES = (*PHOTOGRAPHS, *(f"{kind} {number}" for kind in DRAWN for number in range(4)))
 
 

@@ -27,32 +27,35 @@ def finding(pose, texture=60.0, score=0.95, fine_score=0.7):
 def test_the_odds_are_the_documented_formula():
     found = finding(Pose((100, 100), 30))
     found = replace(
-        found, likeness=replace(found.likeness, in_view=0.8, covered=0.1, missing=0.3, flat_ink=0.5)
+        found,
+        likeness=replace(
+            found.likeness, in_view=0.8, covered=0.1, worst=0.3, swapped=0.01, flat_ink=0.5, whole_score=0.9
+        ),
     )
+    prior = VERDICT.log_prior(found.pose, SHAPE)
     features = {
         "constant": 1,
-        "prior": VERDICT.log_prior(found.pose, SHAPE),
+        "prior": prior,
         "out_of_view": -np.log(0.81),
-        "missing": 0.075,
-        "flat_ink": 0.5,
+        "stroke": 0.15,
+        "strokes": 0.05,
         "texture": np.log(61),
         "score": np.arctanh(0.999 * 0.95),
-        "lead": np.tanh(3 * np.log(2.5)),
-        "background": np.log(1.2),
+        "uncovering": np.arctanh(0.999 * 0.95) - np.arctanh(0.999 * 0.9),
+        "lead": np.tanh(-prior / 5 * np.log(2.5)),
         "covered": 0.1,
-        "disagreeing": 0.1 * np.tanh(1.5**2),
+        "unexplained": 0,
         "excess": 1.5,
     }
-    own = {"copy": features | {"missing": 0.075 * np.tanh(1.5**2)}, "damaged": features}
-    each = [sum(w * own[h].get(name, 0) for name, w in WEIGHTS[h].items()) for h in own]
+    each = [sum(w * features[name] for name, w in WEIGHTS[h].items()) for h in ("copy", "covered", "changed")]
     assert VERDICT.weigh(found, SHAPE).odds == pytest.approx(np.log(np.exp(each).sum()))
 
 
 def test_the_prior_mass_is_the_density_times_a_peaks_width():
     shifts = Verdict(PLANES, Options(model="translation"))
-    assert shifts.log_prior(Pose(), SHAPE) == pytest.approx(np.log(6 / 400 * 6 / 500))
+    assert shifts.log_prior(Pose(), SHAPE) == pytest.approx(np.log(4.8 / 400 * 4.8 / 500))
     mirrored = Verdict(PLANES, Options(model="translation", allow_mirror=True))
-    assert mirrored.log_prior(Pose(), SHAPE) == pytest.approx(np.log(6 / 400 * 6 / 500 / 2))
+    assert mirrored.log_prior(Pose(), SHAPE) == pytest.approx(np.log(4.8 / 400 * 4.8 / 500 / 2))
 
     def mass(precision):
         verdict = Verdict(PLANES, Options(model="similarity", prior=Prior(scale_precision=precision)))

@@ -143,15 +143,15 @@ def fit(
         weight = visibility.weight * rendering.trust
         threshold = _threshold(values, weight, posterior.huber_threshold, compared.crop.plane.unit)
 
-        to_image = _to_image(posterior.geometry, grid, pose, points)
+        turning = _at_each_point(posterior.geometry, grid, pose, points)
         for color in range(colors):
-            slopes = in_image(to_image, rendering.slopes[:, color])
+            slopes = in_image(turning, rendering.slopes[:, color])
             posterior.descent(pose, offsets, slopes, rows[color, :count])
         robust = (weight * huber_weight(values, threshold)).reshape(colors, -1)
         normal = Normal.of(unknowns, rows, robust, gains, correlation_area(values[0], weight))
         field, before = None, amounts
         if isinstance(pose.deformation, Elastic):
-            field = Field.of(pose.deformation, grid, normal, gains, _gradient(to_image, rendering, gains))
+            field = Field.of(pose.deformation, grid, normal, gains, _gradient(turning, rendering, gains))
             normal = field.eliminated_from(normal)
         change, amounts, size, covariance = solve(posterior, pose, rendering, amounts, normal)
         if not steps:
@@ -183,7 +183,7 @@ def fit(
         pose=pose,
         modes=rendering.coefficients + amounts[unknowns.modes],
         residuals=Residuals(patch, values, seen, visibility, weight, gains, threshold),
-        to_image=to_image,
+        to_image=turning,
         normal=normal,
         covariance=covariance,
         field=field,
@@ -198,11 +198,16 @@ def _threshold(values: Array, weight: Array, given: float | None, unit: float) -
     return _HUBER_WIDTH * math.sqrt(variance + 1e-14)
 
 
-def _to_image(geometry: Geometry, grid: Grid, pose: Pose, points: Array) -> Array:
-    """Return the inverse transpose of the map's Jacobian, once or at each point."""
+def to_image(geometry: Geometry, pose: Pose) -> Array:
+    """Return the (2, 2, 1) inverse transpose of the map's Jacobian at the template's center."""
+    (a, b), (c, d) = geometry.linear(pose).tolist()
+    return np.array((d, -c, -b, a), np.float32).reshape(2, 2, 1) / np.float32(a * d - b * c)
+
+
+def _at_each_point(geometry: Geometry, grid: Grid, pose: Pose, points: Array) -> Array:
+    """Return ``to_image`` at each point, if it varies."""
     if pose.deformation is None and not any(pose.perspective):
-        (a, b), (c, d) = geometry.linear(pose).tolist()
-        return np.array([[[d], [-c]], [[-b], [a]]], np.float32) / np.float32(a * d - b * c)
+        return to_image(geometry, pose)
     relative = (points - np.array(pose.center)[:, None]).astype(np.float32).reshape(2, *grid.shape)
     (a, c), (b, d) = gradient(relative).reshape(2, 2, -1) / np.float32(grid.step)
     determinant = a * d - b * c

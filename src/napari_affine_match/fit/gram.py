@@ -55,12 +55,20 @@ def eliminate(equations: Array) -> None:
     count, columns = equations.shape
     for j in range(count):
         pivot = 1 / equations[j, j]
-        for column in range(j, columns):
+        for column in range(columns):
             equations[j, column] *= pivot
         for k in range(count):
             factor = equations[k, j] * (k != j)
-            for column in range(j, columns):
+            for column in range(columns if factor else 0):
                 equations[k, column] -= factor * equations[j, column]
+
+
+def inverse(matrix: Array) -> Array:
+    """Invert a small, positive definite matrix."""
+    equations = np.eye(len(matrix), 2 * len(matrix), len(matrix))
+    equations[:, : len(matrix)] = matrix
+    eliminate(equations)
+    return equations[:, len(matrix) :].copy()
 
 
 def regress(design: Array, target: Array, weight: Array, ridge: float) -> Array:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ..image import Grid
 from ..model import Array, Pose, kernel
-from .gram import BLOCK, weighted_gram
+from .gram import BLOCK, inverse, weighted_gram
 from .posterior import Posterior
 from .rendering import Rendering
 
@@ -151,13 +151,14 @@ class Normal:
 
     def pulls(self, response: Array, gains: Array) -> Array:
         """Return ``response @ pull`` before the sum over pixels."""
-        total = np.zeros((len(response), self.rows.shape[2]), np.float32)
+        each = []
         for images, weight, places, gain in zip(
             self.rows, self.robust, self.unknowns.places, gains, strict=True
         ):
             mix = response[:, places] * self.unknowns.scaling(gain) / (self.variance * self.area)
-            total += (mix.astype(np.float32) @ images[:-1]) * (weight * images[-1])
-        return total
+            each.append(mix.astype(np.float32) @ images[:-1])
+            each[-1] *= weight * images[-1]
+        return reduce(np.add, each)
 
 
 @kernel
@@ -195,7 +196,7 @@ def solve(posterior: Posterior, pose: Pose, rendering: Rendering, amounts: Array
     information = _DAMPING * (normal.curvature[0, 0] + normal.curvature[1, 1]) / 2
     diagonal[: posterior.motion.freedom] += information * posterior.leverage(pose) ** 2
 
-    covariance = np.linalg.inv(hessian)
+    covariance = inverse(hessian)
     step = covariance @ pull
     left = max(normal.count - float(step @ pull), 1e-3 * normal.count)
     lighting, blur = unknowns.optional

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..image import Plane, blur, gradient
 from ..model import Array
-from .descent import Fit, in_image
+from .descent import Fit, in_image, to_image
 
 UNDETERMINED = 1e6
 """The standard deviation given to a parameter that the image does not determine."""
@@ -29,11 +31,11 @@ def pose_covariance(fit: Fit, slip: float | None = None) -> Array:
     motion, reach = fit.posterior.motion, fit.posterior.leverage(fit.pose)
     floor = max(_FINEST, fit.compared.crop.placement_std, slip or 0)
     covariance = _sandwich(fit, motion.freedom) + np.diag((floor / reach) ** 2)
-    free = np.sqrt((_free_movements(fit, reach, slip is None) ** 2).sum(1)) > _INVOLVED
-    covariance[free], covariance[:, free] = 0, 0
-    covariance[free, free] = UNDETERMINED**2
+    for free in np.flatnonzero(np.square(_free_movements(fit, reach, slip is None)).sum(1) > _INVOLVED**2):
+        covariance[free] = covariance[:, free] = 0
+        covariance[free, free] = UNDETERMINED**2
     basis = motion.basis[:6].copy()
-    for rows, (low, high) in (([2], motion.rotation_range), ([3, 4], motion.scale_range)):
+    for rows, (low, high) in ((2, motion.rotation_range), (slice(3, 5), motion.scale_range)):
         basis[rows] *= high > low
     return basis @ covariance @ basis.T
 
@@ -45,10 +47,8 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
         return _INFLATION**2 * response[:, :freedom]
     pulls = normal.pulls(response, fit.residuals.gains).reshape(freedom, *fit.grid.shape)
     size = max(_BLOCK, round(1.5 * normal.area**0.5))
-    rows, cols = (
-        np.abs(np.arange(n) // size - np.arange(-1, -(-n // size))[:, None] - 0.5) < 1 for n in fit.grid.shape
-    )
-    sums = (rows.astype(np.float32) @ pulls @ cols.T.astype(np.float32)).reshape(freedom, -1).astype(float)
+    sums = _windows(fit.grid.shape[0], size) @ pulls @ _windows(fit.grid.shape[1], size).T
+    sums = sums.reshape(freedom, -1).astype(float)
     modeled = response @ normal.curvature @ response.T
     blocks = float(fit.residuals.weight.sum()) / (2 * size) ** 2
     measured = sums @ sums.T / 4 * (blocks + freedom / 2) / max(blocks, 1e-3)
@@ -58,6 +58,13 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
     return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ fit.posterior.penalty(
         fit.pose
     ).curvature @ geometric.T
+
+
+@lru_cache(16)
+def _windows(length: int, size: int) -> Array:
+    """Return the matrix that sums each two neighboring blocks along an axis."""
+    blocks = np.arange(length) // size
+    return (np.abs(blocks - np.arange(-1, blocks[-1] + 1)[:, None] - 0.5) < 1).astype(np.float32)
 
 
 def _free_movements(fit: Fit, reach: Array, alike: bool) -> Array:
@@ -80,20 +87,18 @@ def _free_movements(fit: Fit, reach: Array, alike: bool) -> Array:
     if min(grid.shape) >= 24:
         plane = plane.resampled((2.0 * grid.step, 2.0 * grid.step))
     variance = min(min(plane.shape) / 16, 1.0)  # against pixelation
-    offsets, smooth = plane.coordinates().astype(np.float32), blur(plane.pixels[:-1], variance, variance)
-    # A third of a pixel of blur across each difference makes its direction true.
-    slopes = np.array([gradient(blur(smooth, 0, 1 / 3), 0), gradient(blur(smooth, 1 / 3, 0), 1)])
-    slopes = slopes.reshape(2, 2 * colors, -1)
-    weight = np.zeros(plane.shape, np.float32)
-    weight[1:-1, 1:-1] = plane.pixels[-1, 1:-1, 1:-1] ** 2
-    root, to_image = np.sqrt(weight.ravel()), np.linalg.inv(geometry.linear(fit.pose)).T.astype(np.float32)
-    slopes = slopes - (slopes @ weight.ravel())[..., None] / (weight.sum() + 1e-6)  # shading is fitted
-    descent = fit.posterior.motion.descent
-    images = [
-        descent(fit.pose, geometry, offsets, in_image(to_image[..., None], g) * root)
-        for g in slopes.swapaxes(0, 1)
-    ]
-    ours, theirs = (np.hstack(half) / reach[:, None] for half in (images[:colors], images[colors:]))
+    # A third of a pixel more across each difference makes its direction true.
+    down = gradient(blur(plane.pixels[:-1], variance, variance + 1 / 3), 0)
+    across = gradient(blur(plane.pixels[:-1], variance + 1 / 3, variance), 1)
+    inner = np.zeros(plane.shape, np.float32)
+    inner[1:-1, 1:-1] = plane.pixels[-1, 1:-1, 1:-1]
+    root, slopes = inner.ravel(), np.array([down, across]).reshape(2, 2 * colors, -1)
+    slopes -= (slopes @ root**2)[..., None] / (root @ root + np.float32(1e-6))  # shading is fitted
+    gradients = in_image(to_image(geometry, fit.pose), (slopes * root).reshape(2, -1))
+    offsets = np.tile(plane.coordinates().astype(np.float32), 2 * colors)
+    images = fit.posterior.motion.descent(fit.pose, geometry, offsets, gradients)
+    images /= reach[:, None].astype(np.float32)
+    ours, theirs = images[:, : colors * root.size], images[:, colors * root.size :]
     own, shared = ours @ ours.T, ours @ theirs.T
     information, movements = np.linalg.eigh((shared + shared.T) / 2)
     chance = np.sqrt((np.square((movements.T @ ours) * (movements.T @ (theirs - ours)))).sum(1))

@@ -84,7 +84,8 @@ class Grid:
     @cached_property
     def probes(self) -> Array:
         """A few dozen offsets under the mask, by which to measure how far a pose moves."""
-        inside = np.flatnonzero(self.support > 0.5 * self.support.max())
+        inside = np.arange(self.support.size)
+        inside = inside[self.support.ravel() > 0.5 * self.support.max()] if self.masked else inside
         return self.offsets.take(inside[np.arange(47) * (len(inside) - 1) // 46], 1)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,10 @@ _FREE = {
     "similarity": ([0], [1], [2], [3, 4]),
     "affine": ([0], [1], [2], [3], [4], [5]),
     "perspective": ([0], [1], [2], [3], [4], [5], [6], [7]),
+}
+_BASES = {
+    name: np.array([[row in each for each in free] for row in range(8)], float)
+    for name, free in _FREE.items()
 }
 MODELS = tuple(_FREE)
 _ROOM = 1.25  # times a limit: as far outside its ranges as the search reaches an object
@@ -69,13 +72,10 @@ class Motion:
             max_stretch=self.max_stretch * _ROOM if self.max_stretch > 1 else 1.0,
         )
 
-    @cached_property
+    @property
     def basis(self) -> Array:
         """The (8, freedom) matrix from a step in the free parameters to one in ``Pose.parameters``."""
-        basis = np.zeros((8, self.freedom))
-        for column, entries in enumerate(_FREE[self.model]):
-            basis[entries, column] = 1
-        return basis
+        return _BASES[self.model]
 
     def descent(self, pose: Pose, geometry: Geometry, offsets: Array, gradient: Array) -> Array:
         """Return the (freedom, N) products of the image gradient with the map's Jacobian."""

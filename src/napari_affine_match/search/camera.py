@@ -60,15 +60,14 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
 def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
     """Return both pictures without the camera and the image's origin, if that could have made this pose."""
     source, geometry, template = region.source, region.template.geometry, region.template.plane
-    if best.likeness.excess < _ONLY_NOISE or best.odds < -DECISIVE or best.inverted:
-        return None
     corner, size = np.rint(best.pose.center - geometry.middle).astype(int), max(geometry.template_shape)
-    reach = _reach(region)
-    # Two frames of one size have no shift. A round field stop fits at any angle, and its arcs in many places.
-    same_frame = source.shape == geometry.template_shape
-    if same_frame and best.odds_itself > DECISIVE and np.abs(corner).max() > reach:
+    reach, same_frame = _reach(region), source.shape == geometry.template_shape
+    # Two frames of one size have no shift, so their camera is sought there wherever the best pose lies.
+    is_elsewhere = same_frame and np.abs(corner).max() > reach
+    if best.inverted or (best.likeness.excess < _ONLY_NOISE and not is_elsewhere):
         return None
-    if not (same_frame or _apart(region, best.pose, geometry.pose(np.eye(2), best.pose.center)) < reach):
+    upright = geometry.pose(np.eye(2), best.pose.center)
+    if not same_frame and (best.odds < -DECISIVE or _apart(region, best.pose, upright) > reach):
         return None
     corner *= not same_frame
     box = Box.around(corner, corner + template.shape, size / 2, source.shape)

@@ -18,7 +18,8 @@ _CLEAR_LEAD = 1.2  # a candidate this far above the rest of the image has no loo
 _EXACT = 0.7  # and no look-alike leaves so little excess over the noise
 _PROMISING = 1.35  # an agreement that could settle the search without a lead
 
-_PROPOSALS = (60, 200, 900, 600)  # screened in each round
+_FIRST = np.array([32, 48])  # proposals of the whole template, and of its parts, that are screened at once
+_MOST = np.array([220, 700, 600])  # and in all: of the whole, of its parts, and of each later look
 _TILE_ROOM = 6  # times the template's area. In a smaller image it may be a neighboring tile
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
@@ -46,14 +47,17 @@ def find_best(
     findings: list[Finding] = []
     template, screener = region.template, region.screener
     pool = tried = np.zeros(0, CANDIDATE)
-    for done, final, proposals in _rounds(region, progress, midway):
-        tick, last = partial(progress, done), final or hasty
+    for done, proposals, favored in _rounds(region, progress, midway):
+        tick, final = partial(progress, done), favored is not None
+        last = final or hasty
         found = region.by_color(region.screen(proposals, ROUGH, tick))
         found = screener.with_variants(_leaders(found, 0.4, len(proposals) // 5), _SLID, screener.slides)
         found = region.screen(found, MIDDLING, tick)
         found = screener.with_variants(
             _leaders(found, 0.55, 6 + len(proposals) // 30), 3, screener.symmetries
         )
+        if favored is not None:  # a covered object agrees poorly on coarse grids, so these skip the cuts
+            found = joined(found, region.screen(region.screen(favored, ROUGH, tick), MIDDLING, tick))
         pool = region.distinct(pool, region.screen(found, FINE, tick))
         if final and template.area > _FINEST_FROM * math.prod(template.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
@@ -82,23 +86,26 @@ def _worth_fitting(region: Region, pool: Array, last: bool) -> int:
 
 def _rounds(
     region: Region, progress: Progress, midway: Callable[[Tick], None] | None
-) -> Iterator[tuple[float, bool, Array]]:
-    """Yield ever more proposals, with the share of the work done and whether they are the last."""
-    first, second, third, fourth = np.multiply(
-        _PROPOSALS, max(region.room / _ORDINARY_IMAGE, 1) ** 0.7
-    ).astype(int)
-    if len(upright := region.upright(_PROPOSALS[0])):
-        yield 0.0, False, upright
-    proposals = region.propose(GLANCE, first + second, partial(progress, 0.0))
-    leading = proposals[:first]
-    yield 0.2, False, joined(leading, _unstretched(leading[:_UNSTRETCHED], region.template.geometry))
-    yield 0.3, False, proposals[first:]
-    yield 0.6, False, region.propose(PARTS, third, partial(progress, 0.4))[:]
-    if region.room < _TILE_ROOM:
-        yield 0.65, False, region.propose(RIM, fourth, partial(progress, 0.6))[:]
+) -> Iterator[tuple[float, Array, Array | None]]:
+    """Yield the share of the work done, and ever more proposals. The last come with the best of the parts."""
+    more = max(region.room / _ORDINARY_IMAGE, 1) ** 0.7
+    (first, second), (wholes, parts, others) = (
+        (more * each).astype(int).tolist() for each in (_FIRST, _MOST)
+    )
+    if len(upright := region.upright(2 * _FIRST[0])):
+        yield 0.0, upright, None
+    whole = region.propose(GLANCE, wholes, partial(progress, 0.0))
+    leading = whole[:first]
+    yield 0.1, joined(leading, _unstretched(leading[:_UNSTRETCHED], region.template.geometry)), None
+    part = region.propose(PARTS, parts, partial(progress, 0.2))
+    yield 0.4, joined(part[:second], whole[first : 2 * first]), None
     if midway is not None:
-        midway(partial(progress, 0.7))
-    yield 0.9, True, region.propose(EVEN_PARTS, fourth, partial(progress, 0.7))[:]
+        midway(partial(progress, 0.4))
+    yield 0.6, joined(part[second:], whole[2 * first :]), None
+    if region.room < _TILE_ROOM:
+        yield 0.65, region.propose(RIM, others, partial(progress, 0.6))[:], None
+    even = region.propose(EVEN_PARTS, others, partial(progress, 0.7))
+    yield 0.9, even[:], joined(part[: second // 2], even[: second // 2])
 
 
 def _leaders(candidates: Array, share: float, most: int, least: int = 5) -> Array:

@@ -11,15 +11,15 @@ import numpy as np
 from ..fit import Appearance, Posterior
 from ..image import Box, Source, TemplatePlanes, parallel_map
 from ..model import SAME_POSE, Array, Options, Pose, Tick, apart, best_first, distinct, joined
-from ..verdict import USUAL_BACKGROUND, Examiner, Finding, Verdict
+from ..verdict import Examiner, Finding, Verdict
 from .propose import Look, Proposals, Proposer
 from .screen import FINE, Screener, Stage, color_agreement
 
-GLANCE = Look(diameter=1, discs=1, radius=4.5, components=32, angles=20, stretches=4, levels=3)
+GLANCE = Look(diameter=1, discs=1, radius=4.5, components=24, angles=20, stretches=4, levels=3)
 """The whole template at once: enough for nine objects in ten."""
-PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=32, angles=20, stretches=4, levels=3)
+PARTS = Look(diameter=0.56, discs=5, radius=4.5, components=24, angles=20, stretches=4, levels=3)
 """Parts of it, for objects that are covered, cut, or plain in the middle."""
-EVEN_PARTS = replace(PARTS, diameter=0.66, even=True)
+EVEN_PARTS = replace(PARTS, diameter=0.66, components=32, even=True)
 """The same at even contrast, for sparse fields, in which the brightest spot would decide each disc."""
 RIM = replace(PARTS, diameter=0.17, discs=16, rim=True)
 """Small parts along its border, for a neighboring tile that overlaps the image by as little as a sixth."""
@@ -32,6 +32,7 @@ _PER_COLOR = 1.0  # of an agreement, for colors that do not agree at all
 _LARGE_TEMPLATE = 128**2  # a smaller one's fit is mostly Python, so threads would only wait for each other
 _OTHER_POSE = 0.15  # of the object's size; a nearer pose shares the candidate's own agreement
 _BACKGROUND = 0.5  # lower bound on the background's screening score
+_USUAL_BACKGROUND = 1.5  # and what it is taken to be where it cannot be measured
 
 
 class Stages(NamedTuple):
@@ -82,7 +83,9 @@ class Region:
 
     def propose(self, look: Look, keep: float, tick: Tick) -> Proposals:
         """Return the best proposals of one look."""
-        return self._proposer.propose(self.pyramid, self.shape, look, round(keep), tick)
+        return self._proposer.propose(
+            self.pyramid, self.shape, look, round(keep), tick, self.screener.prepare
+        )
 
     def upright(self, keep: int) -> Array:
         """Return the best proposals with no turn and no change of scale, for a sparse mask."""
@@ -148,4 +151,4 @@ class Region:
 
 def background(totals: Array) -> float:
     """Return the third best of some totals, so that a twin or two among them do not count."""
-    return max(float(np.sort(totals)[-3:][0]), _BACKGROUND) if len(totals) else USUAL_BACKGROUND
+    return max(float(np.sort(totals)[-3:][0]), _BACKGROUND) if len(totals) else _USUAL_BACKGROUND

@@ -30,7 +30,7 @@ from .counting import (
 )
 from .cuts import check_count, passes
 from .examiner import Examiner
-from .finding import DECISIVE, IN_VIEW, USUAL_BACKGROUND, Finding, Suspicion
+from .finding import DECISIVE, IN_VIEW, Finding, Suspicion
 from .hypotheses import Verdict
 from .likeness import Likeness, uncovered
 from .overlap import Body, claim
@@ -49,7 +49,6 @@ __all__ = [
     "SHARED",
     "TELLING",
     "THEIRS",
-    "USUAL_BACKGROUND",
     "WORK_ROWS",
     "Body",
     "CrowdFeatures",

@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..fit import Fit
-from ..image import blur, gradient
+from ..fit import Fit, regress
+from ..image import Grid, blur, gradient
 from ..model import Array
 
 _SAME_TONE = 0.06  # of the ink's contrast, on top of the noise. Wider takes a dark cover for the ground
-_PLAIN = (0.2, 0.45)  # shares of a template that have the ground's tone: a photograph's, and a drawing's
-_SLIP = 0.7  # grid pixels by which an edge may be out of place without being a difference
+_PLAIN = 0.22  # the share of a photograph that may have one tone. A drawing has twice as much
+SLIP = 0.3
+"""Pixels by which an edge may be out of place without being a difference."""
 
 
 class Differences(NamedTuple):
@@ -30,9 +31,9 @@ class Differences(NamedTuple):
         (rows, cols): the probability that each pixel is under the cover. None if there is no cover.
     covered, unexplained
         The shares of the template's detail in view that are under the cover, and that disagree elsewhere.
-    missing, added
-        The most ink that is missing at one place, or added, from 0 to 1. Ink that runs over the
-        template's border is not counted, since it may be a neighbor's.
+    worst, swapped
+        The most ink that is missing or added at one place, from 0 to 1, and all of it as a share of the
+        template's. A blot that runs over the template's border and touches no stroke is a neighbor's.
     flat_ink
         How far the template is drawn in one flat ink on a plain ground, from 0 to 1.
     """
@@ -40,8 +41,8 @@ class Differences(NamedTuple):
     cover: Array | None = None
     covered: float = 0.0
     unexplained: float = 0.0
-    missing: float = 0.0
-    added: float = 0.0
+    worst: float = 0.0
+    swapped: float = 0.0
     flat_ink: float = 0.0
 
 
@@ -50,19 +51,18 @@ class _Ink(NamedTuple):
 
     ours: Array
     theirs: Array
+    slope: Array
     noise: float
     drawn: float
-    flatness: float
 
 
 def differences(fit: Fit) -> Differences:
     """Sort the places where a fit's residuals are too large into a cover, and differences."""
     seen, visibility, gain = fit.residuals.seen, fit.residuals.visibility, float(fit.residuals.gains[0])
     if gain <= 0 or not seen.any():
-        return Differences(unexplained=1.0, missing=1.0, flat_ink=1.0)
+        return Differences(unexplained=1.0, worst=1.0, swapped=1.0, flat_ink=1.0)
     differs, ink = seen * (1 - visibility.uncovered(gain**2 * fit.grid.contrast)), _ink(fit)
-    swapped = np.zeros_like(seen) if ink is None else _swapped(ink) * seen
-    flat_ink = 0.0 if ink is None else ink.drawn * ink.flatness
+    swapped, flat_ink = (0 * seen, 0.0) if ink is None else (_swapped(ink) * seen, _flatness(ink, fit.grid))
     if differs.max() < 0.5 and swapped.max() < _SAME_TONE:
         return Differences(flat_ink=flat_ink)
     from scipy import ndimage
@@ -85,14 +85,13 @@ def differences(fit: Fit) -> Differences:
     if ink is None:
         return found
     swapped = np.minimum(swapped * on_ground * ~cover, 1)
-    is_added = (ink.theirs > ink.ours) & (ink.ours < 0.5)
-    blots = ndimage.label(is_added & (swapped > 0))[0]
-    intrudes = is_added & np.isin(blots, blots[~ndimage.binary_erosion(seen > 0) & (blots > 0)])
-    return found._replace(
-        missing=float((swapped * (ink.theirs < ink.ours)).max()),
-        added=float((swapped * (is_added & ~intrudes)).max()),
-        flat_ink=flat_ink,
-    )
+    blots, count = ndimage.label((ink.theirs > 0.5) & (seen > 0) | (ink.theirs > ink.ours) & (swapped > 0))
+    is_own = np.ones(count + 1, bool)
+    is_own[blots[~ndimage.binary_erosion(seen > 0)]] = False
+    is_own[blots[ink.ours > 0.5]] = is_own[0] = True
+    swapped *= is_own[blots]
+    share = float(swapped.sum() / (np.vdot(np.abs(ink.ours), fit.grid.support) + 1e-9))
+    return found._replace(worst=float(swapped.max()), swapped=share, flat_ink=flat_ink)
 
 
 def _ink(fit: Fit) -> _Ink | None:
@@ -105,27 +104,30 @@ def _ink(fit: Fit) -> _Ink | None:
     ground = float(ordered[crowding.argmax() + crowding.max() // 2])
     contrast = float(tones.max() if tones.mean() > ground else tones.min()) - ground
     contrast = math.copysign(max(abs(contrast), reach), contrast)
-    inked = (tones - ground) / contrast
-    drawn = float(np.interp(np.mean(np.abs(inked) < _SAME_TONE), _PLAIN, (0, 1)))
-    if not drawn:
+    plain = np.count_nonzero(np.abs(tones - ground) < _SAME_TONE * abs(contrast)) / len(tones)
+    if (drawn := min(plain / _PLAIN - 1, 1.0)) <= 0:
         return None
     # The fit's own model may bend the tones, so take off only a gain and a plane.
     ours, theirs = blur(np.array([fit.compared.rendering.reference[0], residuals.patch[0]]), 0.4, 0.4)
-    design, weight = np.vstack([ours.ravel(), grid.ramps]), (residuals.weight + 0.01 * residuals.seen).ravel()
-    weighted = design * weight
-    amounts = np.linalg.lstsq(weighted @ design.T, weighted @ theirs.ravel(), rcond=None)[0]
-    theirs = (theirs - (amounts[1:] @ design[1:]).reshape(grid.shape)) / max(amounts[0], 1e-6)
+    design = np.concatenate([ours.reshape(1, -1), grid.ramps])
+    gain, *plane = regress(design, theirs, residuals.weight + 0.01 * residuals.seen, 1e-6).astype(np.float32)
+    theirs = (theirs - (plane @ grid.ramps).reshape(grid.shape)) / max(gain, np.float32(1e-6))
     ours, theirs = ((each - ground) / np.float32(contrast) for each in (ours, theirs))
     on_ground = residuals.weight * (np.abs(ours) < 2 * _SAME_TONE)
     noise = math.sqrt(np.vdot(np.square(theirs - ours), on_ground) / (on_ground.sum() + 1e-9))
-    flatness = float(np.square(inked).sum() / np.abs(inked).sum())
-    return _Ink(ours, theirs, noise, drawn, flatness)
+    return _Ink(ours, theirs, np.sqrt(np.square(gradient(ours)).sum(0)), noise, drawn)
+
+
+def _flatness(ink: _Ink, grid: Grid) -> float:
+    """In a drawing, what is neither ink nor ground is an edge. A photograph has stretches of any tone."""
+    tones = np.abs(ink.ours) * grid.support
+    between = np.vdot(np.minimum(tones, np.abs(1 - tones)), ink.slope < _SAME_TONE) / (tones.sum() + 1e-9)
+    return ink.drawn * math.exp(-between / (2 * _SAME_TONE))
 
 
 def _swapped(ink: _Ink) -> Array:
     """Return by how much the two differ at each pixel, beyond what noise and a slip explain."""
-    excused = 2 * _SAME_TONE + 3 * ink.noise + _SLIP * np.hypot(*gradient(ink.ours))
-    return np.maximum(np.abs(ink.theirs - ink.ours) - excused, 0)
+    return np.maximum(np.abs(ink.theirs - ink.ours) - SLIP * ink.slope - (_SAME_TONE + 3 * ink.noise), 0)
 
 
 def _ground_shows(ink: _Ink, seen: Array) -> Array:

@@ -13,8 +13,6 @@ DECISIVE = 4.0
 """Log odds at which looking harder would not change the answer."""
 IN_VIEW = 0.6
 """Of an object, to be counted or to pass by its shape alone. With less, it may be anything."""
-USUAL_BACKGROUND = 1.5
-"""The screening score that background commonly reaches, for where it could not be measured."""
 
 
 class Suspicion(NamedTuple):
@@ -61,8 +59,8 @@ class Finding:
     modes: tuple[float, ...]
     covariance: Array
     likeness: Likeness
-    screening: float = USUAL_BACKGROUND
-    background: float = USUAL_BACKGROUND
+    screening: float = 1.0
+    background: float = 1.0
     out_of_range: bool = False
     suspicion: Suspicion | None = None
     odds: float = 0.0

@@ -10,8 +10,6 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from ..image import TemplatePlanes
 from ..model import Options, Pose
 from .finding import DECISIVE, IN_VIEW, Finding
@@ -20,55 +18,38 @@ from .poses import pose_log_prior
 from .weights import weighed
 
 _LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
+ITSELF = ("copy", "covered", "changed")
+"""The hypotheses under which a pose shows the thing itself."""
+_PRIOR_UNIT = (
+    5.0  # of the log prior. The larger the search, the closer its best few, and the more a lead says
+)
 
 
 def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[str, float]]:
     """Return what each hypothesis is weighed by.
 
-    A "copy" is the thing itself, whole. "Damaged" is the thing itself when covered, changed or faint, so it
-    has to stand out from the image's background. A "look-alike" is another of its kind, which shares only
-    the coarse shape. For a template that was "learned", its kind shares the detail too.
+    A "copy" is the thing itself, equal down to the noise. It may be "covered" in part, or "changed" all over,
+    as on another day. A "look-alike" is another of its kind, which shares only the coarse shape. For a
+    template that was "learned", its kind shares the detail too.
     """
     likeness = found.likeness
-    shared = {
-        "constant": 1.0,
-        "prior": prior,
-        "out_of_view": -math.log(likeness.in_view + 0.01),
-        "missing": likeness.missing * likeness.flat_ink**2,
-        "added": likeness.added * likeness.flat_ink**2,
-        "flat_ink": likeness.flat_ink,
-    }
-    itself = {
-        **shared,
+    score, whole_score = _fisher(likeness.score), _fisher(likeness.whole_score)
+    pose = {"constant": 1.0, "prior": prior, "out_of_view": -math.log(likeness.in_view + 0.01)}
+    detail = pose | {
         "texture": math.log1p(likeness.texture),
-        "score": _fisher(likeness.score),
-        "lead": math.tanh(3 * math.log(found.screening / found.background)),  # more says little more
-        "excess": likeness.excess,
+        "lead": math.tanh(-prior / _PRIOR_UNIT * math.log(found.screening / found.background)),
     }
-    # What disagrees only as noise does, like hot pixels or a threshold's specks, is no mark against a copy.
-    smooth = math.tanh(likeness.excess**2)
+    itself = detail | {"score": score, "excess": likeness.excess}
+    stroke = {"stroke": likeness.flat_ink * likeness.worst}
     return {
-        "copy": {
-            **itself,
-            "missing": shared["missing"] * smooth,
-            "added": shared["added"] * smooth,
-            "disagreeing": (likeness.covered + likeness.unexplained) * smooth,
-        },
-        "damaged": {
-            **itself,
-            "background": math.log(found.background),
-            "covered": likeness.covered,
-        },
-        "look_alike": {
-            **shared,
-            "whole_score": _fisher(likeness.whole_score),
-            "objectness": objectness,
-        },
-        "learned": {
-            **{name: itself[name] for name in ("constant", "prior", "out_of_view", "texture", "lead")},
-            "whole_score": _fisher(likeness.whole_score),
-            "explained": likeness.explained,
-        },
+        "copy": itself
+        | {"strokes": likeness.flat_ink * math.sqrt(likeness.swapped), "unexplained": likeness.unexplained},
+        "covered": itself | stroke | {"covered": likeness.covered, "uncovering": score - whole_score},
+        "changed": itself | stroke,
+        "look_alike": pose
+        | stroke
+        | {"whole_score": whole_score, "objectness": objectness, "flat_ink": likeness.flat_ink},
+        "learned": detail | {"whole_score": whole_score, "explained": likeness.explained},
     }
 
 
@@ -101,9 +82,7 @@ class Verdict:
         if found.out_of_range or found.likeness.hue < _LEAST_HUE:
             return replace(found, odds=-math.inf, odds_itself=-math.inf)
         measures = features(found, 1.0, self.log_prior(found.pose, shape))
-        itself = float(
-            np.logaddexp(weighed("copy", measures["copy"]), weighed("damaged", measures["damaged"]))
-        )
+        itself = _any_of(*(weighed(name, measures[name]) for name in ITSELF))
         alike = -math.inf
         may_be_alike = self.options.look_alikes is not False and found.likeness.in_view >= IN_VIEW
         if may_be_alike and (itself < DECISIVE or found.suspicion):
@@ -114,7 +93,7 @@ class Verdict:
             itself, alike = _unless(itself, camera), _unless(alike, camera)
         return replace(
             found,
-            odds=float(np.logaddexp(itself, alike)),
+            odds=_any_of(itself, alike),
             odds_itself=itself,
             camera=camera > 0,
             look_alike=alike > itself and itself < 0,
@@ -129,6 +108,12 @@ class Verdict:
         return weighed("look_alike", measures["look_alike"] | {"objectness": self.figure.objectness})
 
 
+def _any_of(*odds: float) -> float:
+    """Return the log odds that one of several hypotheses holds."""
+    top = max(odds)
+    return top + math.log(sum(math.exp(each - top) for each in odds)) if math.isfinite(top) else top
+
+
 def _unless(odds: float, rival: float) -> float:
     """Return the log odds that a hypothesis holds and that a rival explanation does not."""
-    return -float(np.logaddexp(-odds, rival))
+    return -_any_of(-odds, rival)

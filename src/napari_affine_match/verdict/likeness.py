@@ -15,8 +15,7 @@ from .texture import texture_agreement
 
 _SUPPORT_CELLS = (np.arange(16) + 0.5) / 16
 _COARSE_SIDE = 16  # of the grid on which scores are taken: finer tells look-alikes apart, coarser cannot
-_FEWEST_POINTS = 100  # in a band; the coarse comparison covers the rest
-_FINEST_BAND = 0.3  # image pixels in one of a band's; a finer band holds only interpolation
+_NEGLIGIBLE = 0.022  # of the contrast: a residual that resampling alone may leave
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +39,7 @@ class Likeness:
         The cosine of the angle between the two's colors.
     in_view, visible
         The shares of the template that are on the image's valid pixels, and also not covered.
-    covered, unexplained, missing, added, flat_ink
+    covered, unexplained, worst, swapped, flat_ink
         See ``Differences``.
     support
         A small map, over the template, of where the textures agree.
@@ -57,8 +56,8 @@ class Likeness:
     visible: float = 1.0
     covered: float = 0.0
     unexplained: float = 0.0
-    missing: float = 0.0
-    added: float = 0.0
+    worst: float = 0.0
+    swapped: float = 0.0
     flat_ink: float = 0.0
     support: Array = field(default_factory=lambda: np.ones((len(_SUPPORT_CELLS),) * 2), repr=False)
 
@@ -82,8 +81,8 @@ def measure(fit: Fit) -> Likeness:
     while True:
         step = stack.step[0]
         source = stack if step * 1.2 <= coarse else source
-        last = area / (2 * step) ** 2 < _FEWEST_POINTS or min(stack.shape) < 8
-        if last or pixels * step**2 > _FINEST_BAND:
+        last = area / step**2 < 2 * _COARSE_SIDE**2 or min(stack.shape) < 8
+        if last or pixels * (2 * step) ** 2 > 1:  # a finer band holds only interpolation
             ours, theirs, weight = _unweighted(stack)
             each = [texture_agreement(ours[color], theirs[color], weight) for color in range(colors)]
             if not bands or area * in_view * min(step**-2, pixels) > 2 * _COARSE_SIDE**2:
@@ -101,13 +100,13 @@ def measure(fit: Fit) -> Likeness:
         score, hue = max(
             _coarse(_weighted(pictures, (seen - cover) * grid.trust), coarse, colors), (score, hue)
         )
-    covered, unexplained, missing, added, flat_ink = differing
+    covered, unexplained, worst, swapped, flat_ink = differing
     return Likeness(
         score=score,
         whole_score=whole_score,
         fine_score=float(correlations.mean()),
         texture=math.sqrt(np.square(np.maximum(z, 0)) @ points),
-        excess=_excess(fit),
+        excess=_excess(fit, pixels),
         explained=0.0
         if grid.variance is None
         else _explained(_weighted(pictures, seen * grid.trust), coarse),
@@ -116,8 +115,8 @@ def measure(fit: Fit) -> Likeness:
         visible=in_view * (1 - covered),
         covered=covered,
         unexplained=unexplained,
-        missing=missing,
-        added=added,
+        worst=worst,
+        swapped=swapped,
         flat_ink=flat_ink,
         support=support[np.ix_(*((_SUPPORT_CELLS * n).astype(int) for n in support.shape))],
     )
@@ -133,12 +132,17 @@ def _explained(stack: Plane, coarse: float) -> float:
     return float(np.vdot(np.log(before / after), weight) / (weight.sum() + 1e-9))
 
 
-def _excess(fit: Fit) -> float:
-    """A Gaussian of variance 2 passes ``1 / 8 pi`` of white noise. 2% of the contrast is nothing."""
+def _excess(fit: Fit, pixels: float) -> float:
+    """A Gaussian of variance 2 passes ``1 / 8 pi`` of white noise.
+
+    Noise is white only from one of the image's pixels to the next, so the Gaussian widens with those.
+    """
     residual = fit.residuals.values[0] * fit.residuals.seen
-    floor = 5e-4 * fit.residuals.gains[0] ** 2 * fit.grid.contrast + 1e-20
-    smooth, white = np.square(blur(residual, 2, 2)).mean(), np.square(residual).mean() / (8 * math.pi)
-    return max(math.log((smooth + floor) / (white + floor)), 0.0)
+    floor = (_NEGLIGIBLE * fit.residuals.gains[0]) ** 2 * fit.grid.contrast * residual.size + 1e-20
+    variance = 2 / min(pixels, 1)
+    smooth = blur(residual, variance, variance)
+    white = np.vdot(residual, residual) / (8 * math.pi)
+    return max(math.log((np.vdot(smooth, smooth) + floor) / (white + floor)), 0.0)
 
 
 def _pictures(fit: Fit) -> Array:

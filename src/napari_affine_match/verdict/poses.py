@@ -9,16 +9,15 @@ import numpy as np
 
 from ..fit import Fit, Posterior, fit, pose_covariance
 from ..image import TemplatePlanes
-from ..model import Motion, Options, Pose, Tick, gumbel_mixture, wald, wrap_angle
+from ..model import SAME_POSE, Motion, Options, Pose, Tick, gumbel_mixture, wald, wrap_angle
+from .differences import SLIP
+from .finding import DECISIVE
 
-_PEAK_WIDTH = 0.1  # of the object's side: poses that move its pixels less than this are one hypothesis
 _PRIOR_WRONG = 0.1  # the chance that `Prior` does not hold, so that any allowed value is as likely
-_SAME_PIXELS = 0.3  # image pixels: a pose that moves the template less than this is the same pose
-_DEVIATIONS = 4.0  # standard deviations by which a pose must pass a limit to be outside it
 
 
 def pose_log_prior(template: TemplatePlanes, options: Options, pose: Pose, shape: tuple[int, int]) -> float:
-    """Return Laplace's estimate of the prior mass round a pose: each density times the peak's width."""
+    """Return Laplace's estimate of the prior mass round a pose: each density times one pose's width."""
     motion, prior, (low, high) = options.motion, options.prior, template.scales(options.motion)
     spans = [*shape, min(motion.rotation_range[1] - motion.rotation_range[0], 360)]
     spans += [scale * math.log(high / low) for scale in pose.scale]
@@ -28,7 +27,7 @@ def pose_log_prior(template: TemplatePlanes, options: Options, pose: Pose, shape
     penalties += [gumbel_mixture(pose.shear, prior.shear_mode, prior.shear_width)[0]]
     densities[3:] = (1 - _PRIOR_WRONG) * np.exp(np.negative(penalties)) + _PRIOR_WRONG * densities[3:]
     leverage = Posterior(template.geometry, motion, prior).leverage(pose)[:6]
-    masses = densities[: len(leverage)] * _PEAK_WIDTH * template.side_at(pose) / leverage
+    masses = densities[: len(leverage)] * 2 * SAME_POSE * template.side_at(pose) / leverage
     return float(np.log(np.minimum(masses, 1)).sum()) - math.log(2) * (
         options.allow_mirror + options.allow_inverted
     )
@@ -48,5 +47,5 @@ def within_limits(fitted: Fit, limits: Motion, tick: Tick) -> tuple[Fit, bool]:
         *((posterior.geometry.linear(inside) - posterior.geometry.linear(fitted.pose)) @ fitted.grid.probes)
     )
     deviations = np.abs(change) / np.sqrt(pose_covariance(fitted).diagonal() + 1e-12)
-    outside = moved.mean() > _SAME_PIXELS and deviations.max() > _DEVIATIONS
+    outside = moved.mean() > SLIP and deviations.max() ** 2 / 2 > DECISIVE
     return fit(posterior, fitted.compared, inside, tick=tick), bool(outside)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +24,7 @@ _SEEDS = 0.08  # the share of those that start one
 _CHAIN_WORTH = 3  # chains rank so much better than peaks that this many times fewer are screened
 _SPARSE = 0.25  # a mask that covers less of its bounding box is sparse
 _STRIP = 12_000  # positions in one job: small enough to share out evenly and to cancel promptly
+_FEW_PIXELS = 200**2  # fewer are resampled sooner than another thread wakes
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
 
 
@@ -89,9 +93,18 @@ class Proposer:
         return upright(pyramid, self._given, self._options, keep) if is_sparse else np.zeros(0, CANDIDATE)
 
     def propose(
-        self, pyramid: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick
+        self,
+        pyramid: Pyramid,
+        shape: tuple[int, int],
+        look: Look,
+        keep: int,
+        tick: Tick,
+        meanwhile: Callable[[], object] = lambda: None,
     ) -> Proposals:
-        """Return the ``keep`` best peaks in a region of this shape, best first."""
+        """Return the ``keep`` best peaks in a region of this shape, best first.
+
+        ``meanwhile`` is called while other threads correlate, which needs no Python.
+        """
         if look not in self._banks:
             self._banks[look] = make_bank(self._template, self._options, look)
         template, bank = self._template, self._banks[look]
@@ -104,7 +117,8 @@ class Proposer:
             level = octaves[index].resampled(steps[index], margin)
             return evened(level) if look.even else level
 
-        levels = parallel_map(level_at, range(len(steps)))
+        is_quick = octaves[0].pixels.size < _FEW_PIXELS and not look.even
+        levels = list((map if is_quick else parallel_map)(level_at, range(len(steps))))
 
         strips = []
         for index, (height, width) in enumerate(level.shape for level in levels):
@@ -119,7 +133,8 @@ class Proposer:
             pixels, rows = levels[strip[0]].pixels[0], strip[1]
             return best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
 
-        by_strip = parallel_map(search, strips)
+        jobs: list[Callable[[], Any]] = [meanwhile, *(partial(search, each) for each in strips)]
+        by_strip = parallel_map(lambda job: job(), jobs)[1:]
         scores, discs, positions = (np.concatenate(column) for column in zip(*by_strip, strict=True))
         owners = np.repeat(
             np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in by_strip]

@@ -43,7 +43,7 @@ def slides(view: View) -> Array:
     motion = view.design[APPEARANCE:]
     information = (motion * view.flat[SUPPORT]) @ motion.T
     weakest = np.linalg.eigh(information)[1][:, : min(len(motion) // 2, 2)]
-    moves = np.multiply.outer(_SLIDES, np.tensordot(weakest.T, view.generators, 1)).reshape(-1, 2, 3)
+    moves = np.outer(_SLIDES, weakest.T @ view.generators.reshape(-1, 6)).reshape(-1, 2, 3)
     steps = np.zeros(len(moves), CANDIDATE)
     steps["linear"], steps["center"] = np.eye(2) + moves[:, :, :2], moves[:, :, 2]
     return steps
