@@ -9,6 +9,7 @@ from benchmarks.unlike import measure
 from benchmarks.unlike_scenes import unlike
 from made_modalities import BRIGHTFIELD, DARK_FIELD, FIELD, FOLDED, GREY, PLACE
 from made_scenes import PHOTO, cut, lay, miss
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from skimage.transform import downscale_local_mean
 
@@ -107,6 +108,18 @@ def test_find_all_by_structure():
         image = lay(image, cut(GREY, PLACE), pose)
     found = sorted(match_all(image, FIELD, appearance="structure"), key=lambda each: each.pose.center)
     assert max(miss(each, pose) for each, pose in zip(found, poses, strict=True)) < CLOSE
+
+
+@pytest.mark.parametrize("find", [match, match_all])
+def test_edges_alone_do_not_pass_a_word_with_another_letter(find):
+    def written(text, size, place):
+        page = Image.new("L", size)
+        ImageDraw.Draw(page).text(place, text, 255, ImageFont.load_default(30))
+        return np.array(page)
+
+    template = written("station", (110, 44), (6, 3))
+    assert find(written("station", (300, 200), (90, 70)), template, appearance="structure")
+    assert not find(written("stetion", (300, 200), (90, 70)), template, appearance="structure")
 
 
 def test_twins_are_ambiguous():

@@ -62,3 +62,10 @@ def test_a_still_scene_has_not_moved(camera):
     still = frame(camera, 50, 50)
     found = match(noisy(still, 0.01), still)
     assert found.matrix == pytest.approx(np.eye(3), abs=0.05)
+
+
+@every_camera
+def test_structure_looks_past_the_camera_too(camera):
+    found = match(frame(camera, 61, 33), frame(camera, 50, 50), appearance="structure")
+    assert found.map([(100, 100)])[0] == pytest.approx((89, 117), abs=tolerance(camera))
+    assert match(frame(camera, 290, 280), frame(camera, 20, 30), appearance="structure") is None

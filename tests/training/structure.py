@@ -15,18 +15,17 @@ __all__ = ["MAKERS", "answers", "fit", "observe"]
 
 
 def observe(scene):
-    """Return the features of a scene's best candidate, and whether it is right."""
+    """Return the features of a scene's best candidate, with each number of twins, and whether it is right."""
     source = read_image(scene.image)
     searcher = prepare(read_template(scene.template), source, Options(**scene.options))
     run = StructureRun(source, searcher)
     run.search(None)
-    structure, pool, scores = searcher.structure, run.pool, run.pool["screening"]
-    if not len(pool):
+    if not (count := len(run.pool)):
         return Choice([], [])
-    features = structure_features(scores[0], scores[1:], structure.examiner.same_detail(source, pool[0]))
+    same, scores = run.same_detail(), run.pool["screening"]
     return Choice(
-        [{"structure": features}],
-        [scene.is_right(searcher.geometry.matrix(structure.template.pose(pool[0])))],
+        [{"structure": structure_features(scores, k + 1, same)} for k in range(count)],
+        [scene.is_right(searcher.geometry.matrix(searcher.structure.template.pose(run.pool[0])))] * count,
     )
 
 
@@ -35,4 +34,5 @@ def fit(observations, start):
 
 
 def answers(seen):
-    return [(expit(weighed("structure", row["structure"])), right) for row, right in zip(*seen, strict=True)]
+    odds = [weighed("structure", row["structure"]) for row in seen.candidates]
+    return [(expit(max(odds)), seen.right[0])] if odds else []

@@ -85,6 +85,20 @@ def absent_modality(rng, name):
     return other_modality(rng, name, present=False)
 
 
+def no_room(rng, name):
+    """An upright part that nearly fills the image, so that there is no other pose to compare with."""
+    first, second = _two_views(rng, name)
+    second, side = _modality(rng, second, another(rng, name, second.shape)[::-1]), rng.integers(40, 150)
+    (top, left), present = rng.integers(0, np.array(first.shape) - side - 8), rng.random() < 0.5
+    image = (second if present else another(rng, name, second.shape))[top:, left:][: side + 8, : side + 8]
+    template = first[top + 4 :, left + 4 :][:side, :side]
+    image, template = (
+        noisy(rng, each, each.std() * np.exp(rng.uniform(-3, 0))) for each in (image, template)
+    )
+    truth = np.array([[1, 0, 4], [0, 1, 4], [0, 0, 1]])
+    return Scene(image, template, [truth] * present, options={"model": "translation"})
+
+
 def absent_drawing(rng, name):
     """A word or a shape among others that share some of its strokes."""
     while (scene := drawing(rng, name)).truths:
@@ -92,5 +106,5 @@ def absent_drawing(rng, name):
     return scene
 
 
-MAKERS = {other_modality: 3, absent_modality: 1, absent_field: 1, absent_drawing: 1}
+MAKERS = {other_modality: 4, absent_modality: 2, absent_field: 2, absent_drawing: 1, no_room: 1}
 """Each maker, and how many of its scenes go into a round."""

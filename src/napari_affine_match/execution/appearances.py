@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from ..image import Source, single_threaded_blas
 from ..model import Options, Progress, Tick
@@ -36,20 +36,23 @@ def by_any_appearance(
     source: Source, searcher: Searcher, by_intensity: Search, progress: Progress | None
 ) -> list[Finding]:
     """Search by the options' appearance. With "auto", structure follows if intensity is unsure."""
-    appearance, run = searcher.options.appearance, StructureRun(source, searcher)
-    if appearance == "structure":
-        return run.findings(progress)
-    if appearance == "intensity" or searcher.find == "all":
+    appearance, tick = searcher.options.appearance, partial(progress or (lambda _: None), 1.0)
+    if appearance == "intensity" or (appearance == "auto" and searcher.find == "all"):
         return by_intensity(source, searcher, progress)
-
-    def is_unlike() -> bool:
-        return searcher.structure.examiner.same_detail(source, run.pool[0]) < _UNLIKE
+    run = cache(partial(StructureRun, source, searcher))
+    if appearance == "structure":
+        found = run().findings(progress)
+        if not found or run().same_detail() < _UNLIKE or not _judged(source, searcher, found[0], tick):
+            return found
+        # Edges do not tell a letter from its like, nor the scene from the camera. In one modality pixels do.
+        plain = by_intensity(source, searcher, lambda _: tick())
+        return [_refitted(run(), each, tick) for each in plain if each.odds > 0]
 
     def midway(tick: Tick) -> None:
         """The first round by structure costs less than the last ones by intensity."""
-        if not run.odds:
-            run.search(lambda _: tick(), most=1)
-            if run.is_settled and is_unlike():
+        if not run().odds:
+            run().search(lambda _: tick(), most=1)
+            if run().is_settled and run().same_detail() < _UNLIKE:
                 raise _AnotherModality
 
     first, rest = (
@@ -60,46 +63,53 @@ def by_any_appearance(
     try:
         plain = by_intensity(source, searcher.calling(midway) if one_tile else searcher, first)
     except _AnotherModality:
-        return run.findings(rest)
+        return run().findings(rest)
     if plain and plain[0].camera:
         return plain
-    tick = partial(progress or (lambda _: None), 1.0)
-    if _odds(plain) > _SURE or _odds(other := run.findings(rest)) <= _odds(plain):
-        return [_best_fitted(source, searcher, found, tick) for found in plain]
-    return other if is_unlike() else _either(source, searcher, plain, other[0], tick)
+    if _odds(plain) > _SURE or _odds(other := run().findings(rest)) <= _odds(plain):
+        return [
+            _refitted(run(), each, tick) if _is_another_stain(each, searcher.options) else each
+            for each in plain
+        ]
+    return other if run().same_detail() < _UNLIKE else _either(source, searcher, plain, other[0], tick)
 
 
 def _either(
     source: Source, searcher: Searcher, plain: list[Finding], other: Finding, tick: Tick
 ) -> list[Finding]:
     """Return what structure found, unless the pictures there are so alike that intensity is the judge."""
-    pose = replace(other.pose, deformation=None)
-    if plain and math.dist(plain[0].pose.center, pose.center) < _SAME_PLACE * searcher.planes.side_at(pose):
+    size = searcher.planes.side_at(other.pose)
+    if plain and math.dist(plain[0].pose.center, other.pose.center) < _SAME_PLACE * size:
         if is_one_modality(plain[0].likeness):
             return plain
         if plain[0].odds > 0 and not _is_another_stain(plain[0], searcher.options):
             return [replace(plain[0], odds=other.odds)]
-    with single_threaded_blas():
-        again = searcher.stages.examiner.examine(source, pose, tick=tick, steps=_JUDGING_STEPS)
-    if not is_one_modality(again.likeness):
+    if (again := _judged(source, searcher, other, tick)) is None:
         return [other]
     return [replace(again, ambiguous=other.ambiguous)] if again.odds > _SURE else plain
 
 
-def _best_fitted(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding:
-    """Fit by structure a match that intensity found in another stain, where it pulls the pose aside."""
-    if found.odds < 0 or not _is_another_stain(found, searcher.options):
-        return found
+def _judged(source: Source, searcher: Searcher, found: Finding, tick: Tick) -> Finding | None:
+    """Fit by intensity what structure found. None unless that shows one modality."""
     start = replace(found.pose, deformation=None)
     with single_threaded_blas():
-        refitted = searcher.structure.examiner.examine(source, start, found.odds, tick)
+        again = searcher.stages.examiner.examine(source, start, tick=tick, steps=_JUDGING_STEPS)
+    return again if is_one_modality(again.likeness) else None
+
+
+def _refitted(run: StructureRun, found: Finding, tick: Tick) -> Finding:
+    """Fit by structure what intensity found, and keep its odds."""
+    refitted = run.examine(replace(found.pose, deformation=None), found.odds, tick)
     return replace(refitted, ambiguous=found.ambiguous)
 
 
 def _is_another_stain(found: Finding, options: Options) -> bool:
-    """Tell whether a match by intensity differs from the template throughout, by more than noise."""
+    """Tell whether a match by intensity differs from the template throughout, by more than noise.
+
+    That pulls its pose aside.
+    """
     likeness = found.likeness
-    if found.look_alike or is_one_modality(likeness) or found.modes:
+    if found.odds < 0 or found.look_alike or is_one_modality(likeness) or found.modes:
         return False
     close = likeness.score > _CLOSE_IF_BENT if options.deformation else likeness.fine_score > _CLOSE
     return likeness.excess > _MOSTLY_NOISE and not close

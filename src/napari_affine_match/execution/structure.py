@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ..image import Source, single_threaded_blas
-from ..model import CANDIDATE, Array, Progress
+from ..fit.structure import OwnColors
+from ..image import Source, single_threaded_blas, without_camera
+from ..model import CANDIDATE, Array, Pose, Progress, Template, Tick, joined
 from ..search import Searcher
 from ..verdict import Finding
 from .channels import part_of
@@ -28,7 +29,8 @@ class StructureRun:
     """
 
     def __init__(self, source: Source, searcher: Searcher) -> None:
-        self._source, self._searcher, self._done = source, searcher, 0
+        self._source, self._searcher = _past_the_camera(source, searcher)
+        self._structure, self._done = self._searcher.structure, 0
         self.pool: Array = np.zeros(0, CANDIDATE)
         self.odds: list[float] = []
 
@@ -39,8 +41,8 @@ class StructureRun:
 
     def search(self, progress: Progress | None, most: int | None = None) -> None:
         """Make the remaining rounds, or at ``most`` so many in all, until one settles the search."""
-        structure, every = self._searcher.structure, self._searcher.find == "all"
-        numbers = range(len(structure.rounds))[self._done : most]
+        examiner, every = self._structure.examiner, self._searcher.find == "all"
+        numbers = range(len(self._structure.rounds))[self._done : most]
         with tiled(self._source, self._searcher, progress) as (tiling, report):
             self._source = tiling.source  # in memory or binned by now
             for made, number in enumerate(numbers):
@@ -48,27 +50,47 @@ class StructureRun:
                     break
                 share = part_of(report, made / len(numbers), 1 / len(numbers))
                 found = each_tile(tiling, self._searcher, partial(_search_tile, number), share)
-                self.pool = structure.examiner.rivals(np.concatenate([self.pool, *found]), every)
-                self.odds, self._done = structure.examiner.odds(tiling.source, self.pool, every), number + 1
+                self.pool = examiner.rivals(joined(self.pool, *found), every)
+                self.odds, self._done = examiner.odds(self._source, self.pool, every), number + 1
+
+    def same_detail(self) -> float:
+        """Return the share of the template's detail that the best candidate shows with the same sign."""
+        pose = self._structure.template.pose(self.pool[0])
+        return self._structure.examiner.fitter.same_detail(self._source, pose)
+
+    def examine(self, start: Pose, odds: float, tick: Tick) -> Finding:
+        """Fit the object near a pose."""
+        with single_threaded_blas():
+            return self._structure.examiner.examine(self._source, start, odds, tick)
 
     def findings(self, progress: Progress | None) -> list[Finding]:
         """Finish the search, and fit those candidates that are probable enough to report."""
         self.search(progress)
-        structure, options, best = (
-            self._searcher.structure,
-            self._searcher.options,
-            self._searcher.find == "best",
-        )
+        options, best = self._searcher.options, self._searcher.find == "best"
         tick = partial(progress or (lambda _: None), 1.0)
-        with single_threaded_blas():
-            found = [
-                structure.examiner.examine(self._source, structure.template.pose(candidate), odds, tick)
-                for candidate, odds in zip(
-                    self.pool, self.odds[: 1 if best else options.max_matches], strict=False
-                )
-                if (1 + math.tanh(odds / 2)) / 2 >= options.min_probability
-            ]
+        found = [
+            self.examine(self._structure.template.pose(candidate), odds, tick)
+            for candidate, odds in zip(
+                self.pool, self.odds[: 1 if best else options.max_matches], strict=False
+            )
+            if (1 + math.tanh(odds / 2)) / 2 >= options.min_probability
+        ]
         return [replace(each, ambiguous=best and len(self.odds) > 1) for each in found]
+
+
+def _past_the_camera(source: Source, searcher: Searcher) -> tuple[Source, Searcher]:
+    """Take the camera's pattern out of two frames of one size, or its edges would outweigh the scene's."""
+    if source.shape != searcher.geometry.template_shape:
+        return source, searcher
+    image, template = (
+        each.read(source.whole) for each in (OwnColors.of(source), searcher.structure.template.source)
+    )
+    scenes = len(image.pixels) == len(template.pixels) and without_camera(image, template, np.zeros(2, int))
+    if not scenes:
+        return source, searcher
+    theirs, ours = (None if each.valid is None else each.valid[0] > 0.5 for each in scenes[:2])
+    cleaned = Template(np.moveaxis(scenes.template.pixels, 0, 2), ours)
+    return Source([scenes.image.pixels], 0, mask=theirs), replace(searcher, template=cleaned)
 
 
 def _search_tile(number: int, searcher: Searcher, tile: Tile, progress: Progress) -> Array:

@@ -97,8 +97,8 @@ def _features(crop: Crop, grid: Grid, points: Array) -> tuple[Array, Array]:
     fine = np.empty((2, rows, 2, cols, 2))
     for y, x in np.ndindex(2, 2):
         fine[:, :, y, :, x] = relative + (2 * y - 1) * down + (2 * x - 1) * across
-    picture = crop.at(fine.reshape(2, -1) + points[:, :1]).reshape(-1, 1, 2 * rows, 2 * cols)
+    picture = crop.at(fine.reshape(2, -1) + points[:, :1]).reshape(-1, 2 * rows, 2 * cols)
     seen = grid.support * crop.plane.coverage(crop.plane.to_local(points)).reshape(rows, cols)
-    planes = features(picture, seen[None])[:, 0]
+    planes = features(picture, seen)
     planes[ENERGY:] *= _SCALAR
     return planes, seen

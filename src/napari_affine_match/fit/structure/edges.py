@@ -2,175 +2,195 @@
 
 Features are computed at twice a grid's resolution and pooled onto it. Each is taken relative to its
 surroundings and scaled to an even contrast, so that neither brightness nor one strong edge decides.
+The kernels run a plane's rows together, since one long loop is far quicker than many short ones.
 """
 
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 
 import numpy as np
-from numpy import float32
+from numpy import float32, intp, uintp
 
-from ...image import gradient, kernel
-from ...model import Array
+from ...image import gradient
+from ...model import Array, kernel
 
 ORIENTATION, ENERGY, DETAIL = slice(2), 2, slice(3, None)
-"""The planes: the edges' doubled angle as a vector, their log strength, and each color's own fine detail."""
+"""The planes: the edges' doubled angle as a vector, their strength, and each color's own fine detail."""
 
-# Standard deviations, in grid pixels, of the surroundings that are subtracted. Wider keeps what survives
-# a misalignment; narrower leaves more independent points.
-_ORIENTATION_REACH, _ENERGY_REACH, _DETAIL_REACH = 6.0, 2.5, 1.5
-_CONTRAST_REACH = 3.0  # and of the window in which contrast is made even
+# The ``_smooth`` reaches of the surroundings that are subtracted from the orientation, the energy and the
+# detail. Wider keeps what survives a misalignment; narrower leaves more independent points.
+_WIDE, _NEAR, _FINE = intp(4), intp(2), intp(1)
 # A gradient is compared with these shares of the energy near it and of the picture's. Less amplifies noise.
-_NEAR_FLOOR, _WHOLE_FLOOR = 0.05, 0.001
-_LOG_FLOOR = 0.02  # the same for the energy, before its log
-_EVEN_FLOOR = 0.25  # the same for a feature's contrast
-_PLACES = 16  # a side, in which agreement is judged apart
-_FLAT = 1e-10  # squared gradients of pixels of unit range: less is rounding error
+_NEAR_FLOOR, _WHOLE_FLOOR = float32(0.05), float32(0.001)
+_ENERGY_FLOOR = float32(0.02)  # the same for the energy, before it is compressed
+_EVEN_FLOOR = float32(0.25)  # the same for a feature's contrast
+_FLAT = float32(1e-10)  # squared gradients of pixels of unit range: less is rounding error
 
 
 @kernel
-def _add_tensor(picture: Array, tensor: Array) -> None:
-    """Add the square of the complex Scharr gradient, and its modulus, to three planes."""
-    height, width = picture.shape
+def _five_taps(flat: Array, stride: int, out: Array) -> None:
+    a, b, c, d, e = flat, flat[stride:], flat[2 * stride :], flat[3 * stride :], flat[4 * stride :]
+    for i in range(e.size):
+        out[i] = (a[i] + e[i] + float32(2) * (b[i] + d[i]) + float32(3) * c[i]) / float32(9)
+
+
+@kernel
+def _smooth(flat: Array, cols: int, reach: int) -> Array:
+    """Blur a flattened plane, mirrored at its edges, by [1 2 3 2 1] and by the same taps ``reach`` apart."""
+    rows, pad = flat.size // cols, 2 + 2 * reach
+    width, out = cols + 2 * pad, np.empty(flat.size, float32)
+    one, two = np.empty((rows + 2 * pad) * width, float32), np.empty((rows + 2 * pad) * width, float32)
+    for y in range(rows + 2 * pad):
+        row = max(min(max(y - pad, pad - 1 - y), 2 * rows + pad - 1 - y, rows - 1), 0)
+        source, target = uintp(row * cols), uintp(y * cols)
+        for x in range(uintp(cols)):
+            one[target + x] = flat[source + x]
+    _five_taps(one[: (rows + 2 * pad) * cols], cols, two)
+    _five_taps(two[: (rows + 4 * reach) * cols], reach * cols, out)
+    for y in range(rows):
+        source, target = uintp(y * cols), uintp(y * width + pad)
+        for x in range(uintp(cols)):
+            one[target + x] = out[source + x]
+    for x in range(pad):
+        inner = min(x, cols - 1)
+        for y in range(rows):
+            one[uintp(y * width + pad - 1 - x)] = out[uintp(y * cols + inner)]
+            one[uintp(y * width + pad + cols + x)] = out[uintp(y * cols + cols - 1 - inner)]
+    _five_taps(one[: rows * width], intp(1), two)
+    _five_taps(two[: rows * width - 4], reach, one)
+    for y in range(rows):
+        source, target = uintp(y * width), uintp(y * cols)
+        for x in range(uintp(cols)):
+            out[target + x] = one[source + x]
+    return out
+
+
+@kernel
+def _mean(flat: Array) -> float32:
+    """Return the mean, in single precision."""
+    total = float32(0)
+    for i in range(flat.size):
+        total += flat[i]
+    return total / float32(flat.size)
+
+
+@kernel
+def _add_tensor(picture: Array, width: int, tensor: Array) -> None:
+    """Add the square of a flattened picture's complex Scharr gradient, and its modulus, to three planes."""
+    above, here, below = picture, picture[width:], picture[2 * width :]
+    real, imaginary, energy = tensor[0, width + 1 :], tensor[1, width + 1 :], tensor[2, width + 1 :]
     middle, side = float32(10 / 32), float32(3 / 32)
-    for y in range(height):
-        above, here, below = picture[max(y - 1, 0)], picture[y], picture[min(y + 1, height - 1)]
-        real, imaginary, energy = tensor[0, y], tensor[1, y], tensor[2, y]
-        for x in range(width - 2):
-            falling, rising = below[x + 2] - above[x], below[x] - above[x + 2]
-            down = middle * (below[x + 1] - above[x + 1]) + side * (falling + rising)
-            across = middle * (here[x + 2] - here[x]) + side * (falling - rising)
-            real[x + 1] += down * down - across * across
-            imaginary[x + 1] += float32(2) * down * across
-            energy[x + 1] += down * down + across * across
-        energy[0], energy[width - 1] = energy[1], energy[width - 2]
+    for x in range(below.size - 2):
+        falling, rising = below[x + 2] - above[x], below[x] - above[x + 2]
+        down = middle * (below[x + 1] - above[x + 1]) + side * (falling + rising)
+        across = middle * (here[x + 2] - here[x]) + side * (falling - rising)
+        real[x] += down * down - across * across
+        imaginary[x] += float32(2) * down * across
+        energy[x] += down * down + across * across
 
 
 @kernel
-def _tensors(pictures: Array, tensors: Array) -> None:
-    for n in range(pictures.shape[1]):
-        for color in range(pictures.shape[0]):
-            _add_tensor(pictures[color, n], tensors[n])
+def _repeat_border(flat: Array, width: int) -> None:
+    for start in range(0, flat.size, width):
+        flat[start], flat[start + width - 1] = flat[start + 1], flat[start + width - 2]
+    for x in range(width):
+        flat[x], flat[flat.size - 1 - x] = flat[width + x], flat[flat.size - 1 - width - x]
 
 
 @kernel
-def _normalize(tensors: Array, floors: Array) -> None:
-    """Divide the squared gradient by its modulus plus a floor, which is at half the resolution."""
-    for n in range(tensors.shape[0]):
-        for y in range(tensors.shape[2]):
-            real, imaginary, energy = tensors[n, 0, y], tensors[n, 1, y], tensors[n, 2, y]
-            floor = floors[n, y // 2]
-            for x in range(floor.size):
-                energy[2 * x] += floor[x]
-                energy[2 * x + 1] += floor[x]
-            for x in range(energy.size):
-                share = float32(1) / energy[x]
-                real[x] *= share
-                imaginary[x] *= share
+def _pool(flat: Array, width: int, out: Array) -> None:
+    """Halve a flattened plane through the filter [1 3 3 1] / 8, repeating its edge."""
+    height, three, rows = flat.size // width, float32(3), np.empty(2 * out.size + 2, float32)
+    rows[0] = rows[-1] = 0
+    for y in range(0, height, 2):
+        a, b, c = uintp(max(y - 1, 0) * width), uintp(y * width), uintp((y + 1) * width)
+        d, first = uintp(min(y + 2, height - 1) * width), uintp(y // 2 * width + 1)
+        for x in range(uintp(width)):
+            rows[first + x] = (flat[a + x] + flat[d + x] + three * (flat[b + x] + flat[c + x])) / float32(64)
+    for i in range(out.size):
+        out[i] = rows[2 * i] + rows[2 * i + 3] + three * (rows[2 * i + 1] + rows[2 * i + 2])
+    for start in range(0, out.size, width // 2):  # each row's ends took a sample of the neighboring rows
+        out[start] += rows[2 * start + 1] - rows[2 * start]
+        out[start + width // 2 - 1] += rows[2 * start + width] - rows[2 * start + width + 1]
 
 
 @kernel
-def _pool(planes: Array, which: int, line: Array, out: Array) -> None:
-    """Halve plane ``which`` of each (count, planes, rows, cols) through the filter [1 3 3 1] / 8."""
-    height, width = planes.shape[2], planes.shape[3]
-    three = float32(3)
-    for n in range(out.shape[0]):
-        plane = planes[n, which]
-        for y in range(out.shape[1]):
-            a, b = plane[max(2 * y - 1, 0)], plane[2 * y]
-            c, d = plane[2 * y + 1], plane[min(2 * y + 2, height - 1)]
-            for x in range(width):
-                line[x + 1] = a[x] + d[x] + three * (b[x] + c[x])
-            line[0], line[width + 1] = line[1], line[width]
-            row = out[n, y]
-            for x in range(row.size):
-                row[x] = (
-                    line[2 * x] + line[2 * x + 3] + three * (line[2 * x + 1] + line[2 * x + 2])
-                ) / float32(64)
+def _stand_out(planes: Array, seen: Array, cols: int, reach: int) -> None:
+    """Subtract the surroundings from the flattened planes of one feature, and even its contrast."""
+    squares, is_whole = np.zeros(seen.size, float32), _mean(seen) >= 1
+    weight = seen if is_whole else _smooth(seen, cols, reach)
+    for part in range(len(planes)):
+        plane = planes[part]
+        level = _mean(plane)
+        for i in range(plane.size):
+            plane[i] = (plane[i] - level) * seen[i]
+        around = _smooth(plane, cols, reach)
+        for i in range(plane.size):
+            plane[i] -= seen[i] * around[i] / max(weight[i], float32(0.02))
+            squares[i] += plane[i] * plane[i]
+    contrast, floor = _smooth(squares, cols, _NEAR), _EVEN_FLOOR * _mean(squares) + _FLAT
+    for part in range(len(planes)):
+        plane = planes[part]
+        for i in range(plane.size):
+            plane[i] /= math.sqrt(abs(contrast[i]) + floor)
 
 
-def _pooled(planes: Array, which: int, out: Array) -> Array:
-    _pool(planes, which, np.empty(planes.shape[3] + 2, float32), out)
-    return out
-
-
-@lru_cache(256)
-def _cosines(size: int, reach: float) -> Array:
-    """Return the (size, few) ``C`` for which ``C @ C.T`` is a Gaussian blur with mirrored ends."""
-    frequencies = np.arange(min(math.ceil(size / reach) + 1, size)) * math.pi / size
-    gains = np.exp(-((frequencies * reach) ** 2) / 4) * np.sqrt((1 + (frequencies > 0)) / size)
-    return (np.cos(np.outer(np.arange(size) + 0.5, frequencies)) * gains).astype(float32)
-
-
-def smoothed(planes: Array, reach: float) -> Array:
-    """Blur the last two axes by a Gaussian of this standard deviation. The wider it is, the less it costs."""
-    rows, cols = planes.shape[-2:]
-    down, across = _cosines(rows, reach), _cosines(cols, reach)
-    spectrum = down.T @ (planes.reshape(-1, cols) @ across).reshape(-1, rows, across.shape[1])
-    return ((down @ spectrum).reshape(-1, across.shape[1]) @ across.T).reshape(planes.shape)
-
-
-def _mean(planes: Array) -> Array:
-    flat = planes.reshape(*planes.shape[:-2], 1, -1)
-    return flat @ np.full((flat.shape[-1], 1), 1 / flat.shape[-1], float32)  # far quicker than mean()
-
-
-def _stand_out(planes: Array, reach: float, seen: Array | None) -> None:
-    """Subtract the surroundings from the (parts, count, rows, cols) of one feature, and even its contrast."""
-    if seen is None:
-        planes -= smoothed(planes, reach)
-    else:
-        planes -= smoothed(planes * seen, reach) / (smoothed(seen, reach) + float32(0.02))
-        planes *= seen
-    contrast = smoothed(np.einsum("p...,p...->...", planes, planes), _CONTRAST_REACH)
-    contrast += _EVEN_FLOOR * _mean(contrast) + _FLAT
-    planes /= np.sqrt(np.abs(contrast, out=contrast), out=contrast)
-
-
-def features(pictures: Array, seen: Array | None = None, only_orientation: bool = False) -> Array:
-    """Return the (features, count, rows, cols) structure of (colors, count, 2 rows, 2 cols) pictures.
-
-    ``seen`` is (count, rows, cols): how much of each grid point is data. Features are zero where none is.
-    """
-    colors, count, height, width = pictures.shape
-    out = np.empty((3 if only_orientation else 3 + colors, count, height // 2, width // 2), float32)
-    tensors = np.zeros((count, 3, height, width), float32)
-    _tensors(pictures, tensors)
-    energy = _pooled(tensors, 2, out[ENERGY])
-    whole = _mean(energy) + float32(_FLAT)
-    near = np.abs(smoothed(energy, _CONTRAST_REACH))
-    _normalize(tensors, _NEAR_FLOOR * (energy + near) + _WHOLE_FLOOR * whole)
+@kernel
+def describe(picture: Array, seen: Array, cols: int, out: Array) -> None:
+    """Fill the (features, points) structure of a (colors, 4 points) picture, or as many planes as fit."""
+    energy = np.empty(seen.size, float32)
+    tensor = np.zeros((3, picture.shape[1]), float32)
+    for color in range(len(picture)):
+        _add_tensor(picture[color], 2 * cols, tensor)
+    for part in range(3):
+        _repeat_border(tensor[part], 2 * cols)
+    _pool(tensor[2], 2 * cols, energy)
+    floor, whole = _smooth(energy, cols, _NEAR), _mean(energy) + _FLAT
+    for i in range(floor.size):
+        floor[i] = _NEAR_FLOOR * (energy[i] + abs(floor[i])) + _WHOLE_FLOOR * whole
+    real, imaginary, modulus = tensor[0], tensor[1], tensor[2]
+    for y in range(2 * seen.size // cols):
+        fine, coarse = modulus[2 * y * cols :], floor[y // 2 * cols :]
+        for x in range(cols):
+            fine[2 * x] += coarse[x]
+            fine[2 * x + 1] += coarse[x]
+    for i in range(real.size):
+        share = float32(1) / modulus[i]
+        real[i] *= share
+        imaginary[i] *= share
     for part in range(2):
-        _pooled(tensors, part, out[part])
-    seen = None if seen is None or seen.min() >= 1 else seen
-    _stand_out(out[ORIENTATION], _ORIENTATION_REACH, seen)
-    if only_orientation:
-        return out[ORIENTATION]
-    np.log(energy / whole + _LOG_FLOOR, out=energy)
-    _stand_out(energy[None], _ENERGY_REACH, seen)
-    for color in range(colors):
-        detail = _pooled(pictures[color, :, None], 0, out[DETAIL][color])
-        detail -= _mean(detail) if seen is None else _mean(detail * seen) / (_mean(seen) + _FLAT)
-        _stand_out(detail[None], _DETAIL_REACH, seen)
-    return out
+        _pool(tensor[part], 2 * cols, out[part])
+    _stand_out(out[:ENERGY], seen, cols, _WIDE)
+    for part in range(ENERGY, len(out)):
+        plane = out[part]
+        if part == ENERGY:
+            for i in range(plane.size):  # the eighth root: nearly a log, and far quicker
+                plane[i] = math.sqrt(math.sqrt(math.sqrt(abs(energy[i]) / whole + _ENERGY_FLOOR)))
+        else:
+            _pool(picture[part - ENERGY - 1], 2 * cols, plane)
+        _stand_out(out[part : part + 1], seen, cols, _NEAR if part == ENERGY else _FINE)
+
+
+def features(picture: Array, seen: Array) -> Array:
+    """Return the (features, rows, cols) structure of a (colors, 2 rows, 2 cols) picture.
+
+    ``seen`` is (rows, cols): how much of each grid point is data. Features are zero where none is.
+    """
+    out = np.empty((DETAIL.start + len(picture), seen.size), float32)
+    describe(picture.reshape(len(picture), -1), seen.astype(float32).ravel(), seen.shape[1], out)
+    return out.reshape(-1, *seen.shape)
 
 
 def independence(planes: Array) -> Array:
-    """Return how many independent points each point of (features, rows, cols) is worth, about 1 on average.
+    """Return the weight of each point of (features, rows, cols): the root of its worth in independent points.
 
     Along one long edge the orientation hardly varies, and any other edge can be lined up with it.
     """
     down, across = gradient(planes[ORIENTATION])
     pairs = (down, down), (across, across), (down, across), (planes[ORIENTATION],) * 2
-    first, second, cross, contrast = smoothed(np.array([(a * b).sum(0) for a, b in pairs]), _CONTRAST_REACH)
+    first, second, cross, contrast = (
+        _smooth((a * b).sum(0).ravel(), planes.shape[2], _NEAR) for a, b in pairs
+    )
     points = np.sqrt(np.maximum(first * second - cross**2, 0)) / (np.abs(contrast) + _EVEN_FLOOR**2)
-    return points / (points.mean() + float32(_FLAT))
-
-
-def spread(ours: Array, theirs: Array) -> Array:
-    """Return the share of the template over which the orientations of each of some patches agree with it."""
-    products = (ours[ORIENTATION, None] * theirs[ORIENTATION]).sum(0)
-    local = smoothed(products, math.sqrt(ours[0].size) / _PLACES)
-    return (np.maximum(_mean(local), 0) ** 2 / (_mean(local**2) + _FLAT)).ravel()
+    return np.sqrt(points / (points.mean() + _FLAT)).reshape(planes.shape[1:])

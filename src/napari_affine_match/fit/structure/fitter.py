@@ -2,57 +2,80 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
+
 from ...image import Box, Source
-from ...model import Options, Pose, Tick
+from ...model import MOVES, Array, Options, Pose, Tick
 from ..descent import Fit, fit
 from .appearance import Structure
+from .climbing import climb
 from .colors import OwnColors
+from .edges import DETAIL
+from .measures import fit_score, orientation_score
+from .sampling import patches
 from .stretch import StiffPosterior
 from .template import TemplateStructure
 
 _POINTS = (32, 52, 80, 120)  # a side of the grids on which a pose may be fitted
-_SHARPER = (
-    0.6  # a finer grid is taken if it keeps this share of the evidence, which then fixes the pose better
-)
-_STEPS = 8
+_SCORED = 52  # and of the one on which scores are given, so that they compare
+_CLIMB = 3  # the most steps up the evidence on each grid
+_STEPS = 2  # of the descent from there, and as many more for each parameter that a climb lacks
 _MARGIN = 8  # pixels that are read round an object
+_SLACK = 0.05  # and the share of its size by which a climb may move it
 
 
 class StructureFitter:
     """Fits poses of one template."""
 
-    SCORED = 52
-    """Points a side of the one grid on which scores are given, so that they compare."""
-
     def __init__(self, template: TemplateStructure, options: Options) -> None:
-        self.template = template
+        self.template, self._appearances = template, dict[int, Structure]()
         self._posterior = StiffPosterior(template.geometry, options.motion.widened(), options.prior)
 
     def fit(self, source: Source, start: Pose, tick: Tick) -> Fit:
-        """Descend from a pose, on the finest grid on which the two pictures still agree."""
-        start = self._posterior.motion.nearest(start)
-        image, candidate = (
-            OwnColors.of(source).region(self.box(source, start, 0)),
-            self.template.candidate(start),
-        )
-        best, chosen = 0.0, _POINTS[0]
+        """Descend from a pose, on ever finer grids while the evidence grows."""
+        template, motion = self.template, self._posterior.motion
+        image = OwnColors.of(source).region(self.box(source, start, _SLACK))
+        best, chosen = template.candidate(motion.nearest(start)), _POINTS[0]
+        given = best.copy()
         for points in _POINTS:
-            band = self.template.band(points)
-            evidence = band.agreement(band.under(image, candidate)).evidence[0]
-            if evidence < _SHARPER * best:
+            found = climb(image, template.band(points), given, _CLIMB, template.geometry, motion, tick)
+            if found["agreement"][0] <= best["agreement"][0]:
                 break
-            best, chosen = max(best, evidence), points
-        return self._descend(source, start, chosen, _STEPS, tick)
+            best, chosen = found, points
+        steps = _STEPS * (1 + max(motion.freedom - len(MOVES), 0))
+        return self._descend(source, template.pose(best[0]), chosen, steps, tick)
 
     def compared_at(self, source: Source, pose: Pose) -> Fit:
         """Compare the pictures at a pose without moving it, on the grid of scores."""
-        return self._descend(source, pose, self.SCORED, 0, lambda: None)
+        return self._descend(source, pose, _SCORED, 0, lambda: None)
+
+    def score(self, source: Source, pose: Pose) -> float:
+        """Return the correlation of the edges' directions at a pose. An affine one is quicker to sample."""
+        if pose.deformation is not None or any(pose.perspective):
+            return fit_score(self.compared_at(source, pose))
+        return orientation_score(*self._under(OwnColors.of(source), pose))
+
+    def same_detail(self, source: Source, pose: Pose) -> float:
+        """Return the share of the template's detail that any one channel shows, with the same sign."""
+        ours, theirs, _ = self._under(replace(source, mixing=None), pose)
+        ours, theirs = ours[DETAIL][0], theirs[DETAIL]
+        correlations = theirs @ ours / (np.linalg.norm(theirs, axis=1) * np.linalg.norm(ours) + 1e-9)
+        return max(float(correlations.max()), 0) ** 2
 
     def box(self, source: Source, pose: Pose, margin: float) -> Box:
         """Return the box round an object, with a margin in shares of its size."""
         low, high = self.template.geometry.bounds(pose)
         return Box.around(low, high, margin * self.template.planes.side_at(pose) + _MARGIN, source.shape)
 
+    def _under(self, source: Source, pose: Pose) -> tuple[Array, Array, Array]:
+        """Return the template's flattened features on the grid of scores, the image's, and what is seen."""
+        band, image = self.template.band(_SCORED), source.pyramid(self.box(source, pose, 0), None)
+        (theirs,), (seen,) = patches(image, band.poses(self.template.candidate(pose)), band.shape)
+        return band.design[:, 0], theirs.reshape(len(theirs), -1) * band.support, seen.ravel()
+
     def _descend(self, source: Source, start: Pose, points: int, steps: int, tick: Tick) -> Fit:
-        appearance = Structure(self.template, self.template.even_step(points))
-        return fit(self._posterior, appearance.compare(source, start), start, steps, tick)
+        if points not in self._appearances:
+            self._appearances[points] = Structure(self.template, self.template.even_step(points))
+        return fit(self._posterior, self._appearances[points].compare(source, start), start, steps, tick)

@@ -15,13 +15,16 @@ _SLIP = 0.25  # of the width of what two modalities share. Less makes the error 
 _OWN_BLUR = 0.3  # the features' own variance, in grid pixels
 
 
-def orientation_score(fitted: Fit) -> float:
-    """Return the correlation of the two pictures' edge directions where both are seen, from 0 to 1."""
-    ours = fitted.grid.pixels[ORIENTATION] * (fitted.residuals.seen > 0)
-    theirs = fitted.residuals.patch[ORIENTATION]
-    return float(
-        np.clip(np.vdot(ours, theirs) / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-12), 0, 1)
-    )
+def orientation_score(ours: Array, theirs: Array, seen: Array) -> float:
+    """Return the correlation of two pictures' edge directions where both are seen, from 0 to 1."""
+    ours, theirs = ours[ORIENTATION] * (seen > 0), theirs[ORIENTATION]
+    lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)
+    return float(np.clip(np.vdot(ours, theirs) / (lengths + 1e-12), 0, 1))
+
+
+def fit_score(fitted: Fit) -> float:
+    """Return the ``orientation_score`` on a fit's own grid."""
+    return orientation_score(fitted.grid.pixels, fitted.residuals.patch, fitted.residuals.seen)
 
 
 def structure_covariance(fitted: Fit) -> Array:
@@ -31,7 +34,7 @@ def structure_covariance(fitted: Fit) -> Array:
     """
     step = fitted.grid.step * math.sqrt(abs(np.linalg.det(fitted.posterior.geometry.linear(fitted.pose))))
     width = step * math.sqrt(_OWN_BLUR + np.trace(fitted.compared.rendering.spread))
-    return pose_covariance(fitted, _SLIP * width * (1 - orientation_score(fitted)) ** 2)
+    return pose_covariance(fitted, _SLIP * width * (1 - fit_score(fitted)) ** 2)
 
 
 def edge_pictures(fitted: Fit) -> tuple[Array, Array]:

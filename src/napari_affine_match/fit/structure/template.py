@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from ...image import Source, TemplatePlanes
+from ...image import Box, Source, TemplatePlanes
 from ...model import CANDIDATE, Array, Pair, Pose, Template
-from .band import Band
+from .band import Band, band_of
 from .colors import OwnColors
 
 _LONGEST = 1.8  # a grid's longer side, in sides of a square with as many points under the mask
@@ -51,8 +51,13 @@ class TemplateStructure:
         """Return the features on the grid of that step. They are kept."""
         step = self.step(points)
         if step not in self._bands:
-            self._bands[step] = Band.of(self.pyramid, self.middle, self.shape, step)
+            self._bands[step] = band_of(self.pyramid, self.middle, self.shape, step)
         return self._bands[step]
+
+    def room(self, box: Box) -> float:
+        """Return a region's area, in the template's."""
+        pixel = math.prod(self.geometry.image_spacing)
+        return (box.bottom - box.top) * (box.right - box.left) * pixel / self.planes.area
 
     def pose(self, candidate: Array) -> Pose:
         """Return a candidate's pose."""

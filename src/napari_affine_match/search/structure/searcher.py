@@ -6,24 +6,27 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ...fit.structure import OwnColors, StructureFitter, TemplateStructure
 from ...image import Box, Source, TemplatePlanes, single_threaded_blas
-from ...model import Array, Motion, Options, Pose, Template, Tick
+from ...model import Array, Motion, Options, Pose, Template, Tick, joined
 from ...verdict import Finding, StructureExaminer
-from .propose import Look, Proposer
+from .propose import Proposer
 from .screen import Screener
+from .views import Look
 
 _ROUNDS = (
-    (Look(20, 3.5, 24),),
-    (Look(32, 4, 110), Look(15, 3, 35, by_detail=True), Look(15, 3, 25, stretched=True)),
+    (Look(20, 3.2, 30, (1, 1, 0.7)),),
+    (
+        Look(32, 3.5, 130, (1, 1, 0.4)),
+        Look(16, 3, 50, (0, 0, 0.4, 1)),  # nuclei lie within their cells, though their edges do not meet
+        Look(13, 3, 15, (1, 1, 0.7), stretched=True),
+    ),
 )
 _ORDINARY_IMAGE = 16  # times the template's area. A larger image has more look-alikes, so more are screened
 _CROWD = 4  # times as many are screened for every instance, of which each needs a place among the last few
 _STRETCHY = 1.25  # the plain views find stretches up to about this
 
-_NEAR = Look(32, 5, 50)
+_NEAR = Look(32, 5, 50, (1, 1, 0.5))
 _NEAR_SHIFT, _NEAR_TURN, _NEAR_SCALE = 0.25, 30.0, 1.4  # how far a local search goes: sizes, degrees, times
 
 
@@ -48,16 +51,15 @@ class StructureSearcher:
 
     def candidates(self, source: Source, box: Box, looks: Sequence[Look], tick: Tick) -> Array:
         """Return the best few screened poses of one pass over a region."""
-        shape, planes = (box.bottom - box.top, box.right - box.left), self.template.planes
-        area = math.prod(shape) * math.prod(planes.geometry.image_spacing)
-        room = max(area / planes.area / _ORDINARY_IMAGE, 1)
+        room = max(self.template.room(box) / _ORDINARY_IMAGE, 1)
         more = _CROWD * room if self._every else math.sqrt(room)
         with single_threaded_blas():
             image = OwnColors.of(source).region(box)
             found = [
-                self._proposer.propose(image, shape, look, round(more * look.keep), tick) for look in looks
+                (look.points, self._proposer.propose(image, box, look, round(more * look.keep), tick))
+                for look in looks
             ]
-            return self._screener.screen(image, np.concatenate(found), tick)
+            return self._screener.screen(image, found, tick)
 
     def near(self, source: Source, poses: Sequence[Pose], tick: Tick) -> Finding | None:
         """Fit the best pose near the first of ``poses``, also trying the others. None if nothing is in view.
@@ -68,12 +70,10 @@ class StructureSearcher:
         proposer = Proposer(template, self._motion_near(first), (first.mirrored,))
         box = examiner.fitter.box(source, first, _NEAR_SHIFT)
         with single_threaded_blas():
-            image, shape = OwnColors.of(source).region(box), (box.bottom - box.top, box.right - box.left)
-            starts = [
-                *map(template.candidate, poses),
-                proposer.propose(image, shape, _NEAR, _NEAR.keep, tick),
-            ]
-            pool = examiner.rivals(self._screener.screen(image, np.concatenate(starts), tick), every=False)
+            image, given = OwnColors.of(source).region(box), joined(*map(template.candidate, poses))
+            proposed = proposer.propose(image, box, _NEAR, _NEAR.keep, tick)
+            found = self._screener.screen(image, [(0, given), (_NEAR.points, proposed)], tick)
+            pool = examiner.rivals(found, every=False)
             odds = examiner.odds(source, pool, every=False)
             return examiner.examine(source, template.pose(pool[0]), odds[0], tick) if odds else None
 
