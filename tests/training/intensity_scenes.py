@@ -146,7 +146,7 @@ def field_of_view(rng, name, present=True):
         shading = smooth_field(rng, image.shape, 150)
         image = image.clip(0) ** np.exp(rng.uniform(-0.5, 0.5)) * np.exp(0.3 * shading) + 0.1 * shading
     if rng.random() < 0.15:
-        image = ndi.gaussian_filter(image, rng.uniform(1, 3.2))
+        image = ndi.gaussian_filter(image, np.exp(rng.uniform(0, 1.6)))
     if rng.random() < 0.15:  # the image's edge cuts the object
         rows = np.nonzero(np.abs(inside).max(-1) <= 1)[0]
         if rows.mean() < len(image) / 2:
