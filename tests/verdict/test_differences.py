@@ -38,6 +38,21 @@ def test_a_wrong_letter_is_no_match_and_hides_nothing(sought, shown):
     assert best.visible_fraction > 0.9
 
 
+@pytest.mark.parametrize(("sought", "shown"), ["nh", "vy", "nm", "OQ"])
+def test_a_stroke_that_leaves_the_template_is_a_difference(sought, shown):
+    page = written((160, 200), [(sought, (50, 70))], 56)
+    rows, cols = np.nonzero(page < 128)
+    template = page[rows.min() - 4 : rows.max() + 5, cols.min() - 4 : cols.max() + 5]
+    assert match(noisy(written((160, 200), [(shown, (50, 70))], 56), 2), template) is None
+
+
+def test_a_neighbor_that_reaches_into_the_template_is_no_difference():
+    template = written((60, 56), [("R", (0, 12))], 48)
+    found = match(noisy(written((160, 200), [("HRH", (50, 50))], 48), 2), template)
+    assert found.score > 0.97
+    assert found.pose.scale == pytest.approx((1, 1), abs=0.02)
+
+
 def test_a_word_is_found_only_if_it_is_there():
     others = ["nuclear", "nutshell", "neuron", "cortex", "vacuole"]
     assert match(page_of(others), WORD) is None

@@ -8,19 +8,3 @@ from .field import placed
 from .gram import BLOCK, eliminate, regress, weighted_gram
 from .posterior import Posterior
 from .uncertainty import UNDETERMINED, pose_covariance
-
-__all__ = [
-    "BLOCK",
-    "UNDETERMINED",
-    "Appearance",
-    "Chord",
-    "Crop",
-    "Fit",
-    "Posterior",
-    "eliminate",
-    "fit",
-    "placed",
-    "pose_covariance",
-    "regress",
-    "weighted_gram",
-]

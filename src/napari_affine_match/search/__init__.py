@@ -4,5 +4,3 @@ from .bars import one_for_each_bar
 from .find_best import is_settled
 from .local import REACH, judge_at, refine_near
 from .searcher import Searcher
-
-__all__ = ["REACH", "Searcher", "is_settled", "judge_at", "one_for_each_bar", "refine_near"]

@@ -28,7 +28,7 @@ class Differences(NamedTuple):
     Attributes
     ----------
     cover
-        (rows, cols): the probability that each pixel is under the cover. None if there is no cover.
+        (rows, cols): the probability that each pixel is under the cover or a neighbor. None if there is none.
     covered, unexplained
         The shares of the template's detail in view that are under the cover, and that disagree elsewhere.
     worst, swapped
@@ -91,6 +91,9 @@ def differences(fit: Fit) -> Differences:
     is_own[blots[ink.ours > 0.5]] = is_own[0] = True
     swapped *= is_own[blots]
     share = float(swapped.sum() / (np.vdot(np.abs(ink.ours), fit.grid.support) + 1e-9))
+    if not is_own.all():  # a neighbor hides the ground as a cover does
+        beside = (blur(~is_own[blots], 1, 1) > _SAME_TONE) * (np.abs(ink.ours) < 0.5) * ink.drawn * seen
+        found = found._replace(cover=np.maximum(beside, differs * cover, dtype=np.float32))
     return found._replace(worst=float(swapped.max()), swapped=share, flat_ink=flat_ink)
 
 

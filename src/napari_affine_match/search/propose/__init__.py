@@ -2,5 +2,3 @@
 
 from .bank import Look
 from .peaks import Proposals, Proposer
-
-__all__ = ["Look", "Proposals", "Proposer"]

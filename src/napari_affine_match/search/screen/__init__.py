@@ -2,5 +2,3 @@
 
 from .color import color_agreement
 from .screener import FINE, FINEST, MIDDLING, ROUGH, Screener, Stage
-
-__all__ = ["FINE", "FINEST", "MIDDLING", "ROUGH", "Screener", "Stage", "color_agreement"]
