@@ -53,6 +53,7 @@ def test_several_shapes_are_several_examples(viewer, widget, press):
     shapes.selected_data = {2}  # as after drawing it
     assert "Learned from 3 examples." in press(widget)
     assert listed(widget.store.current) == list(range(len(SPOTS)))
+    assert "ambiguous" not in widget.runner.status.text()
     shapes.mode = "select"
     shapes.selected_data = {2}
     assert "Learned" not in press(widget)
@@ -128,6 +129,7 @@ def test_measure_adds_labels_and_columns(viewer, widget, classes, opened, press,
     choose_file(tmp_path / "cells.csv")
     press(panel, panel.buttons["Save…"])
     assert pd.read_csv(tmp_path / "cells.csv").area.tolist() == pytest.approx(table.area.tolist())
+    assert result.matches.table.area.tolist() == table.area.tolist()
     press(panel, panel.buttons["Rectify objects"])
     assert {"image disc rectified", "image ring rectified"} <= set(names(viewer))
 

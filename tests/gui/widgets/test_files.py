@@ -130,6 +130,7 @@ def test_the_command_opens_files_calibrated_and_by_channel(window, press, pair):
     assert [layer.name for layer in window.layers[:4]] == [
         f"{a} {b}" for a in ("overview", "field") for b in NAMES
     ]
+    assert (widget.template.value.name, window.layers[-1].name) == (f"field {NAMES[0]}", "field outline")
     (found,) = widget.store.current.matches
     assert found.world == pytest.approx(ON_STAGE, abs=0.02)
     assert (found.template.mean.shape, found.template.info.channel_names) == ((240, 280, 2), tuple(NAMES))

@@ -130,7 +130,7 @@ def test_a_missed_object_is_added_by_a_click(window, qtbot, press, choose_file, 
     mouse.click(POSES[0].center)
     assert press(panel, False) == "That object is listed already."
     mouse.click((160, 200))
-    press(panel, False)
+    assert "hardly fits" in press(panel, False)
     assert panel.result.matches[3].pose.center == pytest.approx((160, 200), abs=1)
     counts = []
     for action in [panel.buttons["Delete"], *[panel.hand.undo_button] * 3, panel.hand.redo_button]:

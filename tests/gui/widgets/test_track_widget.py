@@ -2,11 +2,13 @@ import threading
 
 import numpy as np
 import pytest
+import tifffile
 from made_layers import TEMPLATE, add_scene, box, names, scene, shown_at
 
 from napari_affine_match import Pose, match_layers
 from napari_affine_match.api import recipe
 from napari_affine_match.gui import samples
+from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 from napari_affine_match.gui.widgets.track_widget import TrackWidget
 
 
@@ -112,7 +114,9 @@ def test_one_button_corrects_drift_with_no_template(viewer, opened, press):
 
 
 @pytest.mark.parametrize("source", ["shapes", "find all"])
-def test_several_objects_give_one_table_and_one_tracks_layer(viewer, opened, press, source):
+def test_several_objects_give_one_table_and_one_tracks_layer(
+    viewer, opened, press, choose_file, tmp_path, source
+):
     paths = np.array(
         [[(60 + 2 * k, 60 + k) for k in range(5)], [(150 - k, 170 + 3 * k) for k in range(5)]], float
     )
@@ -135,6 +139,13 @@ def test_several_objects_give_one_table_and_one_tracks_layer(viewer, opened, pre
     assert np.abs(steps - (paths - paths[:, :1])).max() < 0.3
     widget.stabilize()
     assert "one object to hold still" in widget.runner.status.text()
+    table = opened(ResultsPanel)
+    assert "one object to hold still" in press(table, table.buttons["Save aligned…"])
     widget.store.current.select([1])
+    choose_file(tmp_path / "still.ome.tif")
+    press(table, table.buttons["Save aligned…"])
+    row, col = np.round(widget.store.current.matches[1].pose.center).astype(int)
+    held = tifffile.imread(tmp_path / "still.ome.tif")[:, row - 15 : row + 15, col - 15 : col + 15]
+    assert np.abs(held - held[0]).max() < 0.05
     widget.stabilize()
     assert viewer.layers[-1].name.endswith("stabilized")

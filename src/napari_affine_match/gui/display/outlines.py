@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, compress, cycle, takewhile
+from itertools import chain, compress, takewhile
 from operator import is_
 from typing import Any
 
@@ -19,8 +19,6 @@ from .entry import Entry
 from .result import Result
 
 _SURE, _DOUBTFUL, _SELECTED, _CLEAR = (1, 0.7, 0, 1), (1, 0.15, 0.15, 1), (0, 0.9, 1, 1), (1.0, 1.0, 1.0, 0.0)
-# Of further classes: blue, green, pink, brown, violet. None is the amber, the red or the cyan above.
-_CLASSES = (0.2, 0.45, 1, 1), (0.1, 0.8, 0.2, 1), (1, 0.4, 0.8, 1), (0.6, 0.4, 0.2, 1), (0.6, 0.3, 1, 1)
 _LINE = 1.5  # an outline's width, in screen pixels
 _WIDTH_SLACK = 1.3  # how far the zoom may change before the outlines are given a new width
 _LEGIBLE = 36  # screen pixels across, from which objects carry their numbers
@@ -96,7 +94,7 @@ class Outlines:
         self._read()
         layer, events, shown = self.layer, self.layer.events, self._result.shown
         self._columns = list(dict.fromkeys(chain.from_iterable(each.row for each in self._result.entries)))
-        self._colors = dict(zip(self._result.labels, cycle([_SURE, *_CLASSES])))
+        self._colors = self._result.colors
         drawn = [shape for shape in self._shapes if shape.entry is not None]
         kept = [each for each in drawn if each.entry is shown.get(each.number) or each.number in self._moving]
         for number, entry in shown.items():

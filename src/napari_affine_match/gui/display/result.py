@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,9 @@ from ..inputs import LayerPlane, Query, in_world, moved, place_saved
 from .entry import Entry
 from .overlay import Overlay, View
 
+# Of the labels, in order: amber, blue, green, pink, brown and violet.
+_COLORS = (1, 0.7, 0), (0.2, 0.45, 1), (0.1, 0.8, 0.2), (1, 0.4, 0.8), (0.6, 0.4, 0.2), (0.6, 0.3, 1)
+
 _Edit = Mapping[int, Entry | None]  # the new entry for each number, or None to delete it
 
 
@@ -29,7 +33,8 @@ class Result:
     dragged = Signal(object)  # with a function from a number to its entry, as it is while the mouse is down
 
     def __init__(self, image: LayerPlane, name: str, key: tuple[Any, ...], query: Query | None) -> None:
-        self.image, self.name, self.key, self.query = image, name, key, query  # a file has no query
+        self.image, self.key, self.query = image, key, query  # a file has no query
+        self.name = name.removesuffix(".ome")
         self.sources = {} if query is None else query.templates
         self.overlay = Overlay(image, {label: source.plane for label, source in self.sources.items()})
         self.entries: list[Entry] = []
@@ -55,7 +60,7 @@ class Result:
     def of_file(cls, path: Path, matches: Matches, planes: list[LayerPlane], view: View) -> Result:
         """Return saved matches, on one of a layer's ``readings``."""
         image, matches, warning = place_saved(matches, planes)
-        result = cls(image, path.stem.removesuffix(".ome"), (planes[0].ids[0], path), None)
+        result = cls(image, path.stem, (planes[0].ids[0], path), None)
         result.warning = warning
         return result.filled(matches, view)
 
@@ -108,6 +113,18 @@ class Result:
     def history(self) -> tuple[int, int]:
         """How many edits can be undone, and how many redone."""
         return len(self._undo), len(self._redo)
+
+    @property
+    def colors(self) -> dict[str | None, tuple[float, ...]]:
+        """The color of each label."""
+        return {label: (*color, 1) for label, color in zip(self.labels, cycle(_COLORS))}
+
+    def one_object(self) -> Matches:
+        """Return the track of the selected object, or of the only one."""
+        label, *others = {entry.match.label for entry in self.chosen.values()}
+        if others:
+            raise ValueError("Select a row or the outline of the one object to hold still.")
+        return self.matches[[entry.match.label == label for entry in self.shown.values()]]
 
     def example(self) -> Match:
         """Return a match to make another from: of the first template that was not found, if there is one."""

@@ -150,7 +150,8 @@ class ResultsPanel(Panel):
 
     def save_aligned(self) -> None:
         """Ask for a path, and save the aligned template or the still movie."""
-        save_aligned(self, self.result)
+        with self.runner.explaining():
+            save_aligned(self, self.result)
 
     def hideEvent(self, event: QEvent) -> None:
         """Leave no tool taking clicks when the dock is closed."""
@@ -204,7 +205,7 @@ class ResultsPanel(Panel):
     def _say_legend(self) -> None:
         if not (self.runner.busy or self.hand.is_taking_clicks):
             legend = f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks it."
-            self.runner.say(legend if self.model.numbers else "")
+            self.runner.say(legend if self.model.numbers and not self.result.is_drift else "")
 
     def _show_result(self) -> None:
         result, is_new = self.result, self.result is not self._listed

@@ -45,8 +45,9 @@ def save_matches(panel: Panel, matches: Matches, added: list[Mapping[Any, Any]])
 
 def save_aligned(panel: Panel, result: Result) -> None:
     """Ask where to save the chosen match's template as it lies on the image, or a track's still movie."""
-    matches, found = result.matches, next(iter(result.chosen.values())).match
+    found = next(iter(result.chosen.values())).match
     is_movie = found.find in ("track", "drift")
+    matches = result.one_object() if is_movie else result.matches
 
     def save(path: Path, kind: str, progress: Progress) -> None:
         if is_movie:
@@ -61,7 +62,7 @@ def save_aligned(panel: Panel, result: Result) -> None:
             picture = replace(picture, levels=[np.asarray(crop(picture.levels[0], box))])
         found.save_aligned(path, picture=picture, progress=progress, **_ALIGNED[kind])
 
-    name = f"{result.image.name if is_movie else found.label or result.name} aligned"
+    name = f"{result.image.name if is_movie else found.label or result.name} aligned".replace(".ome ", " ")
     kinds = dict.fromkeys(["The movie, held still"] if is_movie else _ALIGNED, ".ome.tif")
     panel.save_as("Save aligned", _beside(found, name), kinds, save)
 

@@ -54,7 +54,8 @@ class TrackWidget(SearchPanel):
         """Also ask for a stack."""
         if not self.axis.choices:
             return "Choose a stack as the image, or try File > Open Sample > Affine Match > Time-lapse."
-        return super().missing()
+        ask = "Press Correct drift. Or to track objects, open a template, or press Draw and box each one."
+        return ask if self.template.value is None else ""
 
     def preferred_image(self, images: list[Any]) -> Any:
         """Prefer a stack."""
@@ -112,11 +113,8 @@ class TrackWidget(SearchPanel):
         """Add the stabilized stack."""
         if (result := self._series()) is None:
             return
-        matches, (label, *others) = result.matches, {entry.match.label for entry in result.chosen.values()}
         with self.runner.explaining():
-            if others:
-                raise ValueError("Select a row or the outline of the one object to hold still.")
-            layers = stabilized(self.viewer, result, matches[[each.label == label for each in matches]])
+            layers = stabilized(self.viewer, result, result.one_object())
             self.store.layers.hide()  # they show where the object was before
             names = ", ".join(repr(self.viewer.add_layer(layer).name) for layer in layers)
             self.runner.say(f"Added {names}. Frames are computed as they are shown.")
@@ -139,9 +137,10 @@ class TrackWidget(SearchPanel):
         if result is not None:
             entries = list(result.shown.values())
             numeric = [name for name, value in entries[0].row.items() if isinstance(value, float)]
-            likely = "row" if result.is_drift else "rotation"
+            turns = not (result.is_drift or any("rotation" in entry.undetermined for entry in entries))
+            likely = "rotation" if turns else "row"
             self.column.offer(((name, name) for name in numeric if not name.endswith("_std")), likely)
-            self.plot.show_figure(partial(draw_series, entries, self.column.value, result.image.frames))
+            self.plot.show_figure(partial(draw_series, result, self.column.value))
 
     def _plot_clicked(self, event: Any) -> None:
         if (result := self._series()) is not None and event.xdata is not None:

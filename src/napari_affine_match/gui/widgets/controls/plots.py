@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib as mpl
@@ -15,7 +15,7 @@ from napari.utils.theme import get_theme
 
 from ....api import Inspection, Surfaces
 from ....model import Array
-from ...display import Entry, contrast_limits
+from ...display import Result, contrast_limits
 from .table import heading
 
 _LINE, _MARK = "#3d9be9", "#ff5a36"  # legible in both themes, and on the surfaces' colors
@@ -116,18 +116,19 @@ def _displayed(values: Array) -> tuple[Array, dict[str, Any]]:
     return np.dstack([np.nan_to_num(scaled), np.isfinite(scaled[..., 0])]), {}
 
 
-def draw_series(entries: Sequence[Entry], column: str, frames: int, figure: Figure) -> None:
+def draw_series(result: Result, column: str, figure: Figure) -> None:
     """Draw a column against the frame: a line for each object, and a 95% band if there is one."""
+    entries, frames, colors = list(result.shown.values()), result.image.frames, result.colors
     axes = figure.add_axes((0.2, 0.22, 0.77, 0.74), xlabel="frame", ylabel=heading(column, entries[0]))
     series: dict[Any, Array] = defaultdict(lambda: np.full((2, frames), np.nan))
     for entry in entries:
         if column not in entry.undetermined:
             numbers = entry.row.get(column, np.nan), entry.row.get(f"{column}_std", np.nan)
             series[entry.match.label][:, entry.match.frame] = numbers
-    for number, (values, spread) in enumerate(series.values()):
+    for label, (values, spread) in series.items():
         if column == "rotation":  # so that an object that keeps turning draws one line
             values[np.isfinite(values)] = np.unwrap(values[np.isfinite(values)], period=360)
-        color = _LINE if len(series) == 1 else f"C{number}"
+        color = _LINE if len(series) == 1 else colors[label]
         if len(series) == 1:
             band = values - 1.96 * spread, values + 1.96 * spread
             axes.fill_between(range(frames), *band, color=color, alpha=0.35)

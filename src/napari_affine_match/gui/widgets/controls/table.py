@@ -115,12 +115,12 @@ class MatchTable(QAbstractTableModel):
         self._entry_of: Callable[[int], Entry] = self._entries.__getitem__
         self._sorting = ("", Qt.SortOrder.AscendingOrder)
 
-    def show(self, entries: dict[int, Entry]) -> None:
-        """Replace the rows, keeping the order that the user chose."""
+    def show(self, entries: dict[int, Entry], columns: list[str]) -> None:
+        """Replace the rows, keeping the order that the user chose. With none, show these ``columns``."""
         self.beginResetModel()
         self._entries, self._entry_of = entries, entries.__getitem__
         self._places = {number: place for place, number in enumerate(entries, 1)}
-        self.columns = _informative(list(entries.values())) or self.columns
+        self.columns = _informative(list(entries.values())) or columns
         self.numbers = list(entries)
         name, order = self._sorting
         if name in self.columns:
@@ -136,7 +136,7 @@ class MatchTable(QAbstractTableModel):
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         """Sort by a column's values."""
         self._sorting = (self.columns[column] if 0 <= column < len(self.columns) else "", order)
-        self.show(self._entries)
+        self.show(self._entries, self.columns)
 
     def text(self, numbers: Collection[int], added: Mapping[int, Mapping[Any, Any]]) -> str:
         """Return whole rows in full precision, and the cells that the user ``added``, for a spreadsheet."""
@@ -226,11 +226,11 @@ class MatchView(QTableView):
     def show_rows(self, entries: dict[int, Entry], *, anew: bool = False) -> None:
         """Replace the rows. Unless they are ``anew``, a long table keeps its place and its widths."""
         model = self.model()
-        anew, columns = anew or not model.numbers, model.columns
-        model.show(entries)
-        if anew:
+        columns, is_first = model.columns, anew or not model.numbers
+        model.show(entries, [] if anew else columns)
+        if is_first:
             self.scrollToTop()
-        if anew or columns != model.columns or len(entries) < 100:
+        if is_first or columns != model.columns or len(entries) < 100:
             self.resizeColumnsToContents()
 
     def scroll_right(self) -> None:
