@@ -218,3 +218,14 @@ def test_one_frame_of_a_track_is_corrected_in_its_own_plane(viewer, opened, pres
     press(panel, panel.hand.refine_button)
     assert corner_error(panel.result.matches[2], POSE.shifted((2, 0))) < 0.1
     assert panel.result.matches.table[["frame", "by_hand"]].values.tolist() == [[0, 0], [1, 0], [2, 1]]
+
+
+def test_choosing_another_result_puts_the_landmarks_down(viewer, opened):
+    image, template = add_scene(viewer)
+    match_layers(viewer, image, template)
+    match_layers(viewer, image, viewer.add_image(TEMPLATE[4:, 4:], name="part"))
+    panel = opened(ResultsPanel)
+    panel.hand.landmarks_button.click()
+    viewer.layers.selection.active = viewer.layers["template outline"]
+    assert (panel.result.name, panel.hand.is_taking_clicks) == ("template", False)
+    assert "part to click" not in viewer.layers

@@ -18,11 +18,10 @@ from .result_layers import ResultLayers
 _GAP = 0.05  # between the picture and the image, as a share of the image's width
 _SHARE = 0.8  # of the image's size that the picture is given
 _POINTS = {
-    "border_width": 1,
-    "border_width_is_relative": False,
+    "border_width": 0.001,
     "face_color": "cyan",
     "border_color": "black",
-    "canvas_size_limits": (9, 9),
+    "canvas_size_limits": (2, 10),  # napari draws the border at least half as wide as the least size
     "text": {"string": " {pair}", "color": "cyan", "size": 12, "anchor": "lower_left"},
 }
 
@@ -56,7 +55,7 @@ class Landmarks:
             ndim=len(self._plane.index),
             name=f"{like.label or result.name} landmarks",
             features={"pair": np.zeros(0, int)},
-            size=min(self._plane.shape) / 60,
+            size=min(self._plane.shape) / 25,
             metadata={MADE_HERE: "landmarks"},
             affine=self._plane.to_world,
             units=self._plane.units,
@@ -77,14 +76,15 @@ class Landmarks:
         self._to_front("add")
         self.changed.emit(self._advice())
 
-    def stop(self) -> None:
-        """Take the picture away, and go back to the earlier view. Any points stay, hidden."""
+    def stop(self, *, go_back: bool) -> None:
+        """Take the picture away, and perhaps go back to the result as it was. Any points stay, hidden."""
         layers, self.points.visible = self._viewer.layers, False
         for layer in [self.picture] if len(self.points.data) else [self.picture, self.points]:
             if layer in layers:
                 layers.remove(layer)
-        self._viewer.scene.camera.center, self._viewer.scene.camera.zoom = self._camera
-        self._layers.to_front()
+        if go_back:
+            self._viewer.scene.camera.center, self._viewer.scene.camera.zoom = self._camera
+            self._layers.to_front()
 
     def _to_front(self, mode: str) -> None:
         layers = self._viewer.layers

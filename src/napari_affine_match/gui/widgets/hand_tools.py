@@ -100,7 +100,7 @@ class HandTools(QWidget):
     def _toggle_landmarks(self, down: bool) -> None:
         result, marks = self._result, self._landmarks
         if not down and marks is not None:
-            marks.stop()
+            marks.stop(go_back=marks.result is self._store.current)
         elif down and result is not None:
             self.add_button.setChecked(False)
             with self._runner.explaining():

@@ -205,7 +205,7 @@ class ResultsPanel(Panel):
     def _say_legend(self) -> None:
         if not (self.runner.busy or self.hand.is_taking_clicks):
             legend = f"{VIEWS[self.views.currentText()]} {BLINK_KEY} blinks it."
-            self.runner.say(legend if self.model.numbers and not self.result.is_drift else "")
+            self.runner.say(legend if self.result and self.result.shown and not self.result.is_drift else "")
 
     def _show_result(self) -> None:
         result, is_new = self.result, self.result is not self._listed
