@@ -23,9 +23,10 @@ def observe(scene):
     if not (count := len(run.pool)):
         return Choice([], [])
     same, scores = run.same_detail(), run.pool["screening"]
+    matrix = searcher.geometry.matrix(searcher.structure.template.pose(run.pool[0]))
     return Choice(
         [{"structure": structure_features(scores, k + 1, same)} for k in range(count)],
-        [scene.is_right(searcher.geometry.matrix(searcher.structure.template.pose(run.pool[0])))] * count,
+        [scene.is_right(matrix)] * count,
     )
 
 

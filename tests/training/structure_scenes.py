@@ -1,6 +1,7 @@
 """Scenes with known answers, from which the weights for "another modality" are fitted.
 
-The makers are like those of `intensity_scenes`. Half of the scenes lack the template.
+The makers are like those of `intensity_scenes`. A third of the scenes lack the template. None is a drawing
+among its likes, since those are of one modality, and so are judged by intensity.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from skimage import color, data
 
 from ..benchmarks.scenes import corners, random_linear, rotation
 from ..benchmarks.unlike_scenes import edge_filter, tone_curve
-from .intensity_scenes import Scene, absent_field, another, cut, drawing, matrix_of, noisy
+from .intensity_scenes import Scene, absent_field, another, cut, matrix_of, noisy
 from .pictures import picture, smooth_field, stretched
 
 
@@ -99,12 +100,5 @@ def no_room(rng, name):
     return Scene(image, template, [truth] * present, options={"model": "translation"})
 
 
-def absent_drawing(rng, name):
-    """A word or a shape among others that share some of its strokes."""
-    while (scene := drawing(rng, name)).truths:
-        pass
-    return scene
-
-
-MAKERS = {other_modality: 4, absent_modality: 2, absent_field: 2, absent_drawing: 1, no_room: 1}
+MAKERS = {other_modality: 6, absent_modality: 1, absent_field: 2, no_room: 1}
 """Each maker, and how many of its scenes go into a round."""

@@ -16,17 +16,13 @@ from .sampling import Level, by_level, describe_at
 from .stretch import stretch_of, stretch_penalty
 
 _WORTH_A_STEP = 1.0  # a smaller gain in evidence is the last
+_PACE = 1.8  # lengthens steps until one overshoots: what two pictures share is smoother than either
 _LONGEST_STEP = 2.0  # grid points, beyond which the linearization means nothing
 
 
 @kernel
-def _step(normal: Array, free: Array, rows: int, cols: int, pose: Array) -> float:
-    """Move a pose by the ``free`` moves, and return the evidence that it is expected to gain."""
-    pull, gain = normal[:, 6].copy(), 0.0
-    for k in range(6):
-        normal[k, k] += 1e-3 if free[k] else 1e12
-    eliminate(normal)
-    move = normal[:, 6]
+def _advance(move: Array, rows: int, cols: int, pose: Array) -> float:
+    """Move a pose by as much of some ``MOVES`` as is short enough, and return that share."""
     a, b, c, d = move[3] + move[4], move[5] - move[2], move[5] + move[2], move[3] - move[4]
     turned = ((a * a + c * c) * rows**2 + (b * b + d * d) * cols**2) / 12
     share = _LONGEST_STEP / max(math.sqrt(turned + move[0] ** 2 + move[1] ** 2), _LONGEST_STEP)
@@ -35,9 +31,7 @@ def _step(normal: Array, free: Array, rows: int, cols: int, pose: Array) -> floa
         down, across = pose[axis, 0] / (a * d - b * c), pose[axis, 1] / (a * d - b * c)
         pose[axis, 0], pose[axis, 1] = down * d - across * c, across * a - down * b
         pose[axis, 2] -= share * (pose[axis, 0] * move[0] + pose[axis, 1] * move[1])
-    for k in range(6):
-        gain += share * move[k] * pull[k] / 2
-    return gain
+    return share
 
 
 @kernel
@@ -47,8 +41,9 @@ def _climb(
     """Step the poses at some ``places``. ``out`` gets each one's evidence, and its prior's log density."""
     theirs = np.empty((ENERGY + 1 + len(level.pixels), band.support.size), float32)
     normal, rows, cols = np.empty((6, 7)), band.shape[0], band.shape[1]
+    pull = np.empty(6)
     for place in places:
-        pose = poses[place]
+        pose, pace, move = poses[place], _PACE, np.zeros(6)
         for _ in range(max(steps, 1)):
             describe_at(level, pose, cols, band.support.copy(), theirs)
             evidence = agreement(band, theirs, normal)
@@ -59,7 +54,16 @@ def _climb(
             normal[5, 6] += precision * slant
             normal[4, 4] += precision
             normal[5, 5] += precision
-            gain = _step(normal, free, rows, cols, pose) if steps else 0.0
+            gain = back = 0.0
+            for k in range(6):
+                pull[k], back = normal[k, 6], back - move[k] * normal[k, 6]
+                normal[k, k] += 1e-3 if free[k] else 1e12
+            eliminate(normal)
+            pace = max(pace / 2, 1 / _PACE) if back > 0 else pace
+            for k in range(6 if steps else 0):
+                move[k] = pace * normal[k, 6]
+                gain += move[k] * pull[k] / 2
+            gain *= _advance(move, rows, cols, pose)
             out[place, 0], out[place, 1] = evidence + gain, math.log(abs(a * d - b * c)) - cost
             if gain < _WORTH_A_STEP:
                 break

@@ -10,17 +10,14 @@ from ...fit.structure import TemplateStructure, climb
 from ...image import Pyramid, parallel_map
 from ...model import Array, Motion, Tick, best_first, distinct, joined, stretch_matrix
 
-BANDS = (20, 32, 52, 80)
-"""The grids over which the final evidence is averaged. Which of them two modalities share is not known."""
-
-_FIRST_SHARE = 0.35  # of the proposals, that go on after one step on their own grid
-_STAGES = ((32, 3, 0.3), (52, 4, 0.4))  # points a side, most steps, and the share that goes on
+# The grids over which the final evidence is averaged. Which of them two modalities share is not known.
+_COARSE, _MIDDLE, _FINE, _FINEST = _BANDS = 20, 32, 52, 80
+_SHARES = 0.35, 0.25, 0.5  # of the candidates, that go on after each of the three stages
 _FEWEST = 5  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
 _PAST_LIMIT = 0.1  # in radians or logs. A candidate further outside the ranges is dropped
 _VARIANTS = np.array([stretch_matrix(1.25, degrees) for degrees in range(0, 180, 30)])
-_VARIED = ((20, 3), (32, 4))  # the grids and steps by which variants climb
 
 
 class Screener:
@@ -32,13 +29,12 @@ class Screener:
     def screen(self, image: Pyramid, proposed: Sequence[tuple[int, Array]], tick: Tick) -> Array:
         """Return the few best proposals, improved and weighed. Each group comes with its grid's points."""
         found = joined(*(self._first(image, each, own, tick) for own, each in proposed))
-        count = float(len(found))
-        for points, steps, share in _STAGES:
-            found, count = self._climbed(image, found, points, steps, tick), count * share
-            if points == _STAGES[0][0] and self._motion.max_stretch > 1:
-                found = joined(found, self._variants(image, best_first(found)[:1], tick))
-            found = self._best(found, count, _OTHER_POSE if points == _STAGES[-1][0] else _SAME_POSE)
-        weighed = parallel_map(lambda points: self._climbed(image, found, points, 0, tick), BANDS[::-1])
+        count = len(found) * _SHARES[1]
+        found = self._best(self._climbed(image, found, _FINE, 2, tick), count, _SAME_POSE)
+        if self._motion.max_stretch > 1:
+            found = joined(found, self._variants(image, found[:1], tick))
+        found = self._best(self._climbed(image, found, _FINE, 4, tick), count * _SHARES[2], _OTHER_POSE)
+        weighed = parallel_map(lambda points: self._climbed(image, found, points, 0, tick), _BANDS[::-1])
         found = weighed[0]
         for field in "agreement", "screening":
             found[field] = np.mean([each[field] for each in weighed], 0)
@@ -46,17 +42,15 @@ class Screener:
 
     def _first(self, image: Pyramid, found: Array, points: int, tick: Tick) -> Array:
         """Thin out proposals on their own grid. Coarse ones climb on, or a finer grid would lose them."""
-        found = self._climbed(image, found, max(points, BANDS[0]), 1, tick)
-        found = self._best(found, len(found) * _FIRST_SHARE, _SAME_POSE)
-        return found if points > BANDS[0] else self._climbed(image, found, *_VARIED[0], tick)
+        found = self._climbed(image, found, max(points, _COARSE), 1, tick)
+        found = self._best(found, len(found) * _SHARES[0], _SAME_POSE)
+        return found if points > _COARSE else self._climbed(image, found, _COARSE, 3, tick)
 
     def _variants(self, image: Pyramid, best: Array, tick: Tick) -> Array:
         """Climb from a candidate stretched each way, since it may agree with only a strip of the object."""
         variants, ratio = np.repeat(best, len(_VARIANTS)), self._template.geometry.pixel_ratio
         variants["linear"] = variants["linear"] / ratio @ _VARIANTS[: len(variants)] * ratio
-        for points, steps in _VARIED:
-            variants = self._climbed(image, variants, points, steps, tick)
-        return variants
+        return self._climbed(image, self._climbed(image, variants, _COARSE, 3, tick), _MIDDLE, 4, tick)
 
     def _best(self, found: Array, count: float, apart: float) -> Array:
         physical = found["linear"] / self._template.geometry.pixel_ratio
