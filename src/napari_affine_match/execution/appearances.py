@@ -46,7 +46,7 @@ def by_any_appearance(
             return found
         # Edges do not tell a letter from its like, nor the scene from the camera. In one modality pixels do.
         plain = by_intensity(source, searcher, lambda _: tick())
-        return [_refitted(run(), each, tick) for each in plain if each.odds > 0]
+        return [_refitted(run(), each, tick) for each in plain if each.odds > 0 and not each.look_alike]
 
     def midway(tick: Tick) -> None:
         """The first round by structure costs less than the last ones by intensity."""
