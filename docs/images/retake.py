@@ -43,6 +43,7 @@ def picture(name: str, title: str, *files: str, theme: str = "dark") -> Iterator
         viewer.open_sample(PLUGIN, "tissue")
     QTest.qWait(300)
     yield viewer, widget
+    viewer.reset_view()
     QTest.qWait(500)
     pixels = viewer.window.screenshot(canvas_only=False, flash=False)[..., :3]
     Image.fromarray(pixels).save(HERE / f"{name}.png", optimize=True)
@@ -83,6 +84,7 @@ def main() -> None:
     with picture("count", "Match template", "plate/A1.ome.tif", theme="light") as (viewer, widget):
         box(viewer, widget, [match_all("plate/A1.ome.tif", "nucleus.ome.tif")[0].pose.center])
         widget.find_choice.value = "all"
+        widget.options.controls["channel"].value = "DAPI"
         run(widget)
         viewer.window.dock_widgets["Matches"].buttons["Measure"].click()
         QTest.qWait(3000)
