@@ -19,6 +19,7 @@ from .sources import Declared, common_name, declared, declared_plane
 
 CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])
 """Of the unit square, in order round it."""
+_NO_UNIT = ("px", "")
 
 
 def data_to_world(layer: Any) -> Array:
@@ -117,6 +118,8 @@ class LayerPlane:
     index: tuple[int, ...]  # the plane's place on every axis of the layer; 0 on ``axes``
     to_world: Array  # data to world, in the layer's units
     to_screen: Array  # the same in the viewer's units
+    unit_names: tuple[str, str]  # the short names of the units of the rows and the columns
+    spacing: Pair | None  # the pixel size in the unit of the rows, or None if the layer is not calibrated
     frame_axis: int | None  # along which frames are counted
     channel_axis: int | None  # whose planes are matched together as channels
     projection: _Projection | None  # how a thick slice blends this plane with its neighbors
@@ -153,18 +156,24 @@ class LayerPlane:
         kept = np.ix_(*[[*range(ndim), layer.ndim]] * 2)
         axes = (ndim - 2, ndim - 1) if unseen else displayed_axes(viewer, layer)
         frame_axis = next(iter(sliders), None) if frame_axis is None else frame_axis
+        units, to_world = tuple(layer.units[:ndim]), data_to_world(layer)[kept]
+        down, across = (f"{units[axis]:~P}".replace("pixel", "px") for axis in axes)
+        factors = np.array([unit_ratio(unit, units[axes[0]]) for unit in units])
+        height, width = np.linalg.norm(factors[:, None] * to_world[:-1, list(axes)], axis=0).tolist()
         return cls(
             name=common_name(layers),
             rgb=unseen or getattr(layer, "rgb", False),
-            units=tuple(layer.units[:ndim]),
+            units=units,
             sizes=tuple(map(int, layer.data.shape[:ndim])),
             ids=tuple(each.unique_id for each in layers),
             styles=tuple(style_of(each) for each in layers),
             sources=tuple(tuple(each.data) if each.multiscale else (each.data,) for each in layers),
             axes=axes,
             index=tuple(int(place[axis]) if axis in sliders else 0 for axis in range(ndim)),
-            to_world=data_to_world(layer)[kept],
+            to_world=to_world,
             to_screen=to_screen[kept],
+            unit_names=(down, across),
+            spacing=None if down in _NO_UNIT and np.allclose([height, width], 1) else (height, width),
             frame_axis=frame_axis,
             channel_axis=channel_axis,
             projection=_thick_slice(viewer, layer, world, sliders),
@@ -307,13 +316,6 @@ class LayerPlane:
         region = tuple(slice(None) if axis in kept else index[axis] for axis in range(data.ndim))
         return data[region].transpose([sorted(kept).index(axis) for axis in kept])
 
-    @cached_property
-    def spacing(self) -> Pair | None:
-        """The pixel size in the units of the rows, or None if the layer is not calibrated."""
-        factors = np.array([unit_ratio(unit, self.unit) for unit in self.units])
-        down, across = np.linalg.norm(factors[:, None] * self.to_world[:-1, list(self.axes)], axis=0).tolist()
-        return (down, across) if self.has_unit or not np.allclose([down, across], 1) else None
-
     @property
     def unit(self) -> Any:
         """The unit of the rows."""
@@ -322,19 +324,18 @@ class LayerPlane:
     @property
     def has_unit(self) -> bool:
         """Whether the layer is measured in something other than pixels."""
-        return str(self.unit) not in ("pixel", "dimensionless")
-
-    @property
-    def unit_names(self) -> tuple[str, str]:
-        """The short names of the units of the rows and the columns."""
-        down, across = (f"{self.units[axis]:~P}".replace("pixel", "px") for axis in self.axes)
-        return down, across
+        return self.unit_names[0] not in _NO_UNIT
 
     def lift(self, points: Array) -> Array:
         """Take (N, 2) points of this plane to the layer's own (N, ndim) coordinates."""
-        lifted = np.tile(np.array(self.index, float), (len(points), 1))
+        lifted = np.full((len(points), len(self.index)), self.index, float)
         lifted[:, self.axes] = points
         return lifted
+
+    def world(self, point: Pair) -> Pair:
+        """Return where a point of this plane lies on its two axes of the world, in the layer's units."""
+        place = transform(self.to_world, self.lift(np.array([point]))[0])
+        return float(place[self.axes[0]]), float(place[self.axes[1]])
 
     def from_screen(self, matrix: Array, points: Array) -> Array:
         """Take another layer's points, whose ``data_to_screen`` is ``matrix``, to this layer's data.

@@ -139,6 +139,7 @@ class Query:
         calibrated = any(source.calibration.spacings for source in self.templates.values())
         spacing = self.template.calibration.image if calibrated else None
         recipe = self._recipe(flips, options=options, image_mask=mask, channel_axis=-1, image_spacing=spacing)
+        known: dict[Any, Match] = {}  # a track's matches, which are placed as they come
         described = cache(lambda frame: describe(self.image.at(frame)))
 
         def placed(found: Match) -> Match:
@@ -147,10 +148,14 @@ class Query:
             found = in_world(unflipped(found, flips.get(found.label, ())), self.image)
             return replace(found, options=self.options, searched=described(found.frame))
 
+        def tracked(found: Match) -> None:
+            known[found.frame, found.label] = placed(found)
+            on_frame(known[found.frame, found.label])
+
         if not self.many_planes and box is None:
             image = whole_image(self.image)
         else:
             image = self.image.pixels(all_frames=self.many_planes)
             image = as_input(self.image, crop(image, np.s_[:,] * self.many_planes + box) if box else image)
-        matches = recipe.search(image, progress=progress, on_match=lambda found: on_frame(placed(found)))
-        return matches.mapped(placed)
+        matches = recipe.search(image, progress=progress, on_match=tracked)
+        return matches.mapped(lambda found: known.get((found.frame, found.label)) or placed(found))

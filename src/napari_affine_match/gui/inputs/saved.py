@@ -7,11 +7,9 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
-
 from ...files import MICROMETER, ImageInfo
 from ...results import Match, Matches
-from .planes import LayerPlane, slider_axes, transform
+from .planes import LayerPlane, slider_axes
 from .visible import channel_layers
 
 _ADVICE = "Choose theirs."
@@ -19,22 +17,20 @@ _ADVICE = "Choose theirs."
 
 def in_world(found: Match, image: LayerPlane) -> Match:
     """Return a match that knows its frame and its place in the world."""
-    plane = image.at(found.frame)
-    row, col = transform(plane.to_world, plane.lift(np.array([found.pose.center]))[0])[list(plane.axes)]
-    frame = found.frame if plane.frame is None else plane.frame
-    if plane.spacing is None and (on_stage := plane.declared.world(found.pose.center)):
+    frame = found.frame if image.frame_axis is None or found.frame is not None else image.frame
+    if image.spacing is None and (on_stage := image.declared.world(found.pose.center)):
         return replace(found, frame=frame, world=on_stage, world_units=(MICROMETER, MICROMETER))
-    return replace(found, frame=frame, world=(float(row), float(col)), world_units=plane.unit_names)
+    world = image.at(frame).world(found.pose.center)
+    return replace(found, frame=frame, world=world, world_units=image.unit_names)
 
 
 def describe(plane: LayerPlane) -> ImageInfo:
     """Return a plane's name, calibration and fingerprint, which a slice's thickness does not change."""
-    pixels = replace(plane, projection=None).pixels()
+    pixels = (replace(plane, projection=None) if plane.projection else plane).pixels()
     info = replace(plane.declared, name=plane.declared.name or plane.name, rgb=plane.rgb)
     if plane.spacing is not None and not plane.typed:
-        corner = transform(plane.to_world, plane.lift(np.zeros((1, 2)))[0])[list(plane.axes)].tolist()
         unit = plane.unit_names[0] if plane.has_unit else None
-        info = replace(info, pixel_size=plane.spacing, position=tuple(corner), unit=unit)
+        info = replace(info, pixel_size=plane.spacing, position=plane.world((0, 0)), unit=unit)
     return info.measured(pixels, -1 if plane.has_channels else None)
 
 
