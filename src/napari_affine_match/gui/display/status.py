@@ -56,7 +56,7 @@ def _found(result: Result, shown: Sequence[Entry]) -> Iterator[str]:
         yield ", ".join(f"{label}: {counts[label]}" for label in labels) + "."
     elif missing := [str(label) for label in labels if not counts[label]]:
         yield f"Not found: {', '.join(missing)}."
-    if others := sum(found.look_alike for found in matches):
+    if others := sum(found.look_alike and found.find != "track" for found in matches):
         yield f"{count(others, 'is another', 'are others')} of the template's kind."
     if by_hand := sum(found.by_hand for found in matches):
         yield f"{count(by_hand, 'was', 'were')} set by hand."
