@@ -279,10 +279,15 @@ def drawing(rng, name):
 
 
 def lone_sign(rng, name):
-    """One sign alone on a page: the template's, or one that often differs from it by only a stroke."""
+    """One sign or word alone on a page: the template's, or one that often differs by only a stroke."""
     font, size = FONTS[NAMES.index(name) % len(FONTS)], int(rng.integers(20, 64))
-    group = rng.choice(["AV", "EF", "PRB", "CGOQ", "38B", "ce", "nhm", "vy", "XY", "56S", "TI7"])
+    group = rng.choice(
+        ["AV", "EF", "PRB", "CGOQ", "38B", "ce", "nhm", "vy", "XY", "56S", "TI7", "tlf", "bhk", "aeo"]
+    )
     sought, shown = rng.choice(list(group), 2, replace=rng.random() < 0.6)
+    if rng.random() < 0.5:  # within a word
+        before, after = ("".join(rng.choice(list(LETTERS), rng.integers(5))) for _ in range(2))
+        sought, shown, size = before + sought + after, before + shown + after, size * 3 // 4
     template, page = (
         np.pad(_written(sought, font, size), rng.integers(3, 10)),
         np.pad(_written(shown, font, size), 45),
@@ -464,7 +469,7 @@ MAKERS = {
     only_noise: 1,
     overlapping_tiles: 2,
     drawing: 6,
-    lone_sign: 4,
+    lone_sign: 7,
     plain_shape: 1,
     needle: 1,
     look_alike: 3,

@@ -49,8 +49,17 @@ def test_a_stroke_that_leaves_the_template_is_a_difference(sought, shown):
 def test_a_neighbor_that_reaches_into_the_template_is_no_difference():
     template = written((60, 56), [("R", (0, 12))], 48)
     found = match(noisy(written((160, 200), [("HRH", (50, 50))], 48), 2), template)
+    assert found.probability > 0.99
     assert found.score > 0.97
     assert found.pose.scale == pytest.approx((1, 1), abs=0.02)
+
+
+@pytest.mark.parametrize("size", [28, 40])
+@pytest.mark.parametrize("shown", ["stakion", "staXion", "stalion"])
+def test_a_words_start_is_no_caption_over_its_moved_end(shown, size):
+    template = written((size * 3 // 2, size * 4), [("station", (2, 6))], size)
+    image = noisy(written((160, 300), [(shown, (50, 50))], size), 2)
+    assert match(image, template, appearance="intensity") is None
 
 
 def test_a_word_is_found_only_if_it_is_there():

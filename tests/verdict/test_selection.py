@@ -37,7 +37,7 @@ def test_the_odds_are_the_documented_formula():
         "constant": 1,
         "prior": prior,
         "out_of_view": -np.log(0.81),
-        "stroke": 0.15,
+        "stroke": 0.075,
         "strokes": 0.05,
         "texture": np.log(61),
         "score": np.arctanh(0.999 * 0.95),

@@ -17,6 +17,8 @@ from .find_best import find_best
 from .region import Region, Stages
 
 _ONLY_NOISE = 0.4  # a likeness's excess. Below it the pose explains the scene too, and no other can be right
+_BETTER = 1.0  # log odds, with no lead, by which another pose must explain the cleaned pictures better
+_DRAWN = 0.7  # a template of flatter ink is a word or a sign that is sought, and no caption over a scene
 _SAME_ANSWER = 0.5  # image pixels. Within this, the fit to the pictures as they are is the more precise
 
 
@@ -41,8 +43,13 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
     scene_odds = first.odds_itself
     for other in select_best(verdict, behind, source.shape):
         apart = _apart(region, first.pose, other.pose)
-        better = apart > _SAME_ANSWER and other.likeness.fine_score > first.likeness.fine_score
-        if better and other.odds_itself > DECISIVE / 2:
+        gain = (
+            stages.examiner.verdict.weigh(
+                replace(other, screening=other.background), source.shape
+            ).odds_itself
+            - scene_odds
+        )
+        if apart > _SAME_ANSWER and gain > _BETTER and other.odds_itself > DECISIVE / 2:
             return [replace(found, pose=found.pose.shifted(origin)) for found in behind]
         if apart < _reach(region):
             scene_odds = max(scene_odds, other.odds_itself)
@@ -67,7 +74,8 @@ def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
     if best.inverted or (best.likeness.excess < _ONLY_NOISE and not is_elsewhere):
         return None
     upright = geometry.pose(np.eye(2), best.pose.center)
-    if not same_frame and (best.odds < -DECISIVE or _apart(region, best.pose, upright) > reach):
+    is_drawn = best.likeness.flat_ink > _DRAWN
+    if not same_frame and (best.odds < -DECISIVE or is_drawn or _apart(region, best.pose, upright) > reach):
         return None
     corner *= not same_frame
     box = Box.around(corner, corner + template.shape, size / 2, source.shape)

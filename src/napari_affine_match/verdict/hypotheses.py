@@ -40,7 +40,7 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         "lead": math.tanh(-prior / _PRIOR_UNIT * math.log(found.screening / found.background)),
     }
     itself = detail | {"score": score, "excess": likeness.excess}
-    stroke = {"stroke": likeness.flat_ink * likeness.worst}
+    stroke = {"stroke": likeness.flat_ink**2 * likeness.worst}
     return {
         "copy": itself
         | {"strokes": likeness.flat_ink * math.sqrt(likeness.swapped), "unexplained": likeness.unexplained},
