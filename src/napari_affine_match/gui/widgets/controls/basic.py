@@ -18,7 +18,7 @@ class Choice(ComboBox):
 
     def __init__(self, label: str, tooltip: str) -> None:
         self._items: list[tuple[str, Any]] = []
-        self._chosen = self._offering = False
+        self._chosen = False
         super().__init__(choices=lambda _: self._items, label=label, name=label.lower(), tooltip=tooltip)
         self.native.setSizeAdjustPolicy(self.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.native.setMinimumContentsLength(8)
