@@ -50,6 +50,7 @@ def viewer():
 def window(qapp, request):
     if qapp.platformName() == "offscreen":
         pytest.skip("a real viewer needs a screen, or Xvfb")
+    gc.freeze()  # and what earlier tests have loaded
     viewer = request.getfixturevalue("make_napari_viewer")(show=True)
     viewer.window.resize(1366, 768)
     return viewer
