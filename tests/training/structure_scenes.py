@@ -1,7 +1,7 @@
 """Scenes with known answers, from which the weights for "another modality" are fitted.
 
-The makers are like those of `intensity_scenes`. Nearly half of the scenes lack the template. None is a drawing
-among its likes, since those are of one modality, and so are judged by intensity.
+The makers are like those of `intensity_scenes`. Nearly half of the scenes lack the template. None is a
+drawing among its likes, since those are of one modality, and so are judged by intensity.
 """
 
 import numpy as np

@@ -16,7 +16,7 @@ from .structure import StructureRun
 from .tiling import lay_out
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
-_UNLIKE = 0.2  # with less of their detail the same, intensity need not look at two pictures again
+_UNLIKE = 0.1  # with less of their detail the same, intensity need not look at two pictures again
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
 _MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained

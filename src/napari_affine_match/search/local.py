@@ -8,8 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..image import Box, Source
-from ..model import CANDIDATE, SAME_POSE, Array, Pose, Tick, apart, best_first, distinct
+from ..model import CANDIDATE, Array, Pose, Tick, apart, joined
 from ..verdict import Finding
+from .region import Region
 from .screen import FINE, MIDDLING, ROUGH, Stage
 from .searcher import Searcher
 
@@ -21,7 +22,7 @@ REACH = 0.5
 """In object sizes: how far from the expected place a pose may end. Further could be a neighbor."""
 _AS_GOOD = 0.85  # of the best agreement. Of poses this good, the nearest is the object
 _SETTLED = 3.0  # log odds by intensity at which structure is not tried
-_KEPT = 16  # starts that go on after the first grid
+_KEPT, _RIVALS = 16, 3  # starts that go on after the first grid; other poses that show the background
 
 
 def refine_near(
@@ -53,22 +54,26 @@ def _by_intensity(
     geometry, size = searcher.geometry, searcher.planes.side_at(poses[0])
     starts = _starts(searcher, poses, size, count)
     starts["sign"], expected = sign, starts[0]
-    box = _neighborhood(source, searcher, poses[0])
-    pyramid = source.pyramid(box)
+    region = Region(source, _neighborhood(source, searcher, poses[0]), searcher.stages)
 
     def screen(candidates: Array, stage: Stage) -> Array:
-        found = searcher.stages.screener.screen(pyramid, candidates, stage, tick)
-        found = found[np.hypot(*(found["center"] - expected["center"]).T) < REACH * size]
-        return distinct(best_first(found), geometry.template_shape, SAME_POSE)
+        found = region.screen(candidates, stage, tick)
+        return found[np.hypot(*(found["center"] - expected["center"]).T) < REACH * size]
 
     found = screen(screen(starts, ROUGH)[:_KEPT], MIDDLING)
     if not len(found):
         return None
-    found = found[found["agreement"] >= _AS_GOOD * found["agreement"].max()]
-    nearest = apart(found, starts[:1], geometry.template_shape).argmin()
-    for best in screen(found[[nearest]], FINE):
+    good = found[found["agreement"] >= _AS_GOOD * found["agreement"].max()]
+    nearest = good[[apart(good, starts[:1], geometry.template_shape).argmin()]]
+    pool = screen(joined(nearest, found[region.apart(found, nearest)][:_RIVALS]), FINE)
+    away = region.apart(pool, nearest)
+    for best in pool[~away][:1]:
         start = geometry.pose(best["linear"], best["center"])
-        return _with_odds(searcher, searcher.stages.examiner.examine(source, start, sign, tick), box)
+        fitted = searcher.stages.examiner.examine(source, start, sign, tick)
+        # So few other poses understate what background reaches, so the best of them stands for it.
+        background = pool["screening"][away].max(initial=region.standing(pool, nearest).background)
+        fitted = replace(fitted, screening=max(best["screening"], background), background=background)
+        return _with_odds(searcher, fitted, region.box)
     return None
 
 
