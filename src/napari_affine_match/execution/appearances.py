@@ -66,7 +66,9 @@ def by_any_appearance(
         return run().findings(rest)
     if plain and plain[0].camera:
         return plain
-    if _odds(plain) > _SURE or _odds(other := run().findings(rest)) <= _odds(plain):
+    # To intensity, another stain may look like another of the template's kind.
+    is_sure = _odds(plain) > _SURE and not (plain[0].look_alike and run().is_settled)
+    if is_sure or _odds(other := run().findings(rest)) <= min(_odds(plain), _SURE):
         return [
             _refitted(run(), each, tick) if _is_another_stain(each, searcher.options) else each
             for each in plain
@@ -82,7 +84,11 @@ def _either(
     if plain and math.dist(plain[0].pose.center, other.pose.center) < _SAME_PLACE * size:
         if is_one_modality(plain[0].likeness):
             return plain
-        if plain[0].odds > 0 and not _is_another_stain(plain[0], searcher.options):
+        if (
+            plain[0].odds > 0
+            and not plain[0].look_alike
+            and not _is_another_stain(plain[0], searcher.options)
+        ):
             return [replace(plain[0], odds=other.odds)]
     if (again := _judged(source, searcher, other, tick)) is None:
         return [other]

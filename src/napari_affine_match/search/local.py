@@ -70,9 +70,9 @@ def _by_intensity(
     for best in pool[~away][:1]:
         start = geometry.pose(best["linear"], best["center"])
         fitted = searcher.stages.examiner.examine(source, start, sign, tick)
-        # So few other poses understate what background reaches, so the best of them stands for it.
-        background = pool["screening"][away].max(initial=region.standing(pool, nearest).background)
-        fitted = replace(fitted, screening=max(best["screening"], background), background=background)
+        if away.any():  # so few understate the background: take their best, or at least what is usual
+            background = max(*pool["screening"][away], region.standing(pool[~away], nearest).background)
+            fitted = replace(fitted, screening=max(best["screening"], background), background=background)
         return _with_odds(searcher, fitted, region.box)
     return None
 

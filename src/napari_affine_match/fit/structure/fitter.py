@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...image import Box, Source
-from ...model import MOVES, Array, Options, Pose, Tick
+from ...model import MOVES, Array, Options, Pose, Tick, best_first, joined
 from ..descent import Fit, fit
 from .appearance import Structure
 from .climbing import climb
@@ -20,7 +20,7 @@ from .template import TemplateStructure
 
 _POINTS = (32, 52, 80, 120)  # a side of the grids on which a pose may be fitted
 _SCORED = 52  # and of the one on which scores are given, so that they compare
-_CLIMB = 3  # the most steps up the evidence on each grid
+_CLIMB = 4  # the most steps up the evidence on each grid
 _STEPS = 2  # of the descent from there, and as many more for each parameter that a climb lacks
 _MARGIN = 8  # pixels that are read round an object
 _SLACK = 0.05  # and the share of its size by which a climb may move it
@@ -37,13 +37,14 @@ class StructureFitter:
         """Descend from a pose, on ever finer grids while the evidence grows."""
         template, motion = self.template, self._posterior.motion
         image = OwnColors.of(source).region(self.box(source, start, _SLACK))
-        best, chosen = template.candidate(motion.nearest(start)), _POINTS[0]
-        given = best.copy()
+        best = starts = template.candidate(motion.nearest(start))
+        chosen = _POINTS[0]
         for points in _POINTS:
-            found = climb(image, template.band(points), given, _CLIMB, template.geometry, motion, tick)
-            if found["agreement"][0] <= best["agreement"][0]:
+            found = climb(image, template.band(points), starts, _CLIMB, template.geometry, motion, tick)
+            if (found := best_first(found)[:1])["agreement"][0] <= best["agreement"][0]:
                 break
-            best, chosen = found, points
+            # The coarsest grid may show nothing that is shared, and so lead a good start astray.
+            best, chosen, starts = found, points, joined(found, starts) if points == _POINTS[0] else found
         steps = _STEPS * (1 + max(motion.freedom - len(MOVES), 0))
         return self._descend(source, template.pose(best[0]), chosen, steps, tick)
 

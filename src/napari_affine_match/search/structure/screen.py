@@ -11,7 +11,8 @@ from ...image import Pyramid, parallel_map
 from ...model import Array, Motion, Tick, best_first, distinct, joined, stretch_matrix
 
 # The grids over which the final evidence is averaged. Which of them two modalities share is not known.
-_COARSE, _MIDDLE, _FINE, _FINEST = _BANDS = 20, 32, 52, 80
+_BANDS = 20, 32, 52, 80
+_COARSE, _MIDDLE, _FINE = _BANDS[:3]
 _SHARES = 0.35, 0.25, 0.5  # of the candidates, that go on after each of the three stages
 _FEWEST = 5  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
@@ -44,13 +45,13 @@ class Screener:
         """Thin out proposals on their own grid. Coarse ones climb on, or a finer grid would lose them."""
         found = self._climbed(image, found, max(points, _COARSE), 1, tick)
         found = self._best(found, len(found) * _SHARES[0], _SAME_POSE)
-        return found if points > _COARSE else self._climbed(image, found, _COARSE, 3, tick)
+        return found if points >= _MIDDLE else self._climbed(image, found, _MIDDLE, 3, tick)
 
     def _variants(self, image: Pyramid, best: Array, tick: Tick) -> Array:
         """Climb from a candidate stretched each way, since it may agree with only a strip of the object."""
         variants, ratio = np.repeat(best, len(_VARIANTS)), self._template.geometry.pixel_ratio
         variants["linear"] = variants["linear"] / ratio @ _VARIANTS[: len(variants)] * ratio
-        return self._climbed(image, self._climbed(image, variants, _COARSE, 3, tick), _MIDDLE, 4, tick)
+        return self._climbed(image, variants, _MIDDLE, 5, tick)
 
     def _best(self, found: Array, count: float, apart: float) -> Array:
         physical = found["linear"] / self._template.geometry.pixel_ratio
