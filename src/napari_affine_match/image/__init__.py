@@ -13,4 +13,4 @@ from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid, fill_missing
 from .source import Box, Source, with_data
 from .template import TemplatePlanes
-from .threads import CORES, parallel_map, single_threaded_blas
+from .threads import CORES, alongside, parallel_map, single_threaded_blas

@@ -44,7 +44,8 @@ def best_first(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
         odds = found.odds_itself if found.odds_itself > 0 else found.odds
         return found.odds_itself > 0, odds - _EQUAL * odd, found.screening
 
-    ordered = sorted(findings, key=worth, reverse=True)
+    if len(ordered := sorted(findings, key=worth, reverse=True)) < 2:
+        return ordered
     kept = distinct(as_candidates(verdict, ordered), verdict.template.geometry.template_shape, SAME_POSE)
     return [ordered[int(index)] for index in kept["agreement"]]
 

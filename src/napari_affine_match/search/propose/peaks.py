@@ -7,13 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 
-from ...image import Plane, Pyramid, TemplatePlanes, parallel_map
-from ...model import CANDIDATE, Array, Motion, Options, Tick
-from .bank import Bank, Look, evened, make_bank
+from ...image import Plane, Pyramid, TemplatePlanes, alongside, parallel_map
+from ...model import CANDIDATE, Array, Motion, Options, Pair, Tick
+from .bank import Bank, Look, disc_pixel, evened, make_bank
 from .chains import chained
 from .correlate import best_discs
 from .upright import upright
@@ -103,22 +102,19 @@ class Proposer:
     ) -> Proposals:
         """Return the ``keep`` best peaks in a region of this shape, best first.
 
-        ``meanwhile`` is called while other threads correlate, which needs no Python.
+        ``meanwhile`` is called on another thread, which makes the bank while this one reads the image.
         """
-        if look not in self._banks:
-            self._banks[look] = make_bank(self._template, self._options, look)
-        template, bank = self._template, self._banks[look]
-        margin, spacing = bank.disc.reach + 1, template.geometry.image_spacing
+
+        def prepare() -> None:
+            if look not in self._banks:
+                self._banks[look] = make_bank(self._template, self._options, look)
+            meanwhile()
+
+        template, margin = self._template, int(look.radius) + 1
         scales = _scales(template, self._options.motion, shape, look.levels).tolist()
-        steps = [(scale * bank.length / spacing[0], scale * bank.length / spacing[1]) for scale in scales]
-        octaves = [pyramid.finer_than(step) for step in steps]
-
-        def level_at(index: int) -> Plane:
-            level = octaves[index].resampled(steps[index], margin)
-            return evened(level) if look.even else level
-
-        is_quick = octaves[0].pixels.size < _FEW_PIXELS and not look.even
-        levels = list((map if is_quick else parallel_map)(level_at, range(len(steps))))
+        pixel = disc_pixel(template, self._options, look) / np.array(template.geometry.image_spacing)
+        levels = alongside(partial(_levels, pyramid, np.outer(scales, pixel), margin, look.even), prepare)
+        bank = self._banks[look]
 
         strips = []
         for index, (height, width) in enumerate(level.shape for level in levels):
@@ -133,8 +129,7 @@ class Proposer:
             pixels, rows = levels[strip[0]].pixels[0], strip[1]
             return best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
 
-        jobs: list[Callable[[], Any]] = [meanwhile, *(partial(search, each) for each in strips)]
-        by_strip = parallel_map(lambda job: job(), jobs)[1:]
+        by_strip = parallel_map(search, strips)
         scores, discs, positions = (np.concatenate(column) for column in zip(*by_strip, strict=True))
         owners = np.repeat(
             np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in by_strip]
@@ -155,6 +150,17 @@ class Proposer:
         seeds = max(keep // _CHAIN_WORTH, round(_SEEDS * links))
         found = chained(peaks[:], peaks.discs, bank.anchors, seeds, template.geometry, self._options.motion)
         return found[: keep // _CHAIN_WORTH + 1]
+
+
+def _levels(pyramid: Pyramid, steps: Array, margin: int, even: bool) -> list[Plane]:
+    """Return the image at each (row, col) step."""
+    jobs = [(pyramid.finer_than((down, across)), (down, across)) for down, across in steps.tolist()]
+
+    def level(job: tuple[Plane, Pair]) -> Plane:
+        plane = job[0].resampled(job[1], margin)
+        return evened(plane) if even else plane
+
+    return list((map if jobs[0][0].pixels.size < _FEW_PIXELS and not even else parallel_map)(level, jobs))
 
 
 def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
