@@ -20,9 +20,7 @@ from .weights import weighed
 _LEAST_HUE = 0.75  # two stains of one tissue agree better than this; red and green agree worse
 ITSELF = ("copy", "covered", "changed")
 """The hypotheses under which a pose shows the thing itself."""
-_PRIOR_UNIT = (
-    5.0  # of the log prior. The larger the search, the closer its best few, and the more a lead says
-)
+_PRIOR_UNIT = 5.0  # of the log prior. In a larger search the best few lie closer, so a lead says more
 
 
 def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[str, float]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,9 +11,9 @@ from ..model import CANDIDATE, SAME_POSE, Array, distinct
 from .finding import DECISIVE, Finding
 from .hypotheses import Verdict
 
-# A rival's fine score is within this of the best pose's, and its coarse misfit is at most twice as large,
-# plus a little: more for another copy, which is sampled differently, than on the same pixels.
-_RIVAL_FINE_SCORE, _SLIGHT_MISFIT = 0.12, (0.03, 0.004)
+SLIGHT = 0.01
+"""A coarse misfit that resampling alone may leave."""
+_RIVAL_FINE_SCORE = 0.12  # a rival's is within this of the best pose's, and its misfit at most twice as large
 _EQUAL = 0.3  # log odds this close are equal, and the plainer pose is then the one to report
 
 
@@ -52,9 +51,9 @@ def best_first(verdict: Verdict, findings: Sequence[Finding]) -> list[Finding]:
 
 def is_rival(best: Finding, other: Finding) -> bool:
     """Tell whether another pose explains the image about as well as the best."""
-    here, ours, theirs = math.dist(best.pose.center, other.pose.center) < 3, best.likeness, other.likeness
+    ours, theirs = best.likeness, other.likeness
     return (
         theirs.fine_score > ours.fine_score - _RIVAL_FINE_SCORE
-        and 1 - theirs.whole_score < 2 * (1 - ours.whole_score) + _SLIGHT_MISFIT[here]
+        and 1 - theirs.whole_score < 2 * (1 - ours.whole_score + SLIGHT)
         and other.odds > min(best.odds - DECISIVE / 2, 0)
     )
