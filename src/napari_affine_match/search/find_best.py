@@ -23,6 +23,7 @@ _MOST = np.array([220, 700, 600])  # and in all: of the whole, of its parts, and
 _TILE_ROOM = 6  # times the template's area. In a smaller image it may be a neighboring tile
 _ORDINARY_IMAGE = 30  # times the template's area. A larger image has more look-alikes, so more are screened
 _FINALISTS = 12  # screened once more when all else has failed, where a covered object outdoes look-alikes
+_HALVED, _COVERED = 60, 2  # of so many candidates, those whose best half agrees best are then fitted too
 _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to show
 _UNSTRETCHED = 6  # proposals that are also tried with no stretch, which the quick first look has no view for
 _SLID = 2  # candidates that are also tried a little to each side
@@ -59,12 +60,13 @@ def find_best(
         if favored is not None:  # a covered object agrees poorly on coarse grids, so these skip the cuts
             found = joined(found, region.screen(region.screen(favored, ROUGH, tick), MIDDLING, tick))
         pool = region.distinct(pool, region.screen(found, FINE, tick))
+        covered = screener.by_best_half(region.pyramid, pool[:_HALVED])[:_COVERED] if final else pool[:0]
         if final and template.area > _FINEST_FROM * math.prod(template.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         if len(pool) and (count := _worth_fitting(region, pool, last)):
             least = _LEARNED_FITS if final and template.variance is not None else 1
             new = joined(tried, _leaders(pool, _RIVAL, count, least))
-            new = distinct(new, template.geometry.template_shape, SAME_POSE)[len(tried) :]
+            new = distinct(joined(new, covered), template.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = joined(tried, new)
             findings += region.examine(new, tick)
         findings = [

@@ -12,7 +12,7 @@ import numpy as np
 from ...image import Plane, Pyramid, TemplatePlanes, level_indices, parallel_map
 from ...model import Array, Motion, Tick, distinct, joined, kernel
 from .symmetry import slides, symmetries
-from .view import View, make_view, refined
+from .view import View, halves, make_view, refined
 
 _LEVELS = 64  # more than any pyramid has
 _JOB = 25_000  # grid points times steps in a job, at least: fewer are not worth another thread
@@ -104,6 +104,17 @@ class Screener:
         found["screening"] += found["agreement"] * (math.sqrt(usual.points) / _UNIT_SIDE + _EACH_STAGE)
         excess = self._motion.excess(found["linear"] / self._template.geometry.pixel_ratio)
         return found.compress((excess.max(0) < _RANGE_SLACK) & (found["agreement"] > 0))
+
+    def by_best_half(self, pyramid: Pyramid, candidates: Array) -> Array:
+        """Rank candidates by the half of the template that agrees best, since the rest may be covered."""
+        view, best = self._view(FINE.side), np.zeros(len(candidates))
+        indices = level_indices(candidates, math.prod(view.grid.plane.step))
+        for half in halves(view):
+            for index in set(indices.tolist()):
+                mine = indices == index
+                there = refined(pyramid.level(index), half, candidates.compress(mine), 0)
+                best[mine] = np.maximum(best[mine], there["agreement"])
+        return candidates.take((-best).argsort(kind="stable"))
 
     @cached_property
     def symmetries(self) -> Array:

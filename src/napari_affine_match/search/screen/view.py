@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -102,6 +103,18 @@ def _packed(planes: Array) -> Array:
     strip = padded.reshape(*padded.shape[:2], -1, _COLUMN).swapaxes(1, 2).reshape(len(planes), -1, _COLUMN)
     used = np.convolve(strip[0].any(1), [1, 1, 1], "same") > 0  # two empty rows keep a window within a piece
     return strip[:, used] if used.sum() * (_COLUMN + PAD) < _WORTH_PACKING * planes[0].size else planes
+
+
+def halves(view: View) -> Iterator[View]:
+    """Yield the view with only half of its mask, towards each side and each corner."""
+    places = view.flat[[ROWS, COLS]] / np.array(view.grid.shape)[:, None]
+    for direction in (0, 1), (1, 0), (1, 1), (1, -1):
+        along = np.dot(direction, places)
+        beyond = along > np.median(along[view.flat[SUPPORT] > 0])
+        for side in beyond, ~beyond:
+            flat = view.flat.copy()
+            flat[SUPPORT] *= side
+            yield replace(view, flat=flat, area=view.area / 2)
 
 
 def refined(level: Plane, view: View, candidates: Array, steps: int, density: float = 1.0) -> Array:
