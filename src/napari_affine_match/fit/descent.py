@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..image import Grid, gradient
-from ..model import Array, Elastic, Geometry, Pose, Tick, huber_weight
+from ..model import Array, Elastic, Geometry, Pose, Tick, huber_weight, kernel
 from .appearance import Comparison
 from .field import Field, placed
 from .posterior import Posterior
@@ -26,6 +26,8 @@ _SETTLED = 0.8  # stop at a step of this many standard deviations: what is left 
 _NEGLIGIBLE = 2e-4  # or at one of this many grid pixels
 _CAUTION = 20.0  # a longer step is the last too, if steps shrink this many times faster than they need to
 _LONGEST_STEP = 0.06  # of the template's size, beyond which the linearization means nothing
+
+_huber_weight = kernel(huber_weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,14 +143,14 @@ def fit(
             values, gains = unknowns.residual(rows, amounts, patch), unknowns.gains(amounts)
             visibility = Visibility.of(grid, values, seen, rendering.texture, gains[0])
         weight = visibility.weight * rendering.trust
-        threshold = _threshold(values, weight, posterior.huber_threshold, compared.crop.plane.unit)
+        given = (posterior.huber_threshold or 0) / compared.crop.plane.unit
+        threshold, robust = _robust(rows, weight.ravel(), given)
 
         turning = _at_each_point(posterior.geometry, grid, pose, points)
         for color in range(colors):
             slopes = in_image(turning, rendering.slopes[:, color])
             posterior.descent(pose, offsets, slopes, rows[color, :count])
-        robust = (weight * huber_weight(values, threshold)).reshape(colors, -1)
-        normal = Normal.of(unknowns, rows, robust, gains, correlation_area(values[0], weight))
+        normal = Normal.of(unknowns, rows, robust, gains, correlation_area(rows[0, -1], weight))
         field, before = None, amounts
         if isinstance(pose.deformation, Elastic):
             field = Field.of(pose.deformation, grid, normal, gains, _gradient(turning, rendering, gains))
@@ -190,12 +192,18 @@ def fit(
     )
 
 
-def _threshold(values: Array, weight: Array, given: float | None, unit: float) -> float:
-    """Return Huber's threshold in the crop's units: the one given in the image's, or else an estimate."""
-    if given is not None:
-        return given / unit
-    variance = float(np.vdot(values * weight, values)) / ((float(weight.sum()) + 1e-6) * len(values))
-    return _HUBER_WIDTH * math.sqrt(variance + 1e-14)
+@kernel
+def _robust(rows: Array, weight: Array, given: float) -> tuple[float, Array]:
+    """Return Huber's threshold, estimated unless it is given, and the weight of each color's last row."""
+    squares, total, robust = np.float32(0), np.float32(1e-6), np.empty((len(rows), weight.size), np.float32)
+    for color in range(len(rows)):
+        for i in range(weight.size):
+            squares, total = squares + weight[i] * rows[color, -1, i] ** 2, total + weight[i]
+    threshold = np.float32(given or _HUBER_WIDTH * math.sqrt(squares / total + 1e-14))
+    for color in range(len(rows)):
+        for i in range(weight.size):
+            robust[color, i] = weight[i] * _huber_weight(rows[color, -1, i], threshold)
+    return float(threshold), robust
 
 
 def to_image(geometry: Geometry, pose: Pose) -> Array:

@@ -29,7 +29,7 @@ class Posterior:
 
     def descent(self, pose: Pose, offsets: Array, slopes: Array, out: Array) -> None:
         """Write how the patch changes with each geometric unknown, given its (2, points) image gradient."""
-        out[: self.motion.freedom] = self.motion.descent(pose, self.geometry, offsets, slopes)
+        self.motion.descent(pose, self.geometry, offsets, slopes, out[: self.motion.freedom])
         if isinstance(pose.deformation, Wave):
             out[self.motion.freedom :] = pose.deformation.descent(offsets, slopes)
 

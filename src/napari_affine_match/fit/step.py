@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -149,16 +149,38 @@ class Normal:
         unit = variance * area
         return cls(unknowns, curvature / unit, pull / unit, squares / unit, variance, area, rows, robust)
 
-    def pulls(self, response: Array, gains: Array) -> Array:
-        """Return ``response @ pull`` before the sum over pixels."""
-        each = []
+    def pulls(self, response: Array, gains: Array, shape: tuple[int, int], size: int) -> Array:
+        """Return ``response @ pull`` for each square of two by two blocks, which overlap, of this size."""
+        total = np.zeros(1)
         for images, weight, places, gain in zip(
             self.rows, self.robust, self.unknowns.places, gains, strict=True
         ):
             mix = response[:, places] * self.unknowns.scaling(gain) / (self.variance * self.area)
-            each.append(mix.astype(np.float32) @ images[:-1])
-            each[-1] *= weight * images[-1]
-        return reduce(np.add, each)
+            total = total + mix @ _square_sums(images, weight, *shape, size).reshape(len(places), -1)
+        return total
+
+
+@kernel
+def _square_sums(images: Array, weight: Array, height: int, width: int, size: int) -> Array:
+    """Sum each image times the weighted last one, in the squares that ``pulls`` describes."""
+    count, line, force = len(images) - 1, np.empty(width, np.float32), np.empty(size * width, np.float32)
+    sums = np.zeros((count, (height - 1) // size + 2, (width - 1) // size + 2))
+    for top in range(0, height, size):
+        first, rows, y = np.uintp(top * width), min(size, height - top), top // size
+        for i in range(rows * width):
+            force[i] = weight[first + np.uintp(i)] * images[-1, first + np.uintp(i)]
+        for k in range(count):
+            line[:] = 0
+            for start in range(0, rows * width, width):
+                for i in range(width):
+                    line[i] += force[np.uintp(start + i)] * images[k, first + np.uintp(start + i)]
+            for x in range(sums.shape[2] - 1):
+                block = 0.0
+                for i in range(x * size, min((x + 1) * size, width)):
+                    block += line[i]
+                for corner in range(4):
+                    sums[k, y + corner // 2, x + corner % 2] += block
+    return sums
 
 
 @kernel

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 import numpy as np
 
 from ..image import Plane, blur, gradient
@@ -45,26 +43,16 @@ def _sandwich(fit: Fit, freedom: int) -> Array:
     normal, response = fit.normal, fit.covariance[:freedom]
     if fit.field is not None:  # the field takes up what neighboring residuals share
         return _INFLATION**2 * response[:, :freedom]
-    pulls = normal.pulls(response, fit.residuals.gains).reshape(freedom, *fit.grid.shape)
     size = max(_BLOCK, round(1.5 * normal.area**0.5))
-    sums = _windows(fit.grid.shape[0], size) @ pulls @ _windows(fit.grid.shape[1], size).T
-    sums = sums.reshape(freedom, -1).astype(float)
+    sums = normal.pulls(response, fit.residuals.gains, fit.grid.shape, size)
     modeled = response @ normal.curvature @ response.T
     blocks = float(fit.residuals.weight.sum()) / (2 * size) ** 2
     measured = sums @ sums.T / 4 * (blocks + freedom / 2) / max(blocks, 1e-3)
     data = (blocks * measured + _MODEL_BLOCKS * modeled) / (blocks + _MODEL_BLOCKS)
     geometric = response[:, : normal.unknowns.geometric]
-    matched = min(abs(float(np.trace(fit.compared.rendering.spread))) / 2, 1.0)
-    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + geometric @ fit.posterior.penalty(
-        fit.pose
-    ).curvature @ geometric.T
-
-
-@lru_cache(16)
-def _windows(length: int, size: int) -> Array:
-    """Return the matrix that sums each two neighboring blocks along an axis."""
-    blocks = np.arange(length) // size
-    return (np.abs(blocks - np.arange(-1, blocks[-1] + 1)[:, None] - 0.5) < 1).astype(np.float32)
+    matched = min(abs(float(fit.compared.rendering.spread.trace())) / 2, 1.0)
+    of_prior = geometric @ fit.posterior.penalty(fit.pose).curvature @ geometric.T
+    return (_INFLATION * (1 + _BLURRED * matched)) ** 2 * data + of_prior
 
 
 def _free_movements(fit: Fit, reach: Array, alike: bool) -> Array:

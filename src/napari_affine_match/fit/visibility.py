@@ -82,12 +82,17 @@ def _below(energy: Array, texture: Array, slip: float, floor: float) -> Array:
     return out
 
 
+@kernel
 def correlation_area(residual: Array, weight: Array) -> float:
-    """Return how many neighboring residuals are worth one independent one."""
-    weighted, area = (residual * weight).ravel(), 1.0
-    total = float(weighted @ weighted) + 1e-30
-    for step in (1, weight.shape[1]):
-        lagged = float(weighted[step:] @ weighted[:-step]) / total
+    """Return how many neighboring residuals, of a flattened plane, are worth one independent one."""
+    flat, area, sums = weight.reshape(-1), 1.0, np.zeros(3)
+    for lag, step in enumerate((0, 1, weight.shape[1])):
+        total, ahead = np.float32(0), np.uintp(step)
+        for i in range(flat.size - step):
+            total += residual[i] * flat[i] * residual[ahead + np.uintp(i)] * flat[ahead + np.uintp(i)]
+        sums[lag] = total
+    for lagged in sums[1:]:
         # For a Gaussian autocorrelation, the sum over all lags follows from the first.
-        area *= max(1 + 2 * max(lagged, 0), math.sqrt(math.pi / -math.log(min(max(lagged, 1e-9), 0.99))))
+        share = min(max(lagged / (sums[0] + 1e-30), 1e-9), 0.99)
+        area *= max(1 + 2 * share, math.sqrt(math.pi / -math.log(share)))
     return area

@@ -77,16 +77,19 @@ class Motion:
         """The (8, freedom) matrix from a step in the free parameters to one in ``Pose.parameters``."""
         return _BASES[self.model]
 
-    def descent(self, pose: Pose, geometry: Geometry, offsets: Array, gradient: Array) -> Array:
+    def descent(
+        self, pose: Pose, geometry: Geometry, offsets: Array, gradient: Array, out: Array | None = None
+    ) -> Array:
         """Return the (freedom, N) products of the image gradient with the map's Jacobian."""
-        rows = np.empty((max(self.freedom, 6), offsets.shape[1]), gradient.dtype)
+        out = np.empty((self.freedom, offsets.shape[1]), gradient.dtype) if out is None else out
         if self.model == "perspective":
             offsets = offsets / (1 + np.array(pose.perspective) @ offsets)
-            rows[6:] = -offsets * np.sum(gradient * (geometry.linear(pose) @ offsets), 0)
-        jacobian = (pose.linear_jacobian * geometry.pixel_ratio).reshape(4, 4).astype(rows.dtype)
-        rows[:2] = gradient
-        np.matmul(jacobian, (gradient[:, None] * offsets).reshape(4, -1), out=rows[2:6])
-        return rows if self.freedom >= 6 else self.basis[:6].T.astype(rows.dtype) @ rows
+            out[6:] = -offsets * np.sum(gradient * (geometry.linear(pose) @ offsets), 0)
+        entries = self.basis[2:6, 2:6].T @ (pose.linear_jacobian * geometry.pixel_ratio).reshape(4, 4)
+        _affine_descent(
+            *(np.ascontiguousarray(each, out.dtype) for each in (entries, offsets, gradient)), out
+        )
+        return out
 
     def excess(self, linear: Array) -> Array:
         """Return how far each (..., 2, 2) ``A`` is past each of five limits. Inside is negative.
@@ -119,6 +122,18 @@ class Motion:
         low, high = self.rotation_range
         turn = wrap_angle(pose.rotation - (low + high) / 2) + (low + high) / 2
         return replace(pose, rotation=wrap_angle(min(max(turn, low), high)))
+
+
+@kernel
+def _affine_descent(entries: Array, offsets: Array, gradient: Array, out: Array) -> None:
+    """Fill a row for each shift, then one for each change of the four entries of ``A``."""
+    for i in range(out.shape[1]):
+        out[0, i], out[1, i] = gradient[0, i], gradient[1, i]
+    for row in range(len(entries)):
+        a, b, c, d = entries[row, 0], entries[row, 1], entries[row, 2], entries[row, 3]
+        for i in range(out.shape[1]):
+            down, across = a * offsets[0, i] + b * offsets[1, i], c * offsets[0, i] + d * offsets[1, i]
+            out[2 + row, i] = gradient[0, i] * down + gradient[1, i] * across
 
 
 def _singular_values(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any]:

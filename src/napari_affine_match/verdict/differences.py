@@ -125,7 +125,7 @@ def _flatness(ink: _Ink, grid: Grid) -> float:
     """In a drawing, what is neither ink nor ground is an edge. A photograph has stretches of any tone."""
     tones = np.abs(ink.ours) * grid.support
     between = np.vdot(np.minimum(tones, np.abs(1 - tones)), ink.slope < _SAME_TONE) / (tones.sum() + 1e-9)
-    return ink.drawn * math.exp(-between / (2 * _SAME_TONE))
+    return float(ink.drawn) * math.exp(-between / (2 * _SAME_TONE))
 
 
 def _swapped(ink: _Ink) -> Array:

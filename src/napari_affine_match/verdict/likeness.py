@@ -9,7 +9,7 @@ import numpy as np
 
 from ..fit import Fit, placed
 from ..image import Plane, blur, gradient
-from ..model import Array
+from ..model import Array, kernel
 from .differences import differences
 from .texture import texture_agreement
 
@@ -71,7 +71,7 @@ def uncovered(fit: Fit) -> Array:
 def measure(fit: Fit) -> Likeness:
     """Compare a fit's rectified object with its template."""
     grid, seen, colors, pictures = fit.grid, fit.residuals.seen, len(fit.residuals.gains), _pictures(fit)
-    area, in_view = float(grid.support.sum()), min(float(seen.sum() / grid.support.sum()), 1.0)
+    area, in_view = grid.area, min(float(seen.sum()) / grid.area, 1.0)
     shares = np.square(fit.compared.rendering.slopes).sum((0, 2)) + 1e-20 if colors > 1 else np.ones(1)
     pixels = fit.posterior.geometry.magnification(fit.pose) * grid.step**2
     coarse = max(math.sqrt(area) / _COARSE_SIDE, 1.0)
@@ -173,22 +173,39 @@ def _unweighted(stack: Plane) -> tuple[Array, Array, Array]:
     return pictures[:half], pictures[half:], stack.pixels[-1]
 
 
-def _coarse(stack: Plane, step: float, colors: int) -> tuple[float, float]:
-    """Return the correlation and the agreement in color.
+@kernel
+def _products(stack: Array) -> Array:
+    """Return the products of a weighted stack's whitened pictures.
 
     Differences between neighbors whiten a 1 / f^2 background, and less their mean they ignore shading.
     """
-    *pair, weight = _unweighted(stack if step <= stack.step[0] else stack.resampled((step, step)))
-    planes, parts = np.concatenate(pair, dtype=float), []
-    for ahead, behind in (np.s_[1:, :], np.s_[:-1, :]), (np.s_[:, 1:], np.s_[:, :-1]):
-        root = (weight[ahead] * weight[behind]).ravel()
-        change = (planes[:, *ahead] - planes[:, *behind]).reshape(len(planes), -1)
-        parts.append((change - (change @ root**2 / (root @ root + 1e-12))[:, None]) * root)
-    detail, half = np.hstack(parts), len(planes) // 2
-    products = detail @ detail.T
+    count, height, width = stack.shape
+    products, change = np.zeros((count - 1, count - 1)), np.ones(count)
+    for down in range(2):
+        sums = np.zeros((count, count))
+        for y in range(height - down):
+            for x in range(width - 1 + down):
+                here, there = stack[-1, y, x], stack[-1, y + down, x + 1 - down]
+                for j in range(count - 1):
+                    change[j] = stack[j, y + down, x + 1 - down] / (there + 1e-6) - stack[j, y, x] / (
+                        here + 1e-6
+                    )
+                for j in range(count):
+                    for k in range(count):
+                        sums[j, k] += (here * there) ** 2 * change[j] * change[k]
+        for j in range(count - 1):
+            for k in range(count - 1):
+                products[j, k] += sums[j, k] - sums[j, -1] * sums[k, -1] / (sums[-1, -1] + 1e-12)
+    return products
+
+
+def _coarse(stack: Plane, step: float, colors: int) -> tuple[float, float]:
+    """Return the correlation and the agreement in color."""
+    products = _products((stack if step <= stack.step[0] else stack.resampled((step, step))).pixels)
+    half = len(products) // 2
     own = products.diagonal()
     score = products.diagonal(half)[:colors].sum() / math.sqrt(
-        own[:colors].sum() * own[half:][:colors].sum() + 1e-24
+        max(own[:colors].sum() * own[half:][:colors].sum(), 1e-24)
     )
     expected, found = products[:colors, :half].ravel(), products[:colors, half:].ravel()
     hue = abs(expected @ found) / math.sqrt((expected @ expected) * (found @ found)) if found.any() else 1.0
