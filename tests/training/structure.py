@@ -22,10 +22,10 @@ def observe(scene):
     run.search(None)
     if not (count := len(run.pool)):
         return Choice([], [])
-    same, scores = run.same_detail(), run.pool["screening"]
-    matrix = searcher.geometry.matrix(searcher.structure.template.pose(run.pool[0]))
+    pose, scores = searcher.structure.template.pose(run.pool[0]), run.pool["screening"]
+    seen, matrix = searcher.structure.examiner.fitter.glance(source, pose), searcher.geometry.matrix(pose)
     return Choice(
-        [{"structure": structure_features(scores, k + 1, same)} for k in range(count)],
+        [{"structure": structure_features(scores, k + 1, seen)} for k in range(count)],
         [scene.is_right(matrix)] * count,
     )
 

@@ -76,6 +76,9 @@ def other_modality(rng, name, present=True):
             * rng.uniform(0, 0.02)
         )
         second = ndi.map_coordinates(second, np.indices(second.shape) + bend, order=1, mode="nearest")
+    if present and rng.random() < 0.2:  # cut by the image's edge
+        rows = corners(matrix, shape)[:, 0]
+        second = second[: int(rows.max() - rng.uniform(0, 0.35) * np.ptp(rows))]
     image, template = (
         noisy(rng, each, each.std() * np.exp(rng.uniform(-4.5, -1))) for each in (second, template)
     )

@@ -59,7 +59,7 @@ def test_a_neighbor_that_reaches_into_the_template_is_no_difference():
 def test_a_words_start_is_no_caption_over_its_moved_end(shown, size):
     template = written((size * 3 // 2, size * 4), [("station", (2, 6))], size)
     image = noisy(written((160, 300), [(shown, (50, 50))], size), 2)
-    assert match(image, template, appearance="intensity") is None
+    assert match(image, template) is None
 
 
 def test_a_word_is_found_only_if_it_is_there():

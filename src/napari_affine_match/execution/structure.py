@@ -56,7 +56,7 @@ class StructureRun:
     def same_detail(self) -> float:
         """Return the share of the template's detail that the best candidate shows with the same sign."""
         pose = self._structure.template.pose(self.pool[0])
-        return self._structure.examiner.fitter.same_detail(self._source, pose)
+        return self._structure.examiner.fitter.glance(self._source, pose).same_detail
 
     def examine(self, start: Pose, odds: float, tick: Tick) -> Finding:
         """Fit the object near a pose."""

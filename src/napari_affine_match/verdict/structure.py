@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ..fit.deform import deform
-from ..fit.structure import StructureFitter, structure_covariance
+from ..fit.structure import Glance, StructureFitter, structure_covariance
 from ..image import Source
 from ..model import CANDIDATE, Array, Options, Pose, Tick, best_first, distinct
 from .finding import Finding
@@ -25,11 +25,11 @@ def is_one_modality(likeness: Likeness) -> bool:
     return likeness.fine_score > _SAME_TEXTURE + (_SAME_INK - _SAME_TEXTURE) * likeness.flat_ink
 
 
-def structure_features(scores: Array, count: int, same_detail: float) -> dict[str, float]:
+def structure_features(scores: Array, count: int, seen: Glance) -> dict[str, float]:
     """Return what weighs the claim that the first ``count`` of some screening scores are the template's.
 
-    The next two are the background. ``same_detail`` is the share of the template's detail that one channel
-    shows with the same sign: that much is no other modality, so intensity should have found it.
+    The next two are the background. Detail of the same sign is no other modality, so it counts against:
+    intensity should have found that.
     """
     own, *rivals = np.log1p(np.maximum(scores[count - 1 : count + 2], 0)).tolist()
     return {
@@ -38,7 +38,8 @@ def structure_features(scores: Array, count: int, same_detail: float) -> dict[st
         "background": (rivals[0] + rivals[-1]) / 2 if rivals else 0.0,
         "alone": float(not rivals),
         "twins": count - 1,
-        "same_detail": same_detail,
+        "same_detail": seen.same_detail,
+        "out_of_view": -math.log(seen.in_view + 0.01),
     }
 
 
@@ -65,18 +66,16 @@ class StructureExaminer:
             return []
         scores, counts = pool["screening"], range(1, len(pool) + 1)
 
-        def same(index: int) -> float:
-            return self.fitter.same_detail(source, self._template.pose(pool[index]))
+        def glance(index: int) -> Glance:
+            return self.fitter.glance(source, self._template.pose(pool[index]))
 
-        def one_of(index: int, count: int, same_detail: float) -> float:
-            return weighed(
-                "structure", structure_features(np.r_[scores[index], scores[count:]], 1, same_detail)
-            )
+        def one_of(index: int, count: int, seen: Glance) -> float:
+            return weighed("structure", structure_features(np.r_[scores[index], scores[count:]], 1, seen))
 
-        first = same(0)
+        first = glance(0)
         if every:
             count = max((k for k in counts if one_of(k - 1, k, first) > 0), default=1)
-            return [one_of(index, count, same(index)) for index in range(count)]
+            return [one_of(index, count, glance(index)) for index in range(count)]
         odds, count = max((weighed("structure", structure_features(scores, k, first)), k) for k in counts)
         return [odds] * count
 

@@ -3,7 +3,7 @@
 from .climbing import climb
 from .colors import OwnColors
 from .edges import DETAIL
-from .fitter import StructureFitter
+from .fitter import Glance, StructureFitter
 from .measures import edge_pictures, structure_covariance
 from .sampling import as_poses, patches
 from .template import TemplateStructure

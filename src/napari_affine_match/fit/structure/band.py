@@ -19,7 +19,7 @@ _ENERGY_WEIGHT, _DETAIL_WEIGHT, _OTHER_WEIGHT = 0.7, 0.4, 0.12
 _LAGS = np.array([(y, x) for y in range(4) for x in range(-3, 4) if (y, x) >= (0, 0) and y * y + x * x <= 10])
 _TAPER = 0.8  # of the lags' products, which keeps their sum positive
 _LEAST_VARIANCE = 1e-3  # of a chance agreement: less is a flat patch
-_LEAST_Z = 1.5  # a step is as long as if the orientations agreed at least this well
+_LEAST_Z = 1.5  # a step is as short as if the orientations agreed at least this well
 
 
 class Band(NamedTuple):
@@ -93,11 +93,10 @@ def _autocovariance(planes: Array, cols: int) -> Array:
 @kernel
 def _add_term(z: Array, weight: float, least: float, bends: Array, normal: Array) -> float:
     """Return the evidence of a z score, given with its slopes, and add its derivatives to ``normal``."""
-    pull = weight * max(z[0], least)
     for k in range(6):
-        normal[k, 6] += pull * z[k + 1]
+        normal[k, 6] += weight * z[0] * z[k + 1]
         for m in range(6):
-            normal[k, m] += pull * max(z[0], least) * bends[k, m]
+            normal[k, m] += weight * max(z[0] ** 2, least**2) * bends[k, m]
     return weight * z[0] ** 2 / 2
 
 
@@ -114,7 +113,8 @@ def agreement(band: Band, theirs: Array, normal: Array) -> float:
     deviation = math.sqrt(max(_dot(lags[0], chance[0]) + _dot(lags[1], chance[1]), _LEAST_VARIANCE))
     for k in range(7):
         z[k] = (_dot(theirs[0], design[0, k]) + _dot(theirs[1], design[1, k])) / deviation
-    evidence = _add_term(z, 1.0, _LEAST_Z, band.bends[0], normal) * (z[0] > 0)
+    z[0] = max(z[0], 0.0)
+    evidence = _add_term(z, 1.0, _LEAST_Z, band.bends[0], normal)
     # Besides edges on edges, any plain feature of the image may show any of the template's, with
     # either sign: a stain in another color, or a bright nucleus where the other picture is smooth.
     for i in range(ENERGY, len(theirs)):
@@ -124,5 +124,5 @@ def agreement(band: Band, theirs: Array, normal: Array) -> float:
                 z[k] = _dot(theirs[i], design[j, k]) / deviation
             weight = _DETAIL_WEIGHT if i == j == ENERGY + 1 else _OTHER_WEIGHT
             weight = _ENERGY_WEIGHT if i == j == ENERGY and z[0] > 0 else weight
-            evidence += _add_term(z, weight, z[0], band.bends[j], normal)
+            evidence += _add_term(z, weight, 0.0, band.bends[j], normal)
     return evidence

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,13 @@ _CLIMB = 4  # the most steps up the evidence on each grid
 _STEPS = 2  # of the descent from there, and as many more for each parameter that a climb lacks
 _MARGIN = 8  # pixels that are read round an object
 _SLACK = 0.05  # and the share of its size by which a climb may move it
+
+
+class Glance(NamedTuple):
+    """The share of the template's detail that one channel shows with the same sign, and the share in view."""
+
+    same_detail: float
+    in_view: float
 
 
 class StructureFitter:
@@ -58,12 +66,13 @@ class StructureFitter:
             return fit_score(self.compared_at(source, pose))
         return orientation_score(*self._under(OwnColors.of(source), pose))
 
-    def same_detail(self, source: Source, pose: Pose) -> float:
-        """Return the share of the template's detail that any one channel shows, with the same sign."""
-        ours, theirs, _ = self._under(replace(source, mixing=None), pose)
+    def glance(self, source: Source, pose: Pose) -> Glance:
+        """Return what the verdict needs to know of a pose besides its screening score."""
+        ours, theirs, seen = self._under(replace(source, mixing=None), pose)
         ours, theirs = ours[DETAIL][0], theirs[DETAIL]
         correlations = theirs @ ours / (np.linalg.norm(theirs, axis=1) * np.linalg.norm(ours) + 1e-9)
-        return max(float(correlations.max()), 0) ** 2
+        support = self.template.band(_SCORED).support
+        return Glance(max(float(correlations.max()), 0) ** 2, float(seen @ support / (support.sum() + 1e-6)))
 
     def box(self, source: Source, pose: Pose, margin: float) -> Box:
         """Return the box round an object, with a margin in shares of its size."""

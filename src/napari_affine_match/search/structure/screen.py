@@ -14,6 +14,7 @@ from ...model import Array, Motion, Tick, best_first, distinct, joined, stretch_
 _BANDS = 20, 32, 52, 80
 _COARSE, _MIDDLE, _FINE = _BANDS[:3]
 _SHARES = 0.35, 0.25, 0.5  # of the candidates, that go on after each of the three stages
+_SPARED = 5  # the best proposals of a look, which go on as they are too: a poor grid may lead them astray
 _FEWEST = 5  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
@@ -31,7 +32,11 @@ class Screener:
         """Return the few best proposals, improved and weighed. Each group comes with its grid's points."""
         found = joined(*(self._first(image, each, own, tick) for own, each in proposed))
         count = len(found) * _SHARES[1]
-        found = self._best(self._climbed(image, found, _FINE, 2, tick), count, _SAME_POSE)
+        found = self._best(
+            self._climbed(image, joined(found, *(each[:_SPARED] for _, each in proposed)), _FINE, 2, tick),
+            count,
+            _SAME_POSE,
+        )
         if self._motion.max_stretch > 1:
             found = joined(found, self._variants(image, found[:1], tick))
         found = self._best(self._climbed(image, found, _FINE, 4, tick), count * _SHARES[2], _OTHER_POSE)

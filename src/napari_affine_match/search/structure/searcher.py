@@ -18,7 +18,8 @@ _ROUNDS = (
     (Look(20, 3.2, 30, (1, 1, 0.7)),),
     (
         Look(32, 3.5, 130, (1, 1, 0.4)),
-        Look(16, 3, 50, (0, 0, 0.4, 1)),  # nuclei lie within their cells, though their edges do not meet
+        # Nuclei lie within their cells, though their edges do not meet. Blobs agree only at the very pose.
+        Look(15, 5.5, 40, (0, 0, 0.4, 1), turns=1.05),
         Look(13, 3, 15, (1, 1, 0.7), stretched=True),
     ),
 )

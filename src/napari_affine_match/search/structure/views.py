@@ -14,7 +14,6 @@ from ...fit.structure import DETAIL, TemplateStructure, as_poses, patches
 from ...model import Array, Motion, kernel, rotation_matrix, stretch_matrix
 
 _AT_ONCE = 40_000  # points in one batch of inverse transforms, which then stays in the second-level cache
-_TURNS = 0.66  # angles in a half turn, for each point of the grid's side
 _REACH = 0.58  # of the template's longer side: half a view's width, which cuts little off a turned one
 _STRETCH, _DIRECTIONS = 1.45, 6  # of the stretched views
 
@@ -38,6 +37,8 @@ class Look:
         Of the first few feature planes. Detail is tried with either sign.
     stretched
         Whether the views are stretched ones.
+    turns
+        Angles in a half turn, for each point of the grid's side.
     """
 
     points: int
@@ -45,6 +46,7 @@ class Look:
     keep: int
     weights: tuple[float, ...]
     stretched: bool = False
+    turns: float = 0.66
 
     def weighted(self, planes: Array) -> Array:
         """Return those of (..., features, rows, cols) that count, times their weights."""
@@ -121,7 +123,7 @@ class Views:
     @classmethod
     def of(cls, template: TemplateStructure, motion: Motion, mirrors: Mirrors, look: Look) -> Views:
         """Make the views for one look."""
-        (low, high), turns = motion.rotation_range, round(_TURNS * look.points)
+        (low, high), turns = motion.rotation_range, round(look.turns * look.points)
         turned = high - low > 180
         count = turns if turned else max(math.ceil((high - low) / 180 * turns), 1)
         angles = low + min(high - low, 180) * (np.arange(count) + 0.5) / count
