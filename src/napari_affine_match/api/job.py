@@ -54,9 +54,14 @@ class Job:
             named = replace(source.declared, path=self._folder) if series.paths else None
             self._like = replace(blank_match(searcher, 0, named), options=self._options)
 
-    def open(self, image: Any) -> tuple[InputImage, Searcher]:
-        """Check one image, and return it with the template that suits it."""
-        source = read_image(image, self._image_mask, self._channel_axis, self._spacing)
+    def open(self, image: Any, shared: dict[str, InputImage] | None = None) -> tuple[InputImage, Searcher]:
+        """Check one image, and return it with the template that suits it.
+
+        Jobs that differ only in template and spacing check it once, if they are given one ``shared``.
+        """
+        shared, key = {} if shared is None else shared, repr(self._spacing)
+        source = shared.get(key) or read_image(image, self._image_mask, self._channel_axis, self._spacing)
+        shared[key] = source
         if (path := source.declared.path) and self._folder and path.startswith(self._folder):
             source = replace(source, declared=replace(source.declared, name=path.removeprefix(self._folder)))
         searcher = self._searcher(source)

@@ -156,8 +156,8 @@ def _followed(
             if frame == start - 1:
                 tracker.turn_back()
             try:
-                image = series.image(frame)
-                opened = {job: job.open(image) for job in jobs}
+                image, shared = series.image(frame), dict[str, Any]()
+                opened = {job: job.open(image, shared) for job in jobs}
             except Exception as error:
                 if on_failure is None:
                     raise
@@ -169,6 +169,13 @@ def _followed(
             rows = tracker.step()
             info = opened[objects[0].job][0].info if rows else None
             for number, row in rows.items():
-                label, options = objects[number].label, targets[number].searcher.options
-                yield replace(row, frame=frame, label=label, options=options, **located(row.pose, info))
+                target = targets[number]
+                yield replace(
+                    row,
+                    frame=frame,
+                    label=objects[number].label,
+                    options=target.searcher.options,
+                    look_alike=(target.first or row).look_alike,  # however it changes, it is the same object
+                    **located(row.pose, info),
+                )
         report(1.0)

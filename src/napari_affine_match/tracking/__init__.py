@@ -5,5 +5,3 @@ from .drift import Registration, register_all
 from .stabilizing import stabilize
 from .target import Target
 from .tracker import Tracker
-
-__all__ = ["Detail", "Registration", "Target", "Tracker", "register_all", "stabilize", "working_plane"]

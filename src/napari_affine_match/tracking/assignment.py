@@ -38,16 +38,15 @@ def assign(claims: Sequence[Claim]) -> dict[int, int]:
     same &= (np.abs(np.log(sizes[one] / sizes[other])) < np.log(_UNLIKE)) & (owners[one] != owners[other])
     places = _components(one[same], other[same], len(claims))
     groups = _components(places, len(claims) + owners, len(claims) + owners.max() + 1)[places]
-    order, chosen = np.lexsort((odds, groups)), {}
+    order, chosen = np.lexsort((odds, groups)), dict[int, int]()
     for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-        rows, cols = (np.unique(each[members], return_inverse=True)[1] for each in (owners, places))
-        table = np.full((rows.max() + 1, cols.max() + 1), -1)
-        table[rows, cols] = members  # of an owner's claims on one place, the best comes last
-        for index in table[
-            linear_sum_assignment(np.where(table < 0, 0, odds[table]), maximize=True)
-        ].tolist():
-            if index >= 0:
-                chosen[claims[index].owner] = index
+        best = members[-1:]
+        if len(set(owners[members].tolist())) > 1:
+            rows, cols = (np.unique(each[members], return_inverse=True)[1] for each in (owners, places))
+            table = np.full((rows.max() + 1, cols.max() + 1), -1)
+            table[rows, cols] = members  # of an owner's claims on one place, the best comes last
+            best = table[linear_sum_assignment(np.where(table < 0, 0, odds[table]), maximize=True)]
+        chosen |= {claims[index].owner: index for index in best.tolist() if index >= 0}
     return chosen
 
 

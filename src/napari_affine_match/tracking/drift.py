@@ -19,10 +19,10 @@ from .correlation import decisive, peak_shift, spectrum
 from .detail import EDGE, Detail
 
 _RECENT = 0.2  # the newest frame's share of the short memory. More follows faster change, and moving cells
-_WINDOW = 16.0  # variance, in working pixels, of the window in which a place's agreement is measured
+_WINDOW = 64.0  # variance, in working pixels, of the window in which a place's agreement is measured
 _EXACT = 0.05  # a place with less unexplained counts no more. Less lets a few places decide
 _SETTLED = 0.03  # working pixels
-_STEPS = (3, 20)  # at most: for a translation, which starts from the correlation's peak, and for the rest
+_STEPS = (4, 20)  # at most: for a translation, which starts from the correlation's peak, and for the rest
 _TURN_STEP, _WIDEST_TURN = (
     4.0,
     15.0,

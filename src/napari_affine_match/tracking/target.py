@@ -26,11 +26,14 @@ _AS_GOOD = 0.02  # scores this close are equal
 
 
 class Target:
-    """What is sought of one object. ``given`` is its match in the first frame, if that is known."""
+    """What is sought of one object. ``given`` is its match in the first frame, if that is known.
+
+    ``first`` is its first match, once it has one.
+    """
 
     def __init__(self, describe: Describe, given: Match | None = None) -> None:
         self._describe, self.given = describe, given
-        self._like: Match | None = given
+        self.first: Match | None = given
         self._variants: dict[bool, tuple[Searcher, Searcher, Array | None]] = {}
 
     def show(self, source: Source, searcher: Searcher, tick: Tick) -> None:
@@ -39,45 +42,41 @@ class Target:
 
     def settle(self, first: Match) -> None:
         """Keep to the appearance, the channel and the sign of the first match."""
-        self._like, self._variants = first, {}
+        self.first, self._variants = first, {}
 
     def as_found(self, itself: bool = False) -> tuple[Source, Searcher]:
         """Return the frame and the template as they were first matched. ``itself`` also asks for proof."""
-        if self._like is None:
+        if self.first is None:
             return self.source, self.searcher
         if itself not in self._variants or self._variants[itself][0] is not self.searcher:
-            options = replace(self.searcher.options, appearance=self._like.appearance)
+            options = replace(self.searcher.options, appearance=self.first.appearance)
             if itself and options.min_probability:
                 options = replace(
                     options, look_alikes=False, min_probability=max(options.min_probability, _PROOF)
                 )
             source, searcher = with_gains(
-                self.source, replace(self.searcher, options=options), self._like.channel_gains
+                self.source, replace(self.searcher, options=options), self.first.channel_gains
             )
             self._variants[itself] = self.searcher, searcher, source.mixing
         _, searcher, mixing = self._variants[itself]
-        return replace(self.source, mixing=mixing) if self._like.channel_gains else self.source, searcher
+        return replace(self.source, mixing=mixing) if self.first.channel_gains else self.source, searcher
 
     @property
     def _sign(self) -> float:
-        return -1.0 if self._like is not None and self._like.inverted else 1.0
+        return -1.0 if self.first is not None and self.first.inverted else 1.0
 
     def near(
         self, poses: Sequence[Pose], starts: int = 0, earlier: Source | None = None, itself: bool = False
-    ) -> Match | None:
-        """Fit the template near some poses, in this frame or an earlier one.
-
-        What stood in an earlier frame is returned whatever its odds, unless ``itself`` asks for proof.
-        """
+    ) -> Finding | None:
+        """Fit the template near some poses, in this frame or an earlier one, whatever the odds."""
         source, searcher = self.as_found(itself)
         source = source if earlier is None else replace(earlier, mixing=source.mixing)
-        found = refine_near(source, searcher, poses, [self._sign], self._tick, starts)
-        if earlier is not None and not itself:
-            searcher = replace(searcher, options=replace(searcher.options, min_probability=0))
-        rows = self._describe(searcher, [found] if found else [], source.shape)
-        return (
-            replace(rows[0], channel_gains=self._like.channel_gains if self._like else ()) if rows else None
-        )
+        return refine_near(source, searcher, poses, [self._sign], self._tick, starts)
+
+    def accepted(self, *findings: Finding | None, itself: bool = False) -> list[Match]:
+        """Return the matches of those findings that pass the options' cuts, or are proof of ``itself``."""
+        rows = self._describe(self.as_found(itself)[1], [*filter(None, findings)], self.source.shape)
+        return [replace(row, channel_gains=self.first.channel_gains) for row in rows] if self.first else rows
 
     def chord(self, row: Match, earlier: Source) -> Chord | None:
         """Return what repeats a match's fit quickly, if that is a plain affine one."""
@@ -127,7 +126,7 @@ class Target:
         if len(places) != 1 or (theirs[*(places[0] + known).T, : ours.shape[2]] != values).any():
             return None
         found = judge_at(source, searcher, plain.shifted(places[0] + searcher.geometry.middle), 1.0)
-        return next(iter(self._describe(searcher, [replace(found, odds=_CERTAIN)], source.shape)), None)
+        return next(iter(self.accepted(replace(found, odds=_CERTAIN))), None)
 
     def search(self, is_free: Callable[[Match], bool], crowded: bool) -> list[Match]:
         """Search the whole frame, and return the best of what could be the object. Several are in doubt.
@@ -137,10 +136,7 @@ class Target:
         source, searcher = self.as_found(itself=True)
 
         def every(searcher: Searcher) -> list[Match]:
-            rows = self._describe(searcher, select(source, searcher, lambda _: self._tick()), source.shape)
-            return (
-                [replace(row, channel_gains=self._like.channel_gains) for row in rows] if self._like else rows
-            )
+            return self.accepted(*select(source, searcher, lambda _: self._tick()), itself=True)
 
         best = [] if crowded else every(searcher)
         free = list(filter(is_free, best))

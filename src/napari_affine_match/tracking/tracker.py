@@ -192,9 +192,8 @@ class Tracker:
         if row := self._by_chord(number, start) if track.row.score >= _UNCHANGED else None:
             return row
         track.chord = None
-        if track.unfitted < _PATIENCE or not self._frames % _PATIENCE:
-            row = self._targets[number].near([start, track.moved(center, track.spin)])
-        if row is not None:
+        target, tries = self._targets[number], track.unfitted < _PATIENCE or not self._frames % _PATIENCE
+        for row in target.accepted(target.near([start, track.moved(center, track.spin)])) if tries else ():
             change = np.abs(np.linalg.solve(start.linear, row.pose.linear) - np.eye(2)).max()
             near = math.dist(row.pose.center, start.center) < _SAME_PLACE * track.size
             if near and (not row.look_alike or (row.score > _FITS and change < _SAME_SHAPE)):
@@ -263,7 +262,7 @@ class Tracker:
             earlier = target.near([row.pose], _FEW_STARTS, track.frame.source)
             if (
                 earlier is None
-                or earlier.score < _FITS * row.score
+                or earlier.likeness.score < _FITS * row.score
                 or math.dist(earlier.pose.center, track.center) < _ROOM * track.size
             ):
                 return True
@@ -274,25 +273,22 @@ class Tracker:
             return target.search(is_free, False)
         if track.unmistakable is None:
             pose, source = track.whole or (track.row.pose, track.frame.source)
-            track.unmistakable = target.near([pose], 0, source, itself=True) is not None
+            track.unmistakable = bool(target.accepted(target.near([pose], 0, source, True), itself=True))
         rows = target.search(is_free, bool(known)) if track.unmistakable else []
         if not (rows or track.unfitted or track.row.look_alike) and track.row.visible_fraction > IN_FULL_VIEW:
             again = target.near([track.row.pose], _FEW_STARTS)  # a blink needs less proof than a jump
-            rows = [again] if again and not again.look_alike and is_free(again) else []
+            rows = [row for row in target.accepted(again) if not row.look_alike and is_free(row)]
         track.bystanders = tuple(known)
         return rows
 
     def _unflipped(self, number: int, row: Match) -> Match:
         """A symmetric object keeps the turn that it had."""
-        track = self._tracks[number]
-        again = self._targets[number].near([track.moved(np.array(row.pose.center), 0)])
-        if (
-            again is None
-            or again.score < row.score - 0.01
-            or math.dist(again.pose.center, row.pose.center) > _SAME_PLACE * track.size
-        ):
-            return row
-        return replace(again, ambiguous=row.ambiguous)
+        track, target = self._tracks[number], self._targets[number]
+        for again in target.accepted(target.near([track.moved(np.array(row.pose.center), 0)])):
+            away = math.dist(again.pose.center, row.pose.center)
+            if again.score >= row.score - 0.01 and away <= _SAME_PLACE * track.size:
+                return replace(again, ambiguous=row.ambiguous)
+        return row
 
     def _begin(self, number: int, row: Match, frame: Frame, centers: Array) -> None:
         target = self._targets[number]
