@@ -48,16 +48,17 @@ def best_answers(count, seed, folder):
 
 
 def all_answers(count, seed, folder):
-    """Yield the probability of each row of `match_all`, and whether it is one of nine copies."""
+    """Yield the probability of each row of `match_all`, and whether it is one of up to nine copies."""
     rng, pictures = np.random.default_rng(seed), list(scenes.sources(folder).values())
-    for scene in scenes.synthetic("small", count // 2, seed + 1, folder):
+    for scene in scenes.synthetic("small", count, seed + 1, folder):
         image = np.pad(pictures[rng.integers(len(pictures))], (0, 300), "symmetric")[:300, :300]
         centers = 50 + 100 * np.indices((3, 3)).reshape(2, -1).T + rng.uniform(-15, 15, (9, 2))
+        centers = rng.permutation(centers)[: rng.choice([0, 3, 9])]
         for center in centers:
             pose = Pose(tuple(center), rng.uniform(-180, 180), tuple(rng.uniform(0.85, 1.2, 2)))
             image = lay(image, scene.template, pose)
         for found in match_all(drowned(rng, image, scene.template), scene.template, min_probability=0.01):
-            yield found.probability, np.hypot(*(centers - found.pose.center).T).min() < 5
+            yield found.probability, np.hypot(*(centers - found.pose.center).T).min(initial=np.inf) < 5
 
 
 def main():

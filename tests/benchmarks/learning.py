@@ -9,7 +9,7 @@ from skimage import data
 from napari_affine_match import Pose, learn_template, match
 
 SIDE, EXAMPLES, NOISE = 64, 20, 0.1
-TRAINING, SINGLES = 40, 7
+TRAINING, SINGLES = 40, 3
 
 
 def noisy_examples(rng, images):

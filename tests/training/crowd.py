@@ -1,60 +1,127 @@
-"""The weights of "object" and "kind": whether an image holds others of the template's kind."""
+"""The weights of the search for a kind: whether an image holds it, and which peaks are its members."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from napari_affine_match import Options, Template
 from napari_affine_match.api.inputs import pair, prepare, read_image, read_template
 from napari_affine_match.search.kind.findings import searched
-from napari_affine_match.verdict import CrowdFeatures
+from napari_affine_match.verdict import CrowdFeatures, weakest
 
-from .crowd_scenes import MAKERS
+from .crowd_scenes import MAKERS, SIDE
 from .regression import Choice, fit_weights
 
 __all__ = ["MAKERS", "answers", "fit", "observe"]
 
-AGAIN = 2  # more times that an object boxed in the image counts: to miss its whole kind is the worse error
-LEAST = dict.fromkeys(("outline", "evenness", "typical", "lead", "crowd_lead", "examples"), 0)
+MANY = 8  # objects, from which the best peaks show how well a member can do
+RISING = (
+    "outline",
+    "evenness",
+    "centered",
+    "distinct",
+    "typical",
+    "best",
+    "lead",
+    "crowd_lead",
+    "ahead",
+    "examples",
+    "above_an_example",
+)
+FALLING = ("sliding", "below_a_counterexample")
 
 
 class Observation(NamedTuple):
-    """What a search measured; whether its template shows an object; whether its peaks are of that kind."""
+    """What a search measured; whether its template shows an object; whether its best peaks are of that kind.
+
+    `peaks` has a row for each peak clear of the border, and a column for each (question, feature).
+    """
 
     features: CrowdFeatures
     is_object: bool
     right: bool
+    count: int
+    peaks: pd.DataFrame
+    members: np.ndarray
 
 
 def observe(scene):
-    """The peaks are of the kind if the example was boxed among others. Otherwise the best has to be right."""
+    """Search, and search again if the scene's user corrects the first answer."""
+    crowd, points, objects = _searched(scene, scene.template)
+    if scene.corrected:
+        first = np.argsort(-crowd.odds)[: len(scene.centers) + 5]
+        slip = first[len(first) // 3 :][: len(scene.centers) % 2]  # half of users strike out a member too
+        false = points[[*slip, *first[objects[first] < 0][::2]]]
+        missed = np.setdiff1d(np.arange(len(scene.centers)), objects[first])
+        examples = scene.template.examples + scene.crops(scene.centers[missed], scene.boxes[missed])[:3]
+        wrong = scene.crops(false, np.median(scene.boxes, 0))[:3]
+        crowd, points, objects = _searched(
+            scene, Template(examples[0], examples=examples, counterexamples=wrong)
+        )
+    unmarked = np.isfinite(crowd.odds)
+    columns = {(name, key): value for name, each in crowd.questions.items() for key, value in each.items()}
+    clear = np.minimum(points, SIDE - 1 - points).min(1)[unmarked] > scene.radius
+    members = objects[unmarked] >= 0
+    first = members[: np.clip(len(scene.centers) // 2, 1, MANY)]
+    right = 2 * first.sum() > len(first)
+    peaks = pd.DataFrame(columns, range(len(members)))[clear]
+    return Observation(
+        crowd.features, isinstance(scene.template, Template), right, len(scene.centers), peaks, members[clear]
+    )
+
+
+def _searched(scene, template):
+    """Return the crowd, its centers, and the object that each is the first to lie on, or -1."""
     source = read_image(scene.image)
-    searcher = prepare(read_template(scene.template), source, Options())
+    searcher = prepare(read_template(template), source, Options())
     seen, crowd = searched(pair(source, searcher), source.whole, searcher.kind, 1.0, lambda: None)
-    best = seen.table.to_pixels(crowd.placed[np.isfinite(crowd.odds)][:1, :2])
-    misses = np.linalg.norm(np.reshape(scene.centers, (-1, 1, 2)) - best, axis=2)
-    right = (misses < scene.radius).any() or (crowd.features.cut_from_here and len(misses) > 1)
-    return Observation(crowd.features, isinstance(scene.template, Template), bool(right))
+    points, objects = seen.table.to_pixels(crowd.placed[:, :2]), []
+    for point in points:
+        away = np.hypot(*(np.reshape(scene.centers, (-1, 2)) - point).T)
+        away[[each for each in objects if each >= 0]] = np.inf
+        objects.append(away.argmin() if away.min(initial=np.inf) < scene.radius else -1)
+    return crowd, points, np.array(objects, int)
+
+
+def _fitted(name, rows, right, start):
+    choices = [
+        Choice([{name: {key: row[key] for key in start[name]}}], [own])
+        for row, own in zip(rows, right, strict=True)
+    ]
+    return fit_weights(choices, {name: start[name]}, dict.fromkeys(RISING, 0), FALLING)[name]
 
 
 def fit(observations, start):
-    objects = [Choice([seen.features.by_question()], [seen.is_object]) for seen in observations]
-    objects += [
-        each
-        for each, seen in zip(objects, observations, strict=True)
-        if seen.features.cut_from_here and seen.is_object
-    ] * AGAIN
-    kinds = [
-        Choice([seen.features.by_question()], [seen.right])
-        for seen in observations
-        if not seen.features.cut_from_here
-    ]
-    return {
-        name: fit_weights(choices, {name: start[name]}, LEAST, ("sliding",))[name]
-        for name, choices in (("object", objects), ("kind", kinds))
+    here = [seen for seen in observations if seen.features.cut_from_here and seen.right >= seen.is_object]
+    away = [seen for seen in observations if not seen.features.cut_from_here]
+    weights = {
+        name: _fitted(
+            name, [s.features.questions()[name] for s in own], [getattr(s, truth) for s in own], start
+        )
+        for name, own, truth in (
+            ("crowd", here, "right"),
+            ("object", away, "is_object"),
+            ("kind", away, "right"),
+        )
     }
+    # Each later question is asked only of the peaks that pass the earlier ones.
+    found = [seen for seen in observations if seen.right and seen.members.sum() >= MANY]
+    peaks, members = _stacked(found)
+    weights["member"] = _fitted("member", peaks["member"].to_dict("records"), members, start)
+    peaks, members = _stacked(found + [seen for seen in observations if 0 < seen.count < MANY])
+    passing = (peaks["member"] @ pd.Series(weights["member"]) > 0).to_numpy()
+    for name in ("kin", "unrivalled"):
+        asked = passing & peaks[name]["constant"].notna().to_numpy()
+        weights[name] = _fitted(name, peaks[name][asked].to_dict("records"), members[asked], start)
+    return weights
+
+
+def _stacked(observations):
+    return pd.concat([seen.peaks for seen in observations]), np.concatenate([s.members for s in observations])
 
 
 def answers(seen):
-    return [(expit(seen.features.odds), seen.right)]
+    odds = weakest({name: seen.peaks[name] for name in seen.peaks.columns.unique(0)})
+    return list(zip(expit(np.minimum(odds, weakest(seen.features.questions()))), seen.members, strict=True))

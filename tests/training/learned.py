@@ -36,7 +36,7 @@ def _cells(seed):
     rng = np.random.default_rng(seed)
     specimen, crops = Specimen.random(rng), []
     while len(crops) < 3:
-        crops += specimen.boxed(rng, "moon")[2].examples
+        crops += specimen.boxed(rng, "moon").template.examples
     return specimen, learn_template(crops)
 
 
@@ -60,4 +60,4 @@ def fit(observations, start):
             features(found, 1.0, seen.verdict.log_prior(found.pose, seen.shape)) for found in seen.findings
         ]
         choices.append(_choice(seen, rows, seen.right))
-    return fit_weights(choices, {"learned": start["learned"]}, LEAST | {"explained": 0}, FALLING)
+    return fit_weights(choices, {"learned": start["learned"]}, LEAST, FALLING)

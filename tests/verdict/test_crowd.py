@@ -1,22 +1,20 @@
 import numpy as np
 import pytest
-from scipy.special import expit
 
-from napari_affine_match.verdict import Cut
-
-NONE = np.zeros(0)
+from napari_affine_match.verdict import among_clutter, among_strangers, best_level, weakest
 
 
-@pytest.mark.parametrize(("members", "clutter"), [(30, 3000), (300, 1000), (300, 30)])
-def test_the_cut_counts_members_whether_they_are_rare_or_common(members, clutter):
+@pytest.mark.parametrize(("members", "clutter"), [(30, 1000), (300, 1000), (300, 30), (10_000, 0)])
+def test_members_are_counted_whether_they_are_rare_or_common(members, clutter):
     rng = np.random.default_rng(0)
-    true, false, decoys = rng.normal(0.75, 0.06, members), *rng.normal(0.4, 0.06, (2, clutter))
+    true, false, decoys = rng.normal(0.75, 0.05, members), *rng.normal(0.35, 0.05, (2, clutter))
     peaks = np.concatenate([true, false])
-    odds = Cut.fitted(peaks, decoys, NONE, NONE).odds(peaks)
-    assert np.count_nonzero(odds > 0) == pytest.approx(members, rel=0.1)
-    assert expit(odds[:members]).mean() > 0.9
+    odds = weakest(among_clutter(peaks, np.ones(len(peaks)), best_level(decoys), true[:1], np.zeros(0)))
+    assert np.mean(odds[:members] > 0) > 0.95
+    assert np.count_nonzero(odds[members:] > 0) <= 0.05 * members
 
 
-def test_as_many_decoys_as_peaks_leave_no_member():
-    peaks, decoys = np.random.default_rng(0).normal(0.4, 0.06, (2, 2000))
-    assert (Cut.fitted(peaks, decoys, NONE, NONE).odds(peaks) < 0).all()
+def test_a_poor_likeness_passes_only_in_a_crowd():
+    fitness = np.array([0.3, 0.9])
+    assert (weakest(among_strangers(fitness, np.log(2))) > 0).tolist() == [False, True]
+    assert (weakest(among_strangers(fitness, np.log(50))) > 0).all()

@@ -6,7 +6,7 @@ import math
 from functools import partial
 
 from ..model import Pair, Progress, Tick
-from ..verdict import DECISIVE, Finding, Member, as_candidates, copies_stand_apart, could_be_copy
+from ..verdict import DECISIVE, Finding, Member, as_candidates, copies_stand_apart
 from .find_copies import WHOLE, distinct_objects, find_copies
 from .kind import Kind, find_members
 from .region import Region
@@ -46,7 +46,7 @@ def find_every(region: Region, kind: Kind, progress: Progress) -> list[Finding]:
     fits = find_copies(region, lambda done: progress(0.4 + 0.6 * done))
     fits = [verdict.weigh(found, region.source.shape) for found in fits]
     if wanted is False or (wanted is None and copies_stand_apart(unmarked(fits))):
-        return [*filter(could_be_copy, fits), *marks]
+        return [*fits, *marks]
     return [*fits, *members]
 
 

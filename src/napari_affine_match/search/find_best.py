@@ -11,6 +11,7 @@ import numpy as np
 
 from ..model import CANDIDATE, SAME_POSE, Array, Geometry, Progress, Tick, distinct, joined
 from ..verdict import DECISIVE, Finding, Verdict
+from .find_learned import find_learned
 from .region import EVEN_PARTS, GLANCE, PARTS, RIM, Region
 from .screen import FINE, FINEST, MIDDLING, ROUGH
 
@@ -28,7 +29,6 @@ _FINEST_FROM = 50**2  # template pixels; a smaller one has no finer detail to sh
 _UNSTRETCHED = 6  # proposals that are also tried with no stretch, which the quick first look has no view for
 _SLID = 2  # candidates that are also tried a little to each side
 _RIVAL = 0.8  # of the best screening score: a candidate this good is fitted too
-_LEARNED_FITS = 16  # in the last round: the members of a varied class screen little better than clutter
 _MOST_RIVALS = 4
 
 
@@ -64,8 +64,7 @@ def find_best(
         if final and template.area > _FINEST_FROM * math.prod(template.geometry.template_spacing):
             pool = region.screen(pool[:_FINALISTS], FINEST, tick)
         if len(pool) and (count := _worth_fitting(region, pool, last)):
-            least = _LEARNED_FITS if final and template.variance is not None else 1
-            new = joined(tried, _leaders(pool, _RIVAL, count, least))
+            new = joined(tried, _leaders(pool, _RIVAL, count, 1))
             new = distinct(joined(new, covered), template.geometry.template_shape, SAME_POSE)[len(tried) :]
             tried = joined(tried, new)
             findings += region.examine(new, tick)
@@ -74,8 +73,11 @@ def find_best(
             for at, found in enumerate(findings)
         ]
         if hasty or is_settled(region.verdict, findings, region.source.shape):
-            break
-    return findings
+            return findings
+    if template.variance is None:
+        return findings
+    itself = [found for found in findings if region.verdict.weigh(found, region.shape).odds_itself > 0]
+    return itself + find_learned(region, partial(progress, 0.95))
 
 
 def _worth_fitting(region: Region, pool: Array, last: bool) -> int:

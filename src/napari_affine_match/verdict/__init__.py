@@ -14,19 +14,17 @@ from .agreement import (
     local_agreement,
 )
 from .counting import (
-    PER_SIZE,
-    PER_STRETCH,
     CrowdFeatures,
-    Cut,
     Member,
-    against_rivals,
-    against_strangers,
+    Questions,
+    among_clutter,
+    among_rivals,
+    among_strangers,
     best_level,
-    both_of,
     compete,
     copies_stand_apart,
-    could_be_copy,
     select_all,
+    weakest,
 )
 from .cuts import check_count, passes
 from .examiner import Examiner

@@ -13,7 +13,7 @@ from functools import cached_property
 from ..image import TemplatePlanes
 from ..model import Options, Pose
 from .finding import DECISIVE, IN_VIEW, Finding
-from .objectness import Figure, figure_of
+from .objectness import Figure
 from .poses import pose_log_prior
 from .weights import weighed
 
@@ -47,7 +47,7 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         "look_alike": pose
         | stroke
         | {"whole_score": whole_score, "objectness": objectness, "flat_ink": likeness.flat_ink},
-        "learned": detail | {"whole_score": whole_score, "explained": likeness.explained},
+        "learned": detail | {"whole_score": whole_score},
     }
 
 
@@ -66,7 +66,7 @@ class Verdict:
     @cached_property
     def figure(self) -> Figure:
         """The template as object and ground."""
-        return figure_of(self.template)
+        return Figure(self.template)
 
     def log_prior(self, pose: Pose, shape: tuple[int, int]) -> float:
         """Return the log prior probability of a pose, in an image of this shape."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..fit import Fit, placed
-from ..image import Plane, blur, gradient
+from ..image import Plane, blur
 from ..model import Array, kernel
 from .differences import differences
 from .texture import texture_agreement
@@ -32,9 +32,6 @@ class Likeness:
         Its significance: each band's Fisher z times the root of its independent points, in quadrature.
     excess
         The log of the residual's smooth part over what white noise would have: 0 if only noise is left.
-    explained
-        For a learned template, the mean log of the local detail's energy over the residual's. Clutter that
-        shares only a strong outline gains little, because most places gain nothing.
     hue
         The cosine of the angle between the two's colors.
     in_view, visible
@@ -50,7 +47,6 @@ class Likeness:
     fine_score: float = 0.0
     texture: float = 0.0
     excess: float = 0.0
-    explained: float = 0.0
     hue: float = 1.0
     in_view: float = 1.0
     visible: float = 1.0
@@ -107,9 +103,6 @@ def measure(fit: Fit) -> Likeness:
         fine_score=float(correlations.mean()),
         texture=math.sqrt(np.square(np.maximum(z, 0)) @ points),
         excess=_excess(fit, pixels),
-        explained=0.0
-        if grid.variance is None
-        else _explained(_weighted(pictures, seen * grid.trust), coarse),
         hue=hue,
         in_view=in_view,
         visible=in_view * (1 - covered),
@@ -120,16 +113,6 @@ def measure(fit: Fit) -> Likeness:
         flat_ink=flat_ink,
         support=support[np.ix_(*((_SUPPORT_CELLS * n).astype(int) for n in support.shape))],
     )
-
-
-def _explained(stack: Plane, coarse: float) -> float:
-    step = coarse * 2 / 3
-    ours, theirs, weight = _unweighted(stack if step <= 1 else stack.resampled((step, step)))
-    slopes = gradient(np.array([ours[0], theirs[0]]))
-    ours, theirs = np.concatenate([slopes, 2 * gradient(slopes).reshape(4, *slopes.shape[1:])]).swapaxes(0, 1)
-    gain = np.float32(max(np.vdot(ours * weight, theirs) / (np.vdot(ours * weight, ours) + 1e-20), 0))
-    before, after = (blur(np.square(each).sum(0), 1, 1) + 1e-10 for each in (theirs, theirs - gain * ours))
-    return float(np.vdot(np.log(before / after), weight) / (weight.sum() + 1e-9))
 
 
 def _excess(fit: Fit, pixels: float) -> float:

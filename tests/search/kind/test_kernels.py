@@ -58,8 +58,12 @@ def test_peaks_and_decoys_are_found_once_across_blocks():
         [[20, column] for column in (30, 200, 210, 222, 390)], np.array([0, 1, 0, 2, 3]) * np.pi / 4
     )
     truth[2, 0] = 45
-    table = table_of(np.tensordot([1, 1, 1, 1, -1], ovals((130, 836), truth), 1))
+    colors = np.tensordot([1, 1, 1, 1, -1], ovals((130, 836), truth), 1)
+    table, weights = (
+        table_of(np.pad(colors, [(0, 3), (0, 0), (0, 0)])),
+        np.pad(own_filter(), [(0, 0), (0, 3)]),
+    )
     views = placements(np.zeros((4, 2)), np.arange(4) * np.pi / 4)
-    peaks, decoys = find_peaks(table, WINDOW, own_filter(), views, lambda: None)
+    peaks, decoys = find_peaks(table, WINDOW, weights, views, lambda: None)
     for found, expected in ((peaks, truth[:4]), (decoys, truth[4:])):
         assert np.isclose(found[:, None], expected).all(2).sum(0).tolist() == [1] * len(expected)

@@ -1,5 +1,7 @@
 """Counting the objects of a kind."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from made_crowds import field
@@ -132,9 +134,25 @@ def test_objects_that_the_border_cuts_are_counted_apart(tmp_path):
     assert Matches.load(tmp_path / "beads.json").left_out == 3
 
 
-@pytest.mark.parametrize("sigma", [1, 2])
-def test_a_cut_of_plain_texture_lists_only_itself(sigma):
-    image = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), sigma)
-    assert [found.pose.center for found in match_all(image, image[60:108, 70:118])] == [
-        pytest.approx((83.5, 93.5), abs=0.05)
-    ]
+def test_a_cut_of_plain_texture_seldom_lists_more_than_itself():
+    """The faintest real crowds look much like this, so about one cut in twenty passes for one."""
+    counts = []
+    for seed, sigma in product(range(4), (1, 2, 3, 5)):
+        image = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(200, 200)), sigma)
+        counts.append(len(matches := match_all(image, image[60:108, 70:118])))
+        assert matches[0].pose.center == pytest.approx((83.5, 93.5), abs=0.05)
+        assert (matches.table.probability[1:] < 0.8).all()
+    assert counts.count(1) >= 14
+
+
+def test_look_alikes_true_says_that_the_cut_is_an_object():
+    image = ndimage.gaussian_filter(np.random.default_rng(2).normal(size=(200, 200)), 5)
+    assert len(match_all(image, image[60:108, 70:118], look_alikes=True)) > 1
+
+
+def test_the_border_cut_lies_near_six_tenths():
+    image, points = field(side=6, seed=4).image.copy(), np.indices((294, 294))
+    for row, col in product((63, 147, 231), (-0.5, 288)):  # half of a disc shows, and over eight tenths
+        image[np.hypot(points[0] - row, points[1] - col) < 10] += 1
+    matches = match_all(image, image[108:143, 108:143])
+    assert ((matches.table.col < 15).sum(), (matches.table.col > 280).sum(), matches.left_out) == (0, 3, 3)

@@ -2,5 +2,3 @@
 
 from .foreground import silhouette
 from .outline import Outline, boxed_outline, find_outline
-
-__all__ = ["Outline", "boxed_outline", "find_outline", "silhouette"]

@@ -2,5 +2,3 @@
 
 from .examples import Kind
 from .findings import find_members
-
-__all__ = ["Kind", "find_members"]

@@ -62,6 +62,11 @@ def compressed(plane: Plane, contrast: Array, sign: float = 1.0) -> Plane:
     return replace(plane, pixels=out)
 
 
+def polarity(features: int) -> Array:
+    """Return what each feature is multiplied by when light and dark change places."""
+    return np.array([-1] * (features - 3) + [1, 1, -1], np.float32)
+
+
 class Table(NamedTuple):
     """Features as the kernels read them: (rows + 2, cols + 2, features), with a border for all beyond."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...image import Box, Source, sample_under
 from ...model import CANDIDATE, Array, Tick, rotation_matrix
-from ...verdict import Likeness, Member
+from ...verdict import Likeness, Member, weakest
 from .examples import Kind
 from .members import Crowd, find_crowd
 from .patches import SIZE, linear_maps
@@ -30,8 +30,8 @@ def find_members(source: Source, box: Box, kind: Kind, tick: Tick) -> tuple[list
     presence = -math.inf
     for sign in (1.0, -1.0)[: 1 + kind.options.allow_inverted]:
         scene, crowd = searched(source, box, kind, sign, tick)
-        found += _members(scene, crowd)
-        presence = max(presence, crowd.features.odds)
+        odds = float(weakest(crowd.features.questions(bool(kind.options.look_alikes))))
+        found, presence = found + _members(scene, crowd, odds), max(presence, odds)
     return found, presence
 
 
@@ -47,19 +47,17 @@ def searched(source: Source, box: Box, kind: Kind, sign: float, tick: Tick) -> t
     return max((scene, crowd), (other, find_crowd(other)), key=lambda each: each[1].features.typical)
 
 
-def _members(scene: Scene, crowd: Crowd) -> list[Member]:
+def _members(scene: Scene, crowd: Crowd, presence: float) -> list[Member]:
     kind, marked = scene.kind, np.isinf(crowd.odds)
-    odds = np.where(marked, crowd.odds, np.minimum(crowd.odds, crowd.features.odds))
+    odds = np.where(marked, crowd.odds, np.minimum(crowd.odds, presence))
     kept = marked | (odds > _HOPELESS) | (np.arange(len(odds)) < _ALWAYS_KEPT)
     if not kept.any():
         return []
     placed, geometry = crowd.placed[kept], kind.planes.geometry
     candidates = _as_candidates(scene, placed)
     scores = scene.each(lambda part: _scores_and_modes(scene, part), candidates)
-    covariances, in_view = (
-        _covariances(scene, placed, crowd.model),
-        np.minimum(scene.in_view(placed), scores[:, 1]).clip(0, 1),
-    )
+    covariances = _covariances(scene, placed, crowd.model)
+    in_view = np.minimum(scene.in_view(placed), scores[:, 1])
     ambiguous = _is_symmetric(scene, crowd.model)
     return [
         Member(
@@ -105,7 +103,7 @@ def _scores_and_modes(scene: Scene, candidates: Array) -> Array:
     points = grid.plane.coordinates() * np.array(kind.frame.spacing)[:, None]
     weight = grid.support.ravel() * (kind.frame.outline.distance(points) < 2 * kind.step)
     patches, seen = sample_under(scene.pyramid, replace(grid, pixels=grid.pixels[:colors]), candidates)
-    in_view = np.tensordot(seen > 0, grid.support, 2) / grid.support.sum()
+    in_view = np.minimum(np.tensordot(seen > 0, grid.support, 2) / grid.support.sum(), 1)
     weight = weight * seen.reshape(len(candidates), 1, -1) + 1e-9
 
     def centered(values: Array) -> Array:

@@ -7,15 +7,17 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...image import boxed_outline
 from ...model import Array
-from ...verdict import against_rivals
+from ...verdict import Questions, among_rivals
 from .metric import fitness, resemblance
-from .patches import SIZE, linear_maps, plausibility
+from .patches import ANGLE, SIZE, linear_maps, plausibility
 from .scene import Scene, Shown
 
 _OWN = 0.4  # one example's share in the refitted model. Less follows the image more, and may drift
 _UNEVEN = 0.2  # the trust in what one example has beyond its outline's symmetry, which may be its own
 _ASIDE = 0.7  # of an outline's half axes: how far an example is moved, to tell it from a stripe
+_BOXES = 300  # random boxes that an example's is compared with
 
 
 class Lesson:
@@ -95,14 +97,31 @@ class Lesson:
         portraits = self._scene.metric.portraits
         return self._nearest(placed, portraits(self._friends if patches is None else patches), portraits)
 
-    def unrivalled(self, placed: Array, typical: Array) -> Array:
-        """Return the log odds that each placement is like the examples or ``typical``, and not a rival."""
+    def rivalry(self, placed: Array, typical: Array) -> Questions:
+        """Ask whether each placement is like the examples or ``typical``, and not like a counterexample."""
         if not self.counterexamples:
-            return np.full(len(placed), np.inf)
-        rivals = np.concatenate(self._every_way(self.counterexamples))
-        return against_rivals(
-            self.fitness(placed, np.concatenate([self._friends, typical])), self.fitness(placed, rivals)
+            return {}
+        friends, rivals = [self._friends, typical], self._every_way(self.counterexamples)
+        return among_rivals(*(self.fitness(placed, np.concatenate(each)) for each in (friends, rivals)))
+
+    def centering(self) -> tuple[float, float]:
+        """Return how much the middle of an example's box differs from its rim, in standard deviations.
+
+        The first is in the color where that is most, and the second in all features. An outline can be
+        drawn round something in any crop, but a box is centered on it only if the user meant it.
+        """
+        scene, example, window = self._scene, self._scene.kind.examples[0], self._scene.window
+        box = scene.outlined(example, boxed_outline(example.plane, example.spacing, example.plane))
+        others = scene.anywhere[:_BOXES].copy()
+        others[:, ANGLE:] = box.placed[:, ANGLE:]
+        reach = np.hypot(*(window.points / [window.length, window.radius]).T)
+        middle, rim = np.clip(0.85 - reach, 0, 0.35), np.clip(reach - 0.85, 0, 0.25)
+        filtered = (middle / middle.sum() - rim / rim.sum()) @ scene.patches(
+            [box, Shown(scene.table, others)]
         )
+        own, *_ = scores = (filtered - filtered[1:].mean(0)) / (filtered.std(0) + 1e-6)
+        spread = scores[1:].T @ scores[1:] / len(others) + 0.1 * np.eye(len(own))
+        return float(np.abs(own[:-3]).max()), math.sqrt(own @ np.linalg.solve(spread, own) / len(own))
 
     def sliding(self) -> float:
         """Return how like itself an example is when moved aside: a stripe is, and an object is not."""

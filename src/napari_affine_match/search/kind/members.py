@@ -9,18 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model import Array
-from ...verdict import IN_VIEW, CrowdFeatures, Cut, against_strangers, best_level, both_of
+from ...verdict import IN_VIEW, CrowdFeatures, Questions, among_clutter, among_strangers, best_level, weakest
+from .features import polarity
 from .lesson import Lesson
 from .metric import fitness, resemblance
-from .patches import ANGLE, HAND, SIZE, plausibility
+from .patches import ANGLE, HAND, SIZE, linear_maps, plausibility
 from .peaks import find_peaks
 from .scene import Scene
 
 _CONFIDENT = (0.75, 0.95)  # of the best peaks' resemblance: over this range a peak joins the model
 _MOST_TYPICAL = 300  # peaks in the model
-_HOPELESS = 0.25  # of that resemblance: a lower peak is not tried again
+_HOPELESS = 0.38  # of that resemblance: a lower peak is dropped. Less costs time, and finds no more
+_ENOUGH = 3  # examples, from which they themselves show how well a member does
+_DECOYS = 80  # that are climbed. Only the best few count
 _CUT_OFF = 0.4  # a peak's resemblance is divided by this power of its share in view. 0.5 would undo the loss
 _USUAL_SPREAD, _USUAL_COUNT = np.array([0.15, 0.1]), 3  # of log size and stretch, worth this many members
+_PER_HABIT = 0.04  # resemblance for each factor e by which a pose is commoner among the members
+_APART, _NEIGHBORS = (
+    1.2,
+    8,
+)  # a clearance beyond which more says nothing, and the peaks that it is sought among
 _ALIGNMENT = 3.0  # von Mises's kappa, on twice the angle, of members that lie one way
 
 
@@ -35,6 +43,8 @@ class Crowd(NamedTuple):
         How closely it agrees with the examples themselves, from 0 to 1, by which classes compete.
     model
         The whitened patch of a typical member.
+    questions
+        What the odds of the unmarked ones were weighed by.
     """
 
     placed: Array
@@ -42,6 +52,7 @@ class Crowd(NamedTuple):
     fitness: Array
     model: Array
     features: CrowdFeatures
+    questions: Questions
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,15 +82,16 @@ def find_crowd(scene: Scene) -> Crowd:
     pinned = scene.here(scene.examples)
     views = scene.views()
     lesson = Lesson(scene, views)
-    peaks, decoys = find_peaks(
+    peaks, reversed_peaks = find_peaks(
         scene.table, scene.window, scene.metric.filter(lesson.model), views, scene.tick
     )
-    peaks, scores = _adjusted(scene, peaks, lesson.model, 2)
-    decoys, low = _adjusted(scene, decoys, -lesson.model, 2)
+    scores = _resemblance(scene, peaks, lesson.model)
+    peaks, scores = _adjusted(scene, peaks[scores > _HOPELESS * best_level(scores)], lesson.model, 2)
 
     best = _uncovered(scene, pinned, peaks, scores)
+    decoys = _decoy_level(scene, reversed_peaks, lesson.model, peaks[best], scores[best])
     best = best[scene.in_view(peaks[best]) > IN_VIEW][:_MOST_TYPICAL]
-    best = best[lesson.unrivalled(peaks[best], scene.patches(scene.examples)) > 0]
+    best = best[weakest(lesson.rivalry(peaks[best], scene.patches(scene.examples))) > np.zeros(len(best))]
     level = best_level(scores[best])
     weights = np.interp(scores[best] / level, _CONFIDENT, (0, 1)).astype(np.float32)
     confident, weights = peaks[best[weights > 0]], weights[weights > 0]
@@ -87,43 +99,68 @@ def find_crowd(scene: Scene) -> Crowd:
     typical = np.tensordot(
         weights[None] / (weights.sum() + 1e-9), scene.window.sample(scene.table, confident), 1
     )
-    features = _features(scene, lesson, typical, scores[best], low)
+    features = _features(scene, lesson, typical, scores[best], decoys)
     model, habits = lesson.refitted(scene.metric.whiten(typical)[0]), _Habits.of(confident, weights)
 
-    def again(placed: Array, model: Array) -> tuple[Array, Array]:
-        placed, scores = _adjusted(scene, scene.best_of(scene.table, scene.turns(placed), model), model, 1)
-        return placed, Cut.with_prior(scores, habits.log_density(placed))
-
-    peaks, scores = again(peaks[scores > _HOPELESS * level], model)
-    decoys, low = again(decoys[low > _HOPELESS * level], -model)
-    # A decoy beside a member is that member's doing, so they compete for the ground.
-    both = np.concatenate([peaks, decoys])
-    left = scene.survivors(both, np.concatenate([scores, low]))
-    left = left[scene.in_view(both[left]) > IN_VIEW] - len(peaks)
+    peaks, scores = _adjusted(scene, scene.best_of(scene.table, scene.turns(peaks), model), model, 1)
+    scores += _PER_HABIT * habits.log_density(peaks)
     (ours, growth), (theirs, _) = (
         lesson.as_peaks(each, model) for each in (lesson.examples, lesson.counterexamples)
     )
-    cut = Cut.fitted(scores[left[left < 0]], low[left[left >= 0]], ours, theirs)
-
     banned = scene.here(lesson.counterexamples)
     kept = _uncovered(scene, np.concatenate([pinned, banned]), peaks, scores)
-    odds = both_of(cut.odds(scores[kept]), against_strangers(lesson.kinship(peaks[kept])))
-    odds = both_of(odds, lesson.unrivalled(peaks[kept], typical))
+    clearance = _clearance(scene, np.concatenate([pinned, peaks[kept]]))[len(pinned) :]
+    questions = among_clutter(scores[kept], clearance, decoys, ours, theirs)
+    if scene.kind.count < _ENOUGH:
+        questions |= among_strangers(lesson.kinship(peaks[kept]), features.ahead)
+    questions |= lesson.rivalry(peaks[kept], typical)
+    odds = weakest(questions)
     placed = np.concatenate([pinned, banned, peaks[kept]])
     odds = np.concatenate([np.repeat([np.inf, -np.inf], [len(pinned), len(banned)]), odds])
     fit, found = lesson.fitness(placed) * plausibility(placed), np.isfinite(odds)
     # A filter responds most a little off an object's true size. The examples show by how much.
     placed[found, SIZE] = (placed[found, SIZE] - np.median(growth)).clip(*scene.limits[:, SIZE])
-    return Crowd(placed, odds, fit, model, features)
+    return Crowd(placed, odds, fit, model, features, questions)
+
+
+def _decoy_level(scene: Scene, decoys: Array, model: Array, peaks: Array, scores: Array) -> float:
+    """Return what the best decoys reach. One beside a better peak is that peak's doing, and is left out."""
+    reverse = (model.reshape(len(scene.window.points), -1) * polarity(len(scene.table.features))).ravel()
+    decoys = decoys[np.argsort(-_resemblance(scene, decoys, reverse))[:_DECOYS]]
+    decoys, low = _adjusted(scene, decoys, reverse, 2)
+    left = scene.survivors(np.concatenate([peaks, decoys]), np.concatenate([scores, low])) - len(peaks)
+    left = left[left >= 0]
+    return best_level(low[left[scene.in_view(decoys[left]) > IN_VIEW]])
 
 
 def _adjusted(scene: Scene, placed: Array, model: Array, rounds: int) -> tuple[Array, Array]:
-    """Climb, and return the placements with their resemblance, allowing for their shapes and the border."""
+    """Climb, and return the placements with their resemblance."""
     placed = scene.climb(placed, model, rounds)
-    cut = scene.in_view(placed) < 1 - (1 - IN_VIEW) / 2  # these start too far in, where more of them responds
-    placed[cut] = scene.climb(placed[cut], model, 2 * rounds)
+    # What the border cuts would shrink into the part that shows, so it is also tried at the usual shape.
+    cut = np.flatnonzero(scene.in_view(placed) < 0.999)
+    usual = placed[cut]
+    usual[:, SIZE:HAND] = np.clip(0, *scene.limits[:, SIZE:])
+    usual = scene.climb(usual, model, 3 * rounds, rigid=True)
+    better = _resemblance(scene, usual, model) > _resemblance(scene, placed[cut], model)
+    placed[cut[better]] = usual[better]
+    return placed, _resemblance(scene, placed, model)
+
+
+def _resemblance(scene: Scene, placed: Array, model: Array) -> Array:
+    """Return each placement's resemblance to a model, allowing for its shape and the border."""
     plain = scene.each(lambda part: resemblance(scene.vectors(part), model), placed)
-    return placed, plain * plausibility(placed) / np.maximum(scene.in_view(placed), IN_VIEW / 2) ** _CUT_OFF
+    return plain * plausibility(placed) / np.maximum(scene.in_view(placed), IN_VIEW / 2) ** _CUT_OFF
+
+
+def _clearance(scene: Scene, placed: Array) -> Array:
+    """Return how far each placement is from any earlier one, in its own widths and lengths."""
+    from scipy.spatial import cKDTree
+
+    centers, own = placed[:, :2], np.arange(len(placed))[:, None]
+    near = np.minimum(cKDTree(centers).query(centers, _NEIGHBORS)[1], own)
+    frames = linear_maps(placed) * [2 * scene.window.length, 2 * scene.window.radius]
+    apart = np.linalg.norm(np.linalg.solve(frames, (centers[near] - centers[own]).swapaxes(1, 2)), axis=1)
+    return np.asarray(apart.min(1, initial=_APART, where=near < own))
 
 
 def _uncovered(scene: Scene, marked: Array, peaks: Array, scores: Array) -> Array:
@@ -134,18 +171,21 @@ def _uncovered(scene: Scene, marked: Array, peaks: Array, scores: Array) -> Arra
     return kept[kept >= len(marked)] - len(marked)
 
 
-def _features(scene: Scene, lesson: Lesson, typical: Array, peaks: Array, decoys: Array) -> CrowdFeatures:
+def _features(scene: Scene, lesson: Lesson, typical: Array, peaks: Array, decoys: float) -> CrowdFeatures:
     """Measure the first search, whose model has taken nothing from the image's peaks."""
-    evenness, alike = fitness(np.vstack([lesson.even, scene.metric.whiten(typical)]), lesson.whole[None])[
-        :, 0
-    ]
+    means = np.vstack([lesson.even, scene.metric.whiten(typical)])
+    (evenness, alike), (centered, distinct) = fitness(means, lesson.whole[None])[:, 0], lesson.centering()
     return CrowdFeatures(
         cut_from_here=float(lesson.is_from_here),
         examples=math.log(scene.kind.count),
         outline=float(np.mean([each.outline.strength for each in scene.kind.examples])),
         evenness=float(evenness),
+        centered=math.log1p(centered),
+        distinct=math.log1p(distinct),
         sliding=lesson.sliding(),
         typical=float(alike),
-        lead=float(peaks.max(initial=0)) - best_level(decoys),
-        crowd_lead=best_level(peaks[1:]) - best_level(decoys),
+        best=float(peaks.max(initial=0)),
+        lead=float(peaks.max(initial=0)) - decoys,
+        ahead=math.log1p(np.count_nonzero(peaks > decoys)),
+        crowd_lead=best_level(peaks[1:]) - decoys,
     )

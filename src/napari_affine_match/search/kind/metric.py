@@ -8,6 +8,7 @@ from ...model import Array
 from .patches import Window
 
 _SHRINKAGE = 14.0  # times the mean variance, added to each. Less fits the noise; more discounts too little
+_RANK = 48  # directions that are discounted. The rest vary far less than the shrinkage
 _WEAKEST = 0.15  # of the leading color's variance: a feature with less counts for less
 _DETAIL = 0.6  # the last feature's weight. More tells textured objects from clutter; less resists noise
 _CONTRAST = 0.15  # the power to which contrast counts beside correlation. More admits bright clutter
@@ -17,23 +18,25 @@ class Metric:
     """Whitens patches by the covariance of the ``background``: an image's own patches, at random places."""
 
     def __init__(self, window: Window, background: Array, examples: Array) -> None:
-        from scipy import linalg
-
         spread = sum(np.square(patches * window.taper).mean((0, 1)) for patches in (background, examples))
         self._weights = (window.taper / np.sqrt(spread + _WEAKEST * np.max(spread) + 1e-6)).astype(np.float32)
         self._weights[:, -1] *= _DETAIL
         flat = (background * self._weights).reshape(len(background), -1)
-        covariance = flat.T @ flat / len(flat)
-        covariance[np.diag_indices_from(covariance)] += _SHRINKAGE * covariance.diagonal().mean() + 1e-3
-        self._whitening = linalg.lapack.strtri(linalg.cholesky(covariance, check_finite=False))[0]
+        # Two steps of subspace iteration, from some of the patches themselves, find the leading directions.
+        basis = flat[:_RANK].T
+        for _ in range(2):
+            basis = np.linalg.qr(flat.T @ (flat @ basis))[0]
+        variances, turn = np.linalg.eigh((along := flat @ basis).T @ along / len(flat))
+        floor = _SHRINKAGE * np.vdot(flat, flat) / flat.size + 1e-3
+        self._common = (basis @ turn) * np.sqrt(1 - (1 + variances.clip(0) / floor) ** -0.5)
         self._plain = np.linalg.norm(self.whiten(examples)) / (np.linalg.norm(self._colors(examples)) + 1e-9)
 
     def whiten(self, patches: Array) -> Array:
         """Take (N, points, features) patches to (N, points * features) vectors."""
-        from scipy.linalg.blas import strmm
+        return self._discounted((patches * self._weights).reshape(len(patches), self._weights.size))
 
-        flat = (patches * self._weights).reshape(len(patches), len(self._whitening))
-        return strmm(1.0, self._whitening, flat.T, trans_a=1, overwrite_b=1).T if len(flat) else flat
+    def _discounted(self, flat: Array) -> Array:
+        return flat - flat @ self._common @ self._common.T
 
     def portraits(self, patches: Array) -> Array:
         """Return whitened patches beside their plain colors, which tell similar kinds apart better."""
@@ -46,7 +49,7 @@ class Metric:
 
     def filter(self, vector: Array) -> Array:
         """Return the (points, features) weights whose response to a patch is its product with a vector."""
-        return (self._whitening @ vector.astype(np.float32)).reshape(self._weights.shape) * self._weights
+        return self._discounted(vector.astype(np.float32)).reshape(self._weights.shape) * self._weights
 
     def levels(self, vector: Array) -> Array:
         """Return the part of a vector that a constant in each feature explains."""

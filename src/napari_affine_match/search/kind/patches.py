@@ -15,12 +15,11 @@ from numpy import float32, uintp
 
 from ...image import Outline, kernel
 from ...model import Array
-from ...verdict import PER_SIZE, PER_STRETCH
 from .features import Table
 
 ANGLE, SIZE, STRETCH, HAND = 2, 3, 4, 5
+_PER_SIZE, _PER_STRETCH = 0.3, 1.0  # off the log of a resemblance, for each squared log of size and stretch
 _MARGIN = 1.0  # steps round the outline that count. More takes in neighbors; less loses the outline itself
-_PER_UNSEEN = 20.0  # times the prior on shape, for what is missing: half of a disc fits a small oval too
 _LEAST_SEEN = 0.35  # of a filter's energy: a response is raised for no more missing than this leaves
 
 
@@ -41,7 +40,7 @@ def linear_maps(placed: Array) -> Array:
 
 def plausibility(placed: Array) -> Array:
     """Return the share of its score that each placement keeps, given its size and stretch."""
-    return np.exp(-PER_SIZE * placed[:, SIZE] ** 2 - PER_STRETCH * placed[:, STRETCH] ** 2)
+    return np.exp(-_PER_SIZE * placed[:, SIZE] ** 2 - _PER_STRETCH * placed[:, STRETCH] ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,8 +156,8 @@ def _response(
     seen = float32(0)
     for i in range(len(points)):
         seen += shares[i] * (patch[i, 0] != 0)
-    prior = PER_SIZE * placed[SIZE] ** 2 + PER_STRETCH * placed[STRETCH] ** 2
-    return float(total) * math.exp(-prior * (1 + _PER_UNSEEN * (1 - seen))) / max(float(seen), _LEAST_SEEN)
+    prior = _PER_SIZE * placed[SIZE] ** 2 + _PER_STRETCH * placed[STRETCH] ** 2
+    return float(total) * math.exp(-prior) / max(float(seen), _LEAST_SEEN)
 
 
 @kernel

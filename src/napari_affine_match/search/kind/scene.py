@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...image import Box, Source, parallel_map
+from ...image import Box, Outline, Source, parallel_map
 from ...model import Array, Tick
 from ...verdict import Body, claim
 from .examples import Example, Kind
 from .features import Table, compressed, measured
 from .metric import Metric
-from .origins import origins
+from .origins import origin_of
 from .patches import ANGLE, HAND, SIZE, STRETCH, linear_maps, placements
 
 _BACKGROUND = 1200  # patches from which the image's covariance is estimated
+_MOST_PIXELS = 2**26  # that are read in full to learn where the examples were cut from
 _BATCH = 256  # patches in a job: few enough to stay in the cache, and to share among the cores
 _SAME_UNITS = (1 / 12, 2.0)  # a template's range over the image's. Outside these, their units must differ
 _SIZES = 0.24 * np.arange(-2, 3)  # the logs of the sizes that are tried everywhere
@@ -46,6 +47,8 @@ class Scene:
         Where each is shown. One that was cut from this image is read from it, with its surroundings.
     limits
         The least and the greatest of each parameter of a placement.
+    anywhere
+        Random placements, which show the background.
     """
 
     def __init__(self, source: Source, box: Box, kind: Kind, scale: float, sign: float, tick: Tick) -> None:
@@ -54,8 +57,11 @@ class Scene:
         down, across = (kind.step * scale / pixel for pixel in kind.planes.geometry.image_spacing)
         plane = measured(self.pyramid, (down, across), kind.colors)
         pictures = [*kind.examples, *kind.counterexamples] * (sign > 0)
-        found = origins([each.plane for each in pictures], source, self.pyramid, max(down, across), tick)
-        self._origins = {each: origin for each, origin in zip(pictures, found, strict=False) if origin}
+        affordable = (box.bottom - box.top) * (box.right - box.left) <= _MOST_PIXELS
+        full = self.pyramid.level(0) if affordable else plane
+        full = source.read(box, channels=1) if affordable and max(full.step) > 1 else full
+        found = {each: origin_of(each.plane, full) for each in pictures if affordable}
+        self._origins = {each: origin for each, origin in found.items() if origin}
         share = kind.planes.plane.unit / plane.unit
         gains = [origin.gain for origin in self._origins.values()]
         gain = np.median(gains) if gains else 1.0 if _SAME_UNITS[0] < share < _SAME_UNITS[1] else 1 / share
@@ -73,11 +79,13 @@ class Scene:
         )
         self.examples = [self.outlined(each) for each in kind.examples]
         self.counterexamples = [self.outlined(each) for each in kind.counterexamples]
-        self.metric = Metric(self.window, self._background(weight), self.patches(self.examples))
+        self.anywhere = self._anywhere(weight)
+        background = self.window.sample(self.table, self.anywhere)
+        self.metric = Metric(self.window, background, self.patches(self.examples))
 
-    def outlined(self, example: Example) -> Shown:
-        """Return the placement of an example's outline."""
-        table, outline = self.table, example.outline
+    def outlined(self, example: Example, outline: Outline | None = None) -> Shown:
+        """Return the placement of an example's outline, or of another one in its picture."""
+        table, outline = self.table, outline or example.outline
         pixel = outline.center / example.spacing
         if example in self._origins:
             pixel = pixel + self._origins[example].first
@@ -88,7 +96,7 @@ class Scene:
         placed[:, SIZE], placed[:, STRETCH] = (long + short) / 2, (long - short) / 2
         return Shown(table, placed)
 
-    def _background(self, weight: Array) -> Array:
+    def _anywhere(self, weight: Array) -> Array:
         """Half lie as the examples do, so that stripes along them are discounted most."""
         rng = np.random.default_rng(0)
         spread = np.cumsum(weight, dtype=float)
@@ -97,7 +105,7 @@ class Scene:
         own = rng.choice([each.outline.angle for each in self.kind.examples], _BACKGROUND // 2)
         angles[::2] = own + math.pi * (angles[::2] > math.pi)
         centers = np.column_stack(np.unravel_index(where, weight.shape)) / 2
-        return self.window.sample(self.table, placements(centers, angles))
+        return placements(centers, angles)
 
     def patches(self, shown: list[Shown]) -> Array:
         """Return the (N, points, features) patches of some examples."""
@@ -153,12 +161,11 @@ class Scene:
 
         return np.concatenate(parallel_map(one, range(0, max(len(placed), 1), _BATCH)))
 
-    def climb(self, placed: Array, vector: Array, rounds: int) -> Array:
-        """Adjust placements to respond more to a whitened vector."""
-        weights = self.metric.filter(vector)
-        return self.each(
-            lambda part: self.window.climb(self.table, weights, part, self.limits, rounds), placed
-        )
+    def climb(self, placed: Array, vector: Array, rounds: int, rigid: bool = False) -> Array:
+        """Adjust placements to respond more to a whitened vector. ``rigid`` ones keep their shape."""
+        weights, limits = self.metric.filter(vector), self.limits.copy()
+        limits[:, SIZE:] *= not rigid
+        return self.each(lambda part: self.window.climb(self.table, weights, part, limits, rounds), placed)
 
     def vectors(self, placed: Array, table: Table | None = None) -> Array:
         """Return the whitened patches at placements."""

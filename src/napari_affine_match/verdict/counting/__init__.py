@@ -2,30 +2,13 @@
 
 from .classes import compete
 from .crowd import (
-    PER_SIZE,
-    PER_STRETCH,
     CrowdFeatures,
-    Cut,
     Member,
-    against_rivals,
-    against_strangers,
+    Questions,
+    among_clutter,
+    among_rivals,
+    among_strangers,
     best_level,
-    both_of,
+    weakest,
 )
-from .every import copies_stand_apart, could_be_copy, select_all
-
-__all__ = [
-    "PER_SIZE",
-    "PER_STRETCH",
-    "CrowdFeatures",
-    "Cut",
-    "Member",
-    "against_rivals",
-    "against_strangers",
-    "best_level",
-    "both_of",
-    "compete",
-    "copies_stand_apart",
-    "could_be_copy",
-    "select_all",
-]
+from .every import copies_stand_apart, select_all

@@ -11,11 +11,9 @@ from ..finding import Finding
 from ..hypotheses import Verdict
 from ..overlap import claim
 from ..selection import as_candidates
-from .crowd import PER_SIZE, Member
+from .crowd import Member
 
-_PER_AREA = (
-    0.05  # fitness for each factor e in area, or a part that fits a little better would take the whole
-)
+_PER_AREA = 0.05  # fitness for each factor e in area, or a part that fits a little better takes the whole
 
 
 def compete(classes: Sequence[tuple[Verdict, Sequence[Finding]]]) -> list[list[Finding]]:
@@ -47,5 +45,5 @@ def _rank(found: Finding, size: float) -> tuple[bool, bool, float]:
     """What the user marked comes first, then the thing itself, then the fittest."""
     if isinstance(found, Member):
         return found.odds == math.inf, False, found.fitness + size
-    zoom = math.log(math.prod(found.pose.scale)) / 2
-    return False, found.odds_itself > 0, found.likeness.whole_score * math.exp(-PER_SIZE * zoom**2) + size
+    zoom = abs(math.log(math.prod(found.pose.scale)))  # a larger fit of the same template gains nothing
+    return False, found.odds_itself > 0, found.likeness.whole_score - 2 * _PER_AREA * zoom + size

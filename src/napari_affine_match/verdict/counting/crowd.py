@@ -1,14 +1,15 @@
 """The odds that each peak of a search is a member of the template's kind, from this image's own clutter.
 
-The filter's minima are *decoys*: clutter makes about as many of them as maxima, and members make none.
-So where maxima outnumber decoys by ``1 + odds`` to 1, a maximum is a member with those odds.
+*Decoys* are the peaks of the filter with light and dark reversed: clutter makes both sorts, and members one.
+A peak has to pass several questions, each with its own fitted weights, and the weakest answer is its odds.
 """
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,21 +18,10 @@ from ..finding import Finding
 from ..overlap import Body
 from ..weights import weighed
 
-PER_SIZE, PER_STRETCH = 0.3, 1.0
-"""The log of a resemblance is lowered by these, for each squared log of size and of stretch."""
+Questions = dict[str, dict[str, Any]]
+"""The features of each question, by its name in the weights. Each is one number, or one for each peak."""
 
-_SLOPE = 25.0  # log odds for each unit of resemblance
-# Shares of the best peaks' resemblance: the least cut, below which lie other things that make no decoys;
-# the usual cut; and what is too low to say anything of it.
-_LEAST, _USUAL, _IGNORED = 0.45, 0.6, 0.3
-_PULL = 40.0  # the precision of the usual cut
-_MARK, _SURPRISE = 4.0, 3.0  # a user's mark counts as this many peaks, each with at most this log loss
-# A counterexample takes a peak if it leaves this share of the misfit; each factor e is worth these log odds.
-# Higher lets one that is much like the members take some of them.
-_RIVAL_MISFIT, _PER_MISFIT = 0.65, 10.0
-_LEAST_FITNESS = 0.24  # to the examples themselves. Lower lets a lone example take a commoner kind
-_LEAST_LEAD, _LUCK = 0.03, 0.15  # over the decoys: of the few best peaks in texture, and more of its best
-_CUTS = np.linspace(_LEAST, 1.3, 171)
+_SIMILAR = 0.08  # of the best peaks' resemblance: peaks that differ by less count as equally good
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,52 +40,49 @@ class Member(Finding):
     body: Body
 
 
+def weakest(questions: Mapping[str, Mapping[str, Any]]) -> Array:
+    """Return the least of the log odds that some questions give."""
+    return reduce(np.minimum, (weighed(*each) for each in questions.items()), np.array(np.inf))
+
+
 def best_level(peaks: Array) -> float:
     """Return the resemblance of the best few peaks."""
-    return max(float(np.sort(peaks)[-5:].mean()), 1e-3) if len(peaks) else 1.0
+    return float(np.sort(peaks)[-5:].mean() if len(peaks) else 0) + 1e-3
 
 
-class Cut(NamedTuple):
-    """The resemblance at which the odds are even."""
+def among_clutter(
+    peaks: Array, clearance: Array, decoys: float, examples: Array, counterexamples: Array
+) -> Questions:
+    """Ask whether each peak is a "member", given the resemblance of the peaks, decoys and marked objects.
 
-    resemblance: float
-
-    @classmethod
-    def fitted(cls, peaks: Array, decoys: Array, examples: Array, counterexamples: Array) -> Cut:
-        """Find the likeliest cut, given each one's resemblance."""
-        level = best_level(np.concatenate([peaks, examples]))
-        cuts, edges = _CUTS[:, None] * level, np.linspace(_IGNORED, 2, 171) * level
-        odds = np.exp(_SLOPE * ((edges[1:] + edges[:-1]) / 2 - cuts))
-        # Without members, a peak or a decoy has a probability of a half.
-        excess = np.log(2 * (1 + odds) / (2 + odds)) @ np.histogram(peaks, edges)[0]
-        excess += np.log(2 / (2 + odds)) @ np.histogram(decoys, edges)[0]
-        errors = _SLOPE * np.hstack([cuts - examples, counterexamples - cuts])
-        loss = _MARK * np.logaddexp(0, errors).clip(max=_SURPRISE).sum(1) + _PULL * (_CUTS - _USUAL) ** 2
-        return cls(float(cuts[np.argmax(excess - loss), 0]))
-
-    @staticmethod
-    def with_prior(resemblance: Array, log_prior: Array) -> Array:
-        """Return the resemblance that is worth as much as this one and a pose's log prior."""
-        return resemblance + log_prior / _SLOPE
-
-    def odds(self, resemblance: Array) -> Array:
-        """Return the log odds of peaks against clutter."""
-        return _SLOPE * (resemblance - self.resemblance)
+    ``clearance`` is each one's distance from a better peak, where 1 is touching. Clutter's peaks grow
+    rare with height, and members' do not: one is ``thronged`` if far more are as high as are a little higher.
+    """
+    level = best_level(np.concatenate([peaks, examples]))
+    own, ranked = peaks / level, np.sort(peaks / level)
+    lower, upper, beyond = (np.searchsorted(ranked, own + side * _SIMILAR) for side in (-1, 1, 4))
+    marks = (examples.min() / level if len(examples) > 1 else np.inf, counterexamples.max(initial=0) / level)
+    return {
+        "member": {
+            "constant": 1.0,
+            "resemblance": own,
+            "decoys": decoys / level,
+            "clearance": clearance,
+            "thronged": np.sqrt((upper - lower) / (beyond - lower)),
+            "above_an_example": 1 + np.tanh((own - marks[0]) / _SIMILAR),
+            "below_a_counterexample": 1 + np.tanh((marks[1] - own) / _SIMILAR),
+        }
+    }
 
 
-def against_strangers(fitness: Array) -> Array:
-    """Return the log odds of the kind against other objects that the refitted model has drifted to."""
-    return 2 * _SLOPE * (fitness - _LEAST_FITNESS)
+def among_strangers(fitness: Array, ahead: float) -> Questions:
+    """Ask whether peaks are "kin" to the examples. Beside a lone object, the best are something else."""
+    return {"kin": {"constant": 1.0, "fitness": np.arctanh(0.99 * fitness), "ahead": ahead}}
 
 
-def against_rivals(own: Array, rival: Array) -> Array:
-    """Return the log odds of the kind against a counterexample's, given the fitness to each."""
-    return _PER_MISFIT * np.log((1.001 - rival) / (1.001 - own) / _RIVAL_MISFIT)
-
-
-def both_of(first: Array | float, second: Array | float) -> Array:
-    """Return the log odds against two alternatives, given those against each."""
-    return -np.logaddexp(np.negative(first), np.negative(second))
+def among_rivals(own: Array, rival: Array) -> Questions:
+    """Ask whether peaks are "unrivalled", given their fitness to the kind and to the counterexamples."""
+    return {"unrivalled": {"constant": 1.0, "misfits": np.log((1.001 - rival) / (1.001 - own))}}
 
 
 class CrowdFeatures(NamedTuple):
@@ -108,10 +95,14 @@ class CrowdFeatures(NamedTuple):
     outline, evenness, sliding
         Whether they show an object: the strength of their outlines, the share of them that has its
         symmetry, and how like itself one is when moved aside.
+    centered, distinct
+        How unusual the contrast between a box's middle and its rim is: in one color, and in all features.
     typical
         The fitness to them of the mean of the confident peaks.
-    lead, crowd_lead
-        The resemblance of the best peak, and of the next few, less that of the best decoys.
+    best, lead, crowd_lead
+        The best peak's resemblance; and its lead, and that of the next few, over the best decoys.
+    ahead
+        The log of the number of peaks above those decoys. Clutter has a few, at any size of image.
     """
 
     cut_from_here: float
@@ -119,26 +110,19 @@ class CrowdFeatures(NamedTuple):
     outline: float
     evenness: float
     sliding: float
+    centered: float
+    distinct: float
     typical: float
+    best: float
     lead: float
     crowd_lead: float
+    ahead: float
 
-    def by_question(self) -> dict[str, dict[str, float]]:
-        """Return what tells whether the examples show an "object", and whether the image holds its "kind"."""
-        shared = {
-            "constant": 1.0,
-            "examples": self.examples,
-            "sliding": self.sliding,
-            "crowd_lead": self.crowd_lead,
-        }
-        own = {"cut_from_here": self.cut_from_here, "outline": self.outline, "evenness": self.evenness}
-        return {"object": shared | own, "kind": shared | {"typical": self.typical, "lead": self.lead}}
+    def questions(self, is_object: bool = False) -> Questions:
+        """Ask whether what was boxed here is one of a "crowd"; or else an "object", whose "kind" is here.
 
-    @property
-    def odds(self) -> float:
-        """The log odds that the image holds others of the kind."""
-        is_object, is_here = (weighed(name, values) for name, values in self.by_question().items())
-        if self.cut_from_here:  # several examples are a kind. One may be a patch of texture
-            lead = max(self.crowd_lead, self.lead - _LUCK)
-            is_here = math.inf if self.examples else 2 * _SLOPE * (lead - _LEAST_LEAD)
-        return float(both_of(is_object, is_here))
+        The user may have said that it ``is_object``.
+        """
+        names = ("crowd",) if self.cut_from_here else ("object", "kind")
+        squares = {"sliding": max(self.sliding, 0) ** 4, "ahead": self.ahead**2}  # a little says nothing
+        return {name: {"constant": 1.0, **self._asdict(), **squares} for name in names[is_object:]}

@@ -13,12 +13,8 @@ from ..hypotheses import Verdict
 from ..overlap import claim
 from ..selection import DECISIVE, as_candidates, best_first, is_rival
 from ..weights import weighed
-from .crowd import Member
+from .crowd import Member, Questions
 
-# Once a fit shows that the image holds the template, others gain these log odds, if they have
-# these shares of its score or of its texture.
-_MORE, _AS_GOOD = 8.0, (0.8, 0.35)
-_CLOSE = 0.9  # a score that clutter does not reach
 _APART = 2.5  # the ratio of two successive misfits. Lower takes the likest of a kind for copies
 _SLIGHT = 0.01  # a misfit that resampling alone may leave
 
@@ -32,11 +28,6 @@ def copies_stand_apart(fits: Sequence[Finding]) -> bool:
     return bool((misfits[1:] > _APART * misfits[:-1]).any())
 
 
-def could_be_copy(found: Finding) -> bool:
-    """Tell whether a weighed fit would pass as the thing itself, in an image that is known to hold it."""
-    return found.odds_itself + _MORE > 0
-
-
 def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
     """Return one finding for each object in an image of this shape, best first.
 
@@ -47,15 +38,9 @@ def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, 
         (found for found in findings if isinstance(found, Member)), key=lambda found: -found.odds
     )
     kept = one_fit_each(verdict, findings, shape)
-    if sure := [(f.likeness.score, f.likeness.texture) for f in kept if f.odds > DECISIVE]:
-        score, texture = np.median(sure, 0) * _AS_GOOD
-        alike = [f.likeness.score > score or f.likeness.texture > texture for f in kept]
-        kept = [
-            replace(found, odds=found.odds + _MORE * gains) for found, gains in zip(kept, alike, strict=True)
-        ]
-    else:
-        together = (weighed("faint_copies", features) for features in among_others(kept))
-        kept = [replace(found, odds=odds) for found, odds in zip(kept, together, strict=True)]
+    kept = [
+        replace(found, odds=odds) for found, odds in zip(kept, strongest(among_copies(kept)), strict=True)
+    ]
     if members:
         kept = sorted([*kept, *members], key=lambda found: (found.odds > -math.inf, found.odds < 0))
         poses = as_candidates(verdict, kept)
@@ -73,30 +58,36 @@ def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, 
 
 
 def one_fit_each(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, int]) -> list[Finding]:
-    """Return the best fit of each object, each weighed as if it were the only one."""
-    fits = best_first(verdict, [_weighed(verdict, f, shape) for f in findings if not isinstance(f, Member)])
-    return _one_each(
-        verdict, sorted(fits, key=lambda found: (found.odds < 0, found.likeness.in_view < IN_VIEW))
-    )
+    """Return the best fit of each object, weighed as a lone copy. Look-alikes are left to the members."""
+    fits = [verdict.weigh(found, shape) for found in findings if not isinstance(found, Member)]
+    fits = [replace(f, odds=f.odds_itself, look_alike=False) for f in fits if f.odds_itself > -math.inf]
+    fits = best_first(verdict, fits)
+    return _one_each(verdict, sorted(fits, key=lambda f: (f.odds < 0, f.likeness.in_view < IN_VIEW)))
 
 
-def among_others(fits: Sequence[Finding]) -> list[dict[str, float]]:
-    """Return what each fit is weighed by where none is sure: faint copies vouch for each other."""
-    odds = np.array([max(found.odds, -4 * DECISIVE) for found in fits])
-    chances = 1 / (1 + np.exp(-odds))
-    others = np.log(chances.sum() - chances + 0.01)
-    return [
-        {"constant": 1.0, "alone": own, "others": rest, "excess": found.likeness.excess}
-        for found, own, rest in zip(fits, odds.tolist(), others.tolist(), strict=True)
-    ]
+def among_copies(fits: Sequence[Finding]) -> Questions:
+    """Return the hypotheses under which each fit is a copy, given the others, with their features.
+
+    Where none is sure, "faint copies" vouch for each other, unless they are signs, which are all somewhat
+    alike. Beside a sure one, others may be "further" copies, or "overlapped" ones that keep their detail.
+    """
+    names = "excess", "whole_score", "fine_score", "texture", "flat_ink", "swapped", "worst"
+    rows = [[found.odds, *(getattr(found.likeness, name) for name in names)] for found in fits]
+    odds, excess, score, fine, texture, flat_ink, swapped, worst = np.reshape(rows, (-1, 8)).T
+    shared = {"constant": np.ones(len(odds)), "excess": excess}
+    if (odds > DECISIVE).any():
+        detail = {"fine_score": fine, "texture": np.log1p(texture), "worst": worst, "flat_ink": flat_ink}
+        detail["strokes"] = flat_ink * np.sqrt(swapped)
+        return {"further": shared | {"alone": odds}, "overlapped": shared | detail}
+    chances = (1 + np.tanh(odds / 2)) / 2
+    others = (1 - flat_ink) * np.log(chances.sum() - chances + 0.01)
+    faint = {"alone": odds, "others": others, "whole_score": np.arctanh(0.99 * score), "flat_ink": flat_ink}
+    return {"faint_copies": shared | faint}
 
 
-def _weighed(verdict: Verdict, found: Finding, shape: tuple[int, int]) -> Finding:
-    """Weigh a fit. Whether it is a look-alike is left to the search for the kind, unless it is very close."""
-    found = verdict.weigh(found, shape)
-    if found.likeness.whole_score > _CLOSE:
-        return found
-    return replace(found, odds=min(found.odds, found.odds_itself), look_alike=False)
+def strongest(hypotheses: Questions) -> list[float]:
+    """Return each fit's log odds under the hypothesis that suits it best."""
+    return list(map(float, np.max([weighed(*each) for each in hypotheses.items()], 0)))
 
 
 def _one_each(verdict: Verdict, ranked: list[Finding]) -> list[Finding]:
