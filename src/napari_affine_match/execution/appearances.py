@@ -91,7 +91,8 @@ def _either(
         ):
             return [replace(plain[0], odds=other.odds)]
     if (again := _judged(source, searcher, other, tick)) is None:
-        return [other]
+        # Where intensity has seen detail of the same sign and refused it, only a sure answer overrules it.
+        return [other] if other.odds > _SURE or _odds(plain) > 0 else plain
     return [replace(again, ambiguous=other.ambiguous)] if again.odds > _SURE else plain
 
 

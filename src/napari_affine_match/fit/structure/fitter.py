@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...image import Box, Source
-from ...model import MOVES, Array, Options, Pose, Tick, best_first, joined
+from ...model import Array, Options, Pose, Tick, best_first, joined
 from ..descent import Fit, fit
 from .appearance import Structure
 from .climbing import climb
@@ -22,7 +22,7 @@ from .template import TemplateStructure
 _POINTS = (32, 52, 80, 120)  # a side of the grids on which a pose may be fitted
 _SCORED = 52  # and of the one on which scores are given, so that they compare
 _CLIMB = 4  # the most steps up the evidence on each grid
-_STEPS = 2  # of the descent from there, and as many more for each parameter that a climb lacks
+_STEPS = 5  # and of the descent from there; twice as many with perspective, which a climb lacks
 _MARGIN = 8  # pixels that are read round an object
 _SLACK = 0.05  # and the share of its size by which a climb may move it
 
@@ -53,7 +53,7 @@ class StructureFitter:
                 break
             # The coarsest grid may show nothing that is shared, and so lead a good start astray.
             best, chosen, starts = found, points, joined(found, starts) if points == _POINTS[0] else found
-        steps = _STEPS * (1 + max(motion.freedom - len(MOVES), 0))
+        steps = _STEPS * (1 + (motion.model == "perspective"))
         return self._descend(source, template.pose(best[0]), chosen, steps, tick)
 
     def compared_at(self, source: Source, pose: Pose) -> Fit:
