@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..image import CORES, Binned, Box, Piece, Source, chunk_shape, is_dask, on_worker, opened
-from ..model import Progress
+from ..model import Pair, Progress
 from ..search import Searcher, is_settled
 from ..verdict import Finding, check_count, passes
 from .channels import part_of, search_channels
@@ -143,15 +143,18 @@ class _Result(NamedTuple):
 
     findings: list[Finding]
     background: float
-    sure: list[tuple[int, int]]
+    sure: list[Pair]
 
 
 def _sweep(tiling: Tiling, searcher: Searcher, hasty: bool, progress: Progress) -> list[Finding]:
-    sure: set[tuple[int, int]] = set()
+    boxes, sure = np.array(tiling.boxes), 0.0
 
     def count(result: _Result) -> None:
-        sure.update(result.sure)
-        check_count(len(sure))
+        """An object where tiles overlap is shared among them."""
+        nonlocal sure
+        centers = np.reshape(result.sure, (-1, 1, 2)).clip(0, np.subtract(tiling.source.shape, 1))
+        sure += (1 / ((centers >= boxes[:, :2]) & (centers < boxes[:, 2:])).all(2).sum(1)).sum()
+        check_count(int(sure))
 
     results = each_tile(tiling, searcher, partial(_search_tile, tiling.source.shape, hasty), progress, count)
     # A speck stands out from an empty tile. What counts is how far it stands out from the whole image.
@@ -170,5 +173,4 @@ def _search_tile(
     background = 0.0 if best is None else best.background
     found = [each for each in found if clear_of_seams(searcher.geometry, each.pose, box, shape)]
     counted = searcher.select(found, shape) if searcher.find == "all" and options.max_matches is None else []
-    centers = [each.pose.center for each in counted if passes(options, each)]
-    return _Result(found, background, [(round(row), round(col)) for row, col in centers])
+    return _Result(found, background, [each.pose.center for each in counted if passes(options, each)])

@@ -13,11 +13,8 @@ from ..verdict import Finding, claim
 from .region import GLANCE, PARTS, Region, background
 from .screen import FINE, MIDDLING, ROUGH, Stage
 
-WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which look-alikes need to start from
-_OUTLINE_STAGES = (
-    Stage(11, 6),
-    Stage(16, 6),
-)  # for objects: coarse enough not to see that their textures differ
+WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which round objects need to start from
+_OUTLINE_STAGES = Stage(11, 6), Stage(16, 6)  # for objects, whose outlines are found on coarser grids
 _BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
 _MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
 _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is the last
@@ -25,7 +22,7 @@ _EXHAUSTED = 0.004  # a batch of which fewer than this share are new objects is 
 # Agreements that make a candidate worth the next stage. Lower finds fainter objects, and fits more clutter.
 _ROUGH_AGREEMENT, _MIDDLING_AGREEMENT = 0.55, 0.5
 _FINE_AGREEMENT = 0.15
-_LOOK_ALIKE_AGREEMENT = 0.62  # at the middling stage, which is enough for an object, whatever its texture
+_LIKELY_AGREEMENT = 0.62  # at the middling stage: such a candidate's symmetric poses are tried too
 _CLEAR_AGREEMENT = 1.0  # one new candidate this good is worth another batch
 _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some of a look-alike's texture
 _ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
@@ -40,7 +37,7 @@ def find_copies(region: Region, progress: Progress) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
     pool = beaten = np.zeros(0, CANDIDATE)
     size = round(_BATCH[0] + _BATCH[1] * region.room)
-    telling = np.array([_LOOK_ALIKE_AGREEMENT, _CLEAR_AGREEMENT])
+    telling = np.array([_LIKELY_AGREEMENT, _CLEAR_AGREEMENT])
     if not region.verdict.figure.objectness:
         telling *= max(_FEW_PIXELS / math.prod(region.template.geometry.template_shape), 1) ** 0.5
     for look, done in ((WHOLE, 0.0), (PARTS, 0.2)):
@@ -64,7 +61,7 @@ def find_copies(region: Region, progress: Progress) -> list[Finding]:
     for start in range(0, len(pool), _FITS):
         done = 0.55 + 0.45 * start / len(pool)
         findings += region.examine(pool[start : start + _FITS], partial(progress, done))
-        if max(found.odds for found in findings[start:]) < -_HOPE:
+        if max(found.odds_itself for found in findings[start:]) < -_HOPE:
             break
     level = _clutter(region, findings, pool["screening"], beaten["screening"])
     return [
@@ -79,7 +76,7 @@ def _clutter(region: Region, findings: list[Finding], totals: Array, beaten: Arr
     for index in range(len(findings) - 1, -1, -1):
         level = background(np.concatenate([totals[index + 1 : index + 4], beaten]))
         alone = replace(findings[index], background=level)
-        if region.verdict.weigh(alone, region.shape).odds > 0:
+        if region.verdict.weigh(alone, region.shape).odds_itself > 0:
             break
     return level
 
@@ -110,12 +107,10 @@ def _screened(region: Region, proposals: Array, tick: Tick) -> Array:
 
 def _finished(region: Region, pool: Array, tick: Tick) -> tuple[Array, Array]:
     """Choose among each object's symmetric poses, and return those worth a fit and which are ambiguous."""
-    alike = region.verdict.figure.objectness > 0
-    strong = pool["agreement"] > _LOOK_ALIKE_AGREEMENT
-    floor = pool["screening"][strong].min(initial=np.inf) if alike else np.inf
+    strong = pool["agreement"] > _LIKELY_AGREEMENT
     found = region.screener.with_variants(pool, int(np.count_nonzero(strong)), region.screener.symmetries)
     found = region.screen(found, FINE, tick)
-    found = found[_passing(found, (found["agreement"] > _FINE_AGREEMENT) | (found["screening"] > floor))]
+    found = found[_passing(found, found["agreement"] > _FINE_AGREEMENT)]
     owners = _owners(region, found)
     survives = owners == np.arange(len(found))
     rivals = ~survives & (found["screening"] > _RIVAL * found["screening"][owners])

@@ -45,13 +45,13 @@ def select_all(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int, 
         kept = sorted([*kept, *members], key=lambda found: (found.odds > -math.inf, found.odds < 0))
         poses = as_candidates(verdict, kept)
         owners = claim([members[0].body], poses["linear"], poses["center"], verdict.options.max_overlap)
-        # Overlap between two fits has been settled, by what each rests on.
-        kept = [
-            found
-            for found, owner in zip(kept, (kept[index] for index in owners), strict=True)
-            if found.odds > -math.inf
-            and (found is owner or not (isinstance(found, Member) or isinstance(owner, Member)))
-        ]
+        odds = np.array([found.odds for found in kept])
+        is_member = np.array([isinstance(found, Member) for found in kept])
+        # A fit is as likely as the member whose place it takes. Overlap between two fits has been settled.
+        lends = is_member & np.isfinite(odds) & np.isfinite(odds[owners])
+        np.maximum.at(odds, owners[lends], odds[lends])
+        stays = (odds > -math.inf) & ((owners == np.arange(len(kept))) | ~(is_member | is_member[owners]))
+        kept = [replace(kept[index], odds=float(odds[index])) for index in np.flatnonzero(stays)]
     kept.sort(key=lambda found: -found.odds)
     cut_off = [replace(found, cut_off=True) for found in kept if found.likeness.in_view < IN_VIEW]
     return [found for found in kept if found.likeness.in_view >= IN_VIEW] + cut_off
