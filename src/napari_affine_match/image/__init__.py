@@ -1,6 +1,5 @@
 """Pixels: reading a region at a level, pyramids, filters, and the threads that kernels run on."""
 
-from ..model import kernel
 from .alpha import has_alpha, split_alpha, without_alpha
 from .binning import Binned, opened, with_levels
 from .camera import Scenes, sharpest_shift, without_camera
@@ -13,4 +12,4 @@ from .pieces import Piece, chunk_shape, sliceable
 from .plane import LEVEL_BLUR, Plane, Pyramid, fill_missing
 from .source import Box, Source, with_data
 from .template import TemplatePlanes
-from .threads import CORES, alongside, parallel_map, single_threaded_blas
+from .threads import CORES, parallel_map, single_threaded_blas

@@ -76,17 +76,6 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> l
     return results
 
 
-def alongside(main: Callable[[], Result], other: Callable[[], object]) -> Result:
-    """Call one function on this thread, and meanwhile another on a spare core, or else afterwards."""
-    future = _pool(os.getpid()).submit(other) if CORES > 1 else None
-    try:
-        result = main()
-    finally:
-        is_left = future is None or future.cancel()
-    (other if future is None or is_left else future.result)()
-    return result
-
-
 class _Blas:
     """Keeps BLAS to one thread while any search runs, so that it does not fight the pool."""
 

@@ -83,9 +83,7 @@ class Region:
 
     def propose(self, look: Look, keep: float, tick: Tick) -> Proposals:
         """Return the best proposals of one look."""
-        return self._proposer.propose(
-            self.pyramid, self.shape, look, round(keep), tick, self.screener.prepare
-        )
+        return self._proposer.propose(self.pyramid, self.shape, look, round(keep), tick)
 
     def upright(self, keep: int) -> Array:
         """Return the best proposals with no turn and no change of scale, for a sparse mask."""

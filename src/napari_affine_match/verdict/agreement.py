@@ -8,8 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy import float32, uintp
 
-from ..image import kernel
-from ..model import Array
+from ..model import Array, kernel
 
 PAD = 2
 WORK_ROWS = 8

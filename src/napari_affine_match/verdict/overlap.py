@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..image import Outline, kernel
-from ..model import Array, principal_scales, rotation_matrix
+from ..image import Outline
+from ..model import Array, kernel, principal_scales, rotation_matrix
 
 _CELLS = 32  # of a body's mask, on each side
 _POINTS = 101  # on which overlap is counted

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uintp
 
-from ..image import kernel
-from ..model import Array
+from ..model import Array, kernel
 from .agreement import (
     DETAIL,
     OURS,

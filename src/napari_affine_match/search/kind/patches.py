@@ -13,8 +13,8 @@ from functools import cached_property
 import numpy as np
 from numpy import float32, uintp
 
-from ...image import Outline, kernel
-from ...model import Array
+from ...image import Outline
+from ...model import Array, kernel
 from .features import Table
 
 ANGLE, SIZE, STRETCH, HAND = 2, 3, 4, 5

@@ -85,7 +85,7 @@ class Bank:
     odd: Array
 
 
-def disc_pixel(template: TemplatePlanes, options: Options, look: Look) -> float:
+def _disc_pixel(template: TemplatePlanes, options: Options, look: Look) -> float:
     """Return the physical size, on the template, of a pixel of this look's discs."""
     largest, is_spread = _largest_disc(template)
     # The parts of a thin mask need be no smaller than it is thick.
@@ -97,7 +97,7 @@ def disc_pixel(template: TemplatePlanes, options: Options, look: Look) -> float:
 
 def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
     """Describe the template's most distinctive discs under all the views that the options allow."""
-    disc, length = whitened_disc(look.radius, look.components), disc_pixel(template, options, look)
+    disc, length = whitened_disc(look.radius, look.components), _disc_pixel(template, options, look)
     largest, is_spread = _largest_disc(template)
     plane = template.pyramid.at(template.step(_SAMPLING * length))
     plane = _padded(plane, disc.reach + 2) if is_spread else plane

@@ -12,8 +12,7 @@ import math
 
 import numpy as np
 
-from ...image import kernel
-from ...model import Array, Geometry, Motion
+from ...model import Array, Geometry, Motion, kernel
 
 _VIEW_ERROR = 0.12  # standard deviation of a peak's turn and stretch
 _VIEW_GATE = 0.25  # and of their differences between two peaks of one object

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
-from ...image import Plane, Pyramid, TemplatePlanes, alongside, parallel_map
+from ...image import Plane, Pyramid, TemplatePlanes, parallel_map
 from ...model import CANDIDATE, Array, Motion, Options, Pair, Tick
-from .bank import Bank, Look, disc_pixel, evened, make_bank
+from .bank import Bank, Look, evened, make_bank
 from .chains import chained
 from .correlate import best_discs
 from .upright import upright
@@ -92,29 +90,15 @@ class Proposer:
         return upright(pyramid, self._given, self._options, keep) if is_sparse else np.zeros(0, CANDIDATE)
 
     def propose(
-        self,
-        pyramid: Pyramid,
-        shape: tuple[int, int],
-        look: Look,
-        keep: int,
-        tick: Tick,
-        meanwhile: Callable[[], object] = lambda: None,
+        self, pyramid: Pyramid, shape: tuple[int, int], look: Look, keep: int, tick: Tick
     ) -> Proposals:
-        """Return the ``keep`` best peaks in a region of this shape, best first.
-
-        ``meanwhile`` is called on another thread, which makes the bank while this one reads the image.
-        """
-
-        def prepare() -> None:
-            if look not in self._banks:
-                self._banks[look] = make_bank(self._template, self._options, look)
-            meanwhile()
-
-        template, margin = self._template, int(look.radius) + 1
+        """Return the ``keep`` best peaks in a region of this shape, best first."""
+        if look not in self._banks:
+            self._banks[look] = make_bank(self._template, self._options, look)
+        template, bank, margin = self._template, self._banks[look], int(look.radius) + 1
         scales = _scales(template, self._options.motion, shape, look.levels).tolist()
-        pixel = disc_pixel(template, self._options, look) / np.array(template.geometry.image_spacing)
-        levels = alongside(partial(_levels, pyramid, np.outer(scales, pixel), margin, look.even), prepare)
-        bank = self._banks[look]
+        pixel = bank.length / np.array(template.geometry.image_spacing)
+        levels = _levels(pyramid, np.outer(scales, pixel), margin, look.even)
 
         strips = []
         for index, (height, width) in enumerate(level.shape for level in levels):

@@ -69,10 +69,6 @@ class Screener:
             self._views[side] = make_view(self._template, self._motion.freedom, side)
         return self._views[side]
 
-    def prepare(self) -> object:
-        """Make what every search needs of the template."""
-        return self.symmetries, self.slides, self._view(FINE.side).grid.probes
-
     def screen(self, pyramid: Pyramid, candidates: Array, stage: Stage, tick: Tick) -> Array:
         """Refine candidates on one grid, and return those still in range, with their agreements."""
         if not len(candidates):

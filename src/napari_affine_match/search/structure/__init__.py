@@ -1,5 +1,3 @@
 """The search by structure, for a template in another stain or modality."""
 
 from .searcher import StructureSearcher
-
-__all__ = ["StructureSearcher"]
