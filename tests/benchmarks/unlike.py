@@ -11,6 +11,7 @@ Templates are cut from a.
 import argparse
 import json
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -76,13 +77,16 @@ def from_pair(path, count, rng):
         yield Scene(path.stem, second, template.squeeze(), np.vstack([truth, [0, 0, 1]]))
 
 
-def measure(scenes):
+def measure(scenes, peer=None):
     """One row for each scene. `held` is the share of its six 95% intervals that hold the truth."""
     rows = []
     for scene in scenes:
         found, seconds = timed(lambda scene=scene: match(scene.image, scene.template))
         right = is_found(found and found.matrix, scene)
         rows.append({"right": right, "wrong": found is not None and not right, "ms": 1e3 * seconds})
+        if peer is not None:
+            theirs = peer(*(grey(each).astype(np.float32) for each in (scene.image, scene.template)))
+            rows[-1] |= {"peer": is_found(theirs, scene)}
         if right:
             center = scene.truth[:2] @ [*(np.array(scene.template.shape[:2]) - 1) / 2, 1]
             miss = (found.pose.parameters - Pose.from_linear(scene.truth[:2, :2], center).parameters)[:6]
@@ -93,7 +97,7 @@ def measure(scenes):
                 "held": np.mean(deviations <= 1.96),
                 "deviations": np.median(deviations),
             }
-    return pd.DataFrame(rows, columns=["right", "wrong", "error", "held", "deviations", "ms"])
+    return pd.DataFrame(rows, columns=["right", "wrong", "error", "held", "deviations", "ms", "peer"])
 
 
 def main():
@@ -104,7 +108,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--images", type=Path, help="a folder of single pictures, in place of the bundled")
     parser.add_argument("--pairs", type=Path, help="a folder of your own pairs")
+    parser.add_argument("--peer", choices=["sift", "asift"], help="also give this matcher's share right")
     options = parser.parse_args()
+    peer = options.peer and import_module("benchmarks.peers").PEERS[options.peer]
     if options.pairs is None:
         groups = {family: unlike(family, options.count, options.seed, options.images) for family in FAMILIES}
     else:
@@ -112,7 +118,7 @@ def main():
         groups = {str(path.relative_to(options.pairs)): from_pair(path, options.count, rng) for path in paths}
     if not groups:
         parser.error(f"{options.pairs} holds no NAME.json.")
-    rows = {name: measure(scenes) for name, scenes in groups.items()}
+    rows = {name: measure(scenes, peer) for name, scenes in groups.items()}
     rows["all"] = pd.concat(rows.values())
     table = {
         name: {
@@ -121,10 +127,11 @@ def main():
             "median error, px": each.error.median(),
             "held %": 100 * each.held.mean(),
             "median ms": each.ms.median(),
+            "peer right %": 100 * each.peer.astype(float).mean(),
         }
         for name, each in rows.items()
     }
-    print(hardware(), pd.DataFrame(table).T.round(2).to_string(), sep="\n")
+    print(hardware(), pd.DataFrame(table).T.dropna(axis=1, how="all").round(2).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from ..image import Source, single_threaded_blas
 from ..model import Options, Progress, Tick
-from ..search import Searcher
+from ..search import Searcher, agreement_near
 from ..verdict import Finding, is_one_modality
 from .channels import part_of
 from .structure import StructureRun
@@ -17,6 +17,7 @@ from .tiling import lay_out
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
 _UNLIKE = 0.1  # with less of their detail the same, intensity need not look at two pictures again
+_AGREES = 0.6  # unless intensities agree this well nearby. Lower costs time on pairs of like stains
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
 _MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
@@ -52,7 +53,12 @@ def by_any_appearance(
         """The first round by structure costs less than the last ones by intensity."""
         if not run().odds:
             run().search(lambda _: tick(), most=1)
-            if run().is_settled and run().same_detail() < _UNLIKE:
+            # Structure resists a stretch, so it may be too far off to show that the detail is the same.
+            if (
+                run().is_settled
+                and run().same_detail() < _UNLIKE
+                and agreement_near(source, searcher, run().best, tick) < _AGREES
+            ):
                 raise _AnotherModality
 
     first, rest = (

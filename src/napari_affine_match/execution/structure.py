@@ -53,10 +53,14 @@ class StructureRun:
                 self.pool = examiner.rivals(joined(self.pool, *found), every)
                 self.odds, self._done = examiner.odds(self._source, self.pool, every), number + 1
 
+    @property
+    def best(self) -> Pose:
+        """The pose of the best candidate so far."""
+        return self._structure.template.pose(self.pool[0])
+
     def same_detail(self) -> float:
         """Return the share of the template's detail that the best candidate shows with the same sign."""
-        pose = self._structure.template.pose(self.pool[0])
-        return self._structure.examiner.fitter.glance(self._source, pose).same_detail
+        return self._structure.examiner.fitter.glance(self._source, self.best).same_detail
 
     def examine(self, start: Pose, odds: float, tick: Tick) -> Finding:
         """Fit the object near a pose."""

@@ -2,5 +2,5 @@
 
 from .bars import one_for_each_bar
 from .find_best import is_settled
-from .local import REACH, judge_at, refine_near
+from .local import REACH, agreement_near, judge_at, refine_near
 from .searcher import Searcher

@@ -11,7 +11,7 @@ from ..image import Box, Source
 from ..model import CANDIDATE, Array, Pose, Tick, apart, joined
 from ..verdict import Finding
 from .region import Region
-from .screen import FINE, MIDDLING, ROUGH, Stage
+from .screen import FINE, MIDDLING, ROUGH
 from .searcher import Searcher
 
 # Starts are drawn round the given pose, with these standard deviations: of both shifts, in object sizes,
@@ -48,24 +48,39 @@ def refine_near(
     return max(found, key=lambda each: each.odds, default=None)
 
 
+def agreement_near(source: Source, searcher: Searcher, pose: Pose, tick: Tick) -> float:
+    """Return the best agreement of intensities that screening reaches round a pose, without any fit."""
+    return float(_screened(source, searcher, [pose], 1.0, tick, _STARTS // 2)[2]["agreement"].max(initial=0))
+
+
+def _screened(
+    source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick, count: int
+) -> tuple[Region, Array, Array]:
+    """Return the neighborhood, the expected pose, and what the starts reach on the two coarse grids."""
+    starts = _starts(searcher, poses, searcher.planes.side_at(poses[0]), count)
+    starts["sign"] = sign
+    region = Region(source, _neighborhood(source, searcher, poses[0]), searcher.stages)
+    rough = _within_reach(searcher, poses[0], region.screen(starts, ROUGH, tick))
+    return region, starts[:1], _within_reach(searcher, poses[0], region.screen(rough[:_KEPT], MIDDLING, tick))
+
+
+def _within_reach(searcher: Searcher, pose: Pose, found: Array) -> Array:
+    return found[np.hypot(*(found["center"] - pose.center).T) < REACH * searcher.planes.side_at(pose)]
+
+
 def _by_intensity(
     source: Source, searcher: Searcher, poses: Sequence[Pose], sign: float, tick: Tick, count: int
 ) -> Finding | None:
-    geometry, size = searcher.geometry, searcher.planes.side_at(poses[0])
-    starts = _starts(searcher, poses, size, count)
-    starts["sign"], expected = sign, starts[0]
-    region = Region(source, _neighborhood(source, searcher, poses[0]), searcher.stages)
-
-    def screen(candidates: Array, stage: Stage) -> Array:
-        found = region.screen(candidates, stage, tick)
-        return found[np.hypot(*(found["center"] - expected["center"]).T) < REACH * size]
-
-    found = screen(screen(starts, ROUGH)[:_KEPT], MIDDLING)
+    geometry, (region, expected, found) = (
+        searcher.geometry,
+        _screened(source, searcher, poses, sign, tick, count),
+    )
     if not len(found):
         return None
     good = found[found["agreement"] >= _AS_GOOD * found["agreement"].max()]
-    nearest = good[[apart(good, starts[:1], geometry.template_shape).argmin()]]
-    pool = screen(joined(nearest, found[region.apart(found, nearest)][:_RIVALS]), FINE)
+    nearest = good[[apart(good, expected, geometry.template_shape).argmin()]]
+    pool = region.screen(joined(nearest, found[region.apart(found, nearest)][:_RIVALS]), FINE, tick)
+    pool = _within_reach(searcher, poses[0], pool)
     away = region.apart(pool, nearest)
     for best in pool[~away][:1]:
         start = geometry.pose(best["linear"], best["center"])
