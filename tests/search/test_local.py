@@ -17,4 +17,4 @@ def test_one_modality_shows_near_a_pose_that_lacks_its_stretch():
         return agreement_near(source, searcher, Pose((120, 120), 30, (1.45, 1.3)), lambda: None)
 
     assert agreement(image) > 1.5
-    assert agreement(np.abs(image - image.mean())) < 0.6
+    assert agreement(np.abs(image - image.mean())) < 0.5

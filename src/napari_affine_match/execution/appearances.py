@@ -17,7 +17,7 @@ from .tiling import lay_out
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
 _UNLIKE = 0.1  # with less of their detail the same, intensity need not look at two pictures again
-_AGREES = 0.6  # unless intensities agree this well nearby. Lower costs time on pairs of like stains
+_AGREES = 0.5  # unless intensities agree this well nearby. Lower costs time on pairs of like stains
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
 _MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
