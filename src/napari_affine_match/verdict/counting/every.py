@@ -11,12 +11,11 @@ import numpy as np
 from ..finding import IN_VIEW, Finding
 from ..hypotheses import Verdict
 from ..overlap import claim
-from ..selection import DECISIVE, as_candidates, best_first, is_rival
+from ..selection import DECISIVE, SLIGHT, as_candidates, best_first, is_rival
 from ..weights import weighed
 from .crowd import Member, Questions
 
 _APART = 2.5  # the ratio of two successive misfits. Lower takes the likest of a kind for copies
-_SLIGHT = 0.01  # a misfit that resampling alone may leave
 
 
 def copies_stand_apart(fits: Sequence[Finding]) -> bool:
@@ -24,7 +23,7 @@ def copies_stand_apart(fits: Sequence[Finding]) -> bool:
     copies, rest = ([f for f in fits if (f.odds_itself > 0) == itself] for itself in (True, False))
     nearest = min((1 - f.likeness.whole_score for f in rest if f.likeness.in_view >= IN_VIEW), default=1.0)
     misfits = [misfit for found in copies if (misfit := 1 - found.likeness.score) < nearest]
-    misfits = np.sort([*misfits, nearest]) + _SLIGHT
+    misfits = np.sort([*misfits, nearest]) + SLIGHT
     return bool((misfits[1:] > _APART * misfits[:-1]).any())
 
 
