@@ -89,7 +89,9 @@ def test_an_image_without_data_is_a_failure_and_one_without_the_object_is_not():
     assert "all but 0 of its pixels are NaN, infinite or transparent" in matches.failures[0]
 
 
-def test_ctrl_c_leaves_the_finished_rows_within_reach():
+def test_ctrl_c_leaves_the_finished_rows_within_reach(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     pressed = []
 
     def press(done):
