@@ -71,7 +71,7 @@ def _in_line(points: Array) -> bool:
 
 
 def _click_variance(geometry: Geometry, pose: Pose) -> float:
-    return float(_CLICK**2 * math.prod(geometry.template_shape) * abs(np.linalg.det(geometry.linear(pose))))
+    return float(_CLICK**2 * math.prod(geometry.template_shape) * geometry.magnification(pose))
 
 
 def _similar(geometry: Geometry, offsets: Array, points: Array, flip: int) -> tuple[Pose, float]:

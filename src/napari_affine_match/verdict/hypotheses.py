@@ -10,6 +10,8 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from ..image import TemplatePlanes
 from ..model import Options, Pose
 from .finding import DECISIVE, IN_VIEW, Finding
@@ -108,8 +110,7 @@ class Verdict:
 
 def _any_of(*odds: float) -> float:
     """Return the log odds that one of several hypotheses holds."""
-    top = max(odds)
-    return top + math.log(sum(math.exp(each - top) for each in odds)) if math.isfinite(top) else top
+    return float(np.logaddexp.reduce(odds))
 
 
 def _unless(odds: float, rival: float) -> float:

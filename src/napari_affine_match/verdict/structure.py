@@ -83,7 +83,7 @@ class StructureExaminer:
         """Fit the object near a pose, with any deformation that the options ask for."""
         plain, outside = within_limits(self.fitter.fit(source, start, tick), self._options.limits, tick)
         fitted = deform(source, plain, self._options.deformation, tick)[0]
-        seen = min(float(fitted.residuals.seen.sum() / fitted.grid.support.sum()), 1.0)
+        seen = min(float(fitted.residuals.seen.sum() / fitted.grid.area), 1.0)
         score = self.fitter.score(source, fitted.pose)
         odds = -math.inf if outside else odds
         return Finding(

@@ -32,7 +32,7 @@ def structure_covariance(fitted: Fit) -> Array:
 
     That error does not average out over the template. It grows with the blur of what they share.
     """
-    step = fitted.grid.step * math.sqrt(abs(np.linalg.det(fitted.posterior.geometry.linear(fitted.pose))))
+    step = fitted.grid.step * math.sqrt(fitted.posterior.geometry.magnification(fitted.pose))
     width = step * math.sqrt(_OWN_BLUR + np.trace(fitted.compared.rendering.spread))
     return pose_covariance(fitted, _SLIP * width * (1 - fit_score(fitted)) ** 2)
 

@@ -103,7 +103,7 @@ def _scores_and_modes(scene: Scene, candidates: Array) -> Array:
     points = grid.plane.coordinates() * np.array(kind.frame.spacing)[:, None]
     weight = grid.support.ravel() * (kind.frame.outline.distance(points) < 2 * kind.step)
     patches, seen = sample_under(scene.pyramid, replace(grid, pixels=grid.pixels[:colors]), candidates)
-    in_view = np.minimum(np.tensordot(seen > 0, grid.support, 2) / grid.support.sum(), 1)
+    in_view = np.minimum(np.tensordot(seen > 0, grid.support, 2) / grid.area, 1)
     weight = weight * seen.reshape(len(candidates), 1, -1) + 1e-9
 
     def centered(values: Array) -> Array:

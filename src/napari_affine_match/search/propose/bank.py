@@ -85,20 +85,15 @@ class Bank:
     odd: Array
 
 
-def _disc_pixel(template: TemplatePlanes, options: Options, look: Look) -> float:
-    """Return the physical size, on the template, of a pixel of this look's discs."""
+def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
+    """Describe the template's most distinctive discs under all the views that the options allow."""
+    disc = whitened_disc(look.radius, look.components)
     largest, is_spread = _largest_disc(template)
     # The parts of a thin mask need be no smaller than it is thick.
     is_thin, width = largest > _MASK_SLACK * template.thickness, 2 * look.radius + 1
     finest = _FINEST_STEP * min(template.geometry.image_spacing) / template.scales(options.motion)[0]
     length = max(look.diameter * largest / width, is_thin * template.thickness / width, finest)
-    return length if is_spread else min(length, largest / width)
-
-
-def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
-    """Describe the template's most distinctive discs under all the views that the options allow."""
-    disc, length = whitened_disc(look.radius, look.components), _disc_pixel(template, options, look)
-    largest, is_spread = _largest_disc(template)
+    length = length if is_spread else min(length, largest / width)
     plane = template.pyramid.at(template.step(_SAMPLING * length))
     plane = _padded(plane, disc.reach + 2) if is_spread else plane
     plane = evened(plane, 1 / _SAMPLING) if look.even else plane
@@ -109,7 +104,7 @@ def make_bank(template: TemplatePlanes, options: Options, look: Look) -> Bank:
     else:
         room = round(template.area / largest**2 - 0.25) or 1  # for so many of the largest discs
         count, apart = look.discs * min(room, 3 if look.discs == 1 else 2), 0.0
-    centers = _disc_centers(plane, (disc.radius + 0.5) / _SAMPLING, count, apart, look.rim)
+    centers = _disc_centers(plane, width / 2 / _SAMPLING, count, apart, look.rim)
 
     views, inverses = _views(options.motion, look.angles, look.stretches, options.allow_mirror)
     offsets = (inverses @ disc.taps).swapaxes(0, 1)[:, None] / _SAMPLING

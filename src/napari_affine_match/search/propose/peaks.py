@@ -95,7 +95,8 @@ class Proposer:
         """Return the ``keep`` best peaks in a region of this shape, best first."""
         if look not in self._banks:
             self._banks[look] = make_bank(self._template, self._options, look)
-        template, bank, margin = self._template, self._banks[look], int(look.radius) + 1
+        template, bank = self._template, self._banks[look]
+        margin = bank.disc.reach + 1
         scales = _scales(template, self._options.motion, shape, look.levels).tolist()
         pixel = bank.length / np.array(template.geometry.image_spacing)
         levels = _levels(pyramid, np.outer(scales, pixel), margin, look.even)
