@@ -89,7 +89,7 @@ class _Blas:
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if self._libraries is None:
-                import scipy.linalg.cython_blas  # noqa: F401 (the BLAS that the kernels call)
+                import scipy.linalg.cython_blas  # noqa: F401 (SciPy has a BLAS of its own)
 
                 self._libraries = ThreadpoolController().select(user_api="blas")
             if not self._searches:
