@@ -64,6 +64,26 @@ def test_a_still_scene_has_not_moved(camera):
     assert found.matrix == pytest.approx(np.eye(3), abs=0.05)
 
 
+def test_drift_is_found_under_a_pattern_many_times_stronger_than_the_scene():
+    scene = 1 + 0.2 * data.immunohistochemistry()[..., 2] / 255
+    first, second = (noisy(scene[at:, at:][:SIDE, :SIDE] + SENSOR, 0.003, seed=at) for at in (40, 28))
+    assert match(second, first).map([(40, 60)])[0] == pytest.approx((52, 72), abs=0.3)
+
+
+def test_soft_dust_on_noisy_frames_is_not_the_scene():
+    first, second = (
+        noisy(CAMERAS["dust"](1 + 0.25 * data.gravel()[at:, 200:][:SIDE, :SIDE] / 255), 0.05, seed=at)
+        for at in (300, 288)
+    )
+    assert match(second, first).map([(100, 100)])[0] == pytest.approx((112, 100), abs=0.3)
+
+
+def test_one_object_that_moves_among_still_ones_is_no_sure_drift():
+    first, second = (noisy(2 * DUST / DUST.max(), 0.01, seed=seed) for seed in (1, 2))
+    first[85:115, 85:115] = second[90:120, 81:111] = data.gravel()[:30, :30] / 255
+    assert match(second, first).ambiguous
+
+
 @every_camera
 def test_structure_looks_past_the_camera_too(camera):
     found = match(frame(camera, 61, 33), frame(camera, 50, 50), appearance="structure")

@@ -17,7 +17,7 @@ from napari_affine_match.verdict.weights import WEIGHTS, WEIGHTS_FILE
 from .pictures import FOLDS, one_scene
 from .regression import reliability
 
-PARTS = ("intensity", "structure", "crowd", "learned", "copies")
+PARTS = ("drift", "intensity", "structure", "crowd", "learned", "copies")
 """Modules with `MAKERS`, `observe(scene)`, `fit(observations, weights)` and `answers(observation)`."""
 
 

@@ -431,20 +431,23 @@ def _camera(rng, shape):
     return lambda scene: gain * scene + offset
 
 
-def two_frames(rng, name):
-    """Two frames from one camera: of a scene that is still or has drifted, or of two scenes."""
+def two_frames(rng, name, cropped=0.4):
+    """Two frames from one camera: of a scene that is still or has drifted, or of two scenes.
+
+    One object may move over the scene. With the chance `cropped`, the template is only a part of its frame.
+    """
     source, side, case = (
         picture(name),
         min(rng.integers(160, 260), min(picture(name).shape) - 20),
         rng.random(),
     )
     corner = rng.integers(0, np.subtract(source.shape, side))
-    drift = rng.normal(0, rng.choice([2, 8]), 2) * (case < 0.25)
+    drift = rng.normal(0, rng.choice([2, 8]), 2) * (case < 0.3)
     first, second = (
         ndi.shift(source, shift, order=2, mode="reflect")[corner[0] :, corner[1] :][:side, :side]
         for shift in (0, drift)
     )
-    related, contrast = case < 0.65, np.exp(rng.uniform(-2, 0))
+    related, contrast = case < 0.7, np.exp(rng.uniform(-2, 0))
     if not related:
         second = another(rng, name, first.shape)
     elif rng.random() < 0.4:
@@ -452,11 +455,21 @@ def two_frames(rng, name):
     elif rng.random() < 0.4:
         inside = _in_template(np.eye(3), first.shape, first.shape)
         second = _covered(rng, second, another(rng, name, first.shape), inside, rng.uniform(0.1, 0.5))
+    elif rng.random() < 0.5:
+        place, step = rng.uniform(0.3, 0.7, (2, 1, 1)) * side, rng.integers(-12, 13, 2)
+        under, thing = (
+            np.hypot(*np.indices(first.shape) - place) < rng.uniform(8, 35),
+            another(rng, name, first.shape),
+        )
+        first, second = (
+            np.where(under, thing, first),
+            np.where(*np.roll([under, thing], step, (1, 2)), second),
+        )
     camera, noise = _camera(rng, first.shape), np.exp(rng.uniform(-5.3, -3))
     template, image = (
         noisy(rng, camera(0.6 + contrast * (each - each.mean())), noise) for each in (first, second)
     )
-    top, left = rng.integers(side // 5, side // 2, 2) * (rng.random() < 0.4)
+    top, left = rng.integers(side // 5, side // 2, 2) * (rng.random() < cropped)
     template = template[top:, : side - left]
     truth = matrix_of(np.eye(2), drift + (top, 0) + (np.array(template.shape) - 1) / 2, template.shape)
     return Scene(image, template, [truth] * related, frames=True)

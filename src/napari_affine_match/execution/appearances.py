@@ -70,8 +70,12 @@ def by_any_appearance(
         plain = by_intensity(source, searcher.calling(midway) if one_tile else searcher, first)
     except _AnotherModality:
         return run().findings(rest)
-    if plain and plain[0].camera:
+    if plain and plain[0].drifted > 0:
         return plain
+    if (
+        plain and plain[0].camera
+    ):  # two stains of one field look the same, but what is left of a camera is weak
+        return other if _odds(other := run().findings(rest)) > 2 * _SURE else plain
     # To intensity, another stain may look like another of the template's kind.
     is_sure = _odds(plain) > _SURE and not (plain[0].look_alike and run().is_settled)
     if is_sure or _odds(other := run().findings(rest)) <= min(_odds(plain), _SURE):

@@ -92,7 +92,9 @@ def _past_the_camera(source: Source, searcher: Searcher) -> tuple[Source, Search
     scenes = len(image.pixels) == len(template.pixels) and without_camera(image, template, np.zeros(2, int))
     if not scenes:
         return source, searcher
-    theirs, ours = (None if each.valid is None else each.valid[0] > 0.5 for each in scenes[:2])
+    theirs, ours = (
+        None if each.valid is None else each.valid[0] > 0.5 for each in (scenes.image, scenes.template)
+    )
     cleaned = Template(np.moveaxis(scenes.template.pixels, 0, 2), ours)
     return Source([scenes.image.pixels], 0, mask=theirs), replace(searcher, template=cleaned)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,16 +17,82 @@ _BANDS = (1.0, 6.0, 36.0)  # variances of the Gaussians between which detail is 
 _STRIPES = 400.0  # variance of the widest stripe. Wider ones are taken to be the scene's shading
 _WINDOW = 9.0  # variance of a local comparison
 _STANDS_OUT = 3.0  # times the energy of noise, or of the picture's usual detail
-_SHARED = 0.03  # correlation of the finest detail, below which the camera has left no mark
+_SHARED = 2.0  # z score of the correlation in some band, below which the camera has left no mark
 _BLOCKS = 5  # along each side, in which change is counted
 
 
-class Scenes(NamedTuple):
-    """Two pictures without their camera, and the share of their common area in which they differ."""
+class Drift(NamedTuple):
+    """The likeliest shift of the scene on the sensor.
+
+    Attributes
+    ----------
+    lead
+        How many times higher its correlation is than chance reaches.
+    before, after
+        The shares of the common area in which the pictures differ, without it and with it.
+    """
+
+    shift: Array
+    lead: float
+    before: float
+    after: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scenes:
+    """Two pictures without their camera.
+
+    Attributes
+    ----------
+    pair, kept
+        The image and the template as they were in their common area, at one gain, and what of it is scene.
+    negligible
+        The variance of a difference that resampling alone may leave.
+    """
 
     image: Plane
     template: Plane
-    changed: float
+    pair: Array
+    kept: Array
+    negligible: float
+
+    def changed(self, shift: Array) -> float:
+        """Return the share of blocks in which the two differ by more than noise, after a shift."""
+        from scipy import ndimage
+
+        difference, kept = self.pair[0] - self.pair[1], self.kept
+        if np.rint(shift).any():
+            difference = self.pair[0] - ndimage.shift(self.pair[1], shift, order=1, mode="nearest")
+            kept = kept & ndimage.shift(kept, shift, order=0)
+            for axis in 0, 1:  # the sensor's stripes no longer cancel
+                difference -= np.median(difference, axis, keepdims=True)
+        weighted = np.array([difference * kept, kept], np.float32)
+        narrow, wide = (np.divide(*blur(weighted, each, each) + np.float32(1e-12)) for each in _BANDS[1:])
+        noise = _STANDS_OUT * _white_noise(difference) * _passed(*_BANDS[1:]) + self.negligible
+        sums = (np.square(narrow - wide) - noise) * kept
+        for axis, size in enumerate(kept.shape):
+            sums = np.add.reduceat(sums, np.arange(_BLOCKS) * size // _BLOCKS, axis)
+        return float(np.mean(sums[sums != 0] > 0)) if sums.any() else 1.0
+
+    def drift(self) -> Drift:
+        """Return the likeliest shift of whatever has moved.
+
+        What has not moved correlates alike at opposite shifts, however strong it is. So it leaves nothing
+        in the odd part of the cross-correlation, whose spectrum is the imaginary part.
+        """
+        from scipy import fft
+
+        theirs, ours = spectra = fft.rfft2((self.pair - blur(self.pair, _BANDS[2], _BANDS[2])) * self.kept)
+        powers = np.array([np.abs(theirs - ours) ** 2, np.square(np.abs(spectra)).sum(0)])
+        change, whole = blur(powers, _BANDS[0], _BANDS[0]) + np.float32(1e-12)
+        weight = change / (change + _STANDS_OUT * np.median(change)) / whole
+        surface = fft.fftshift(fft.irfft2(1j * (theirs * ours.conj()).imag * weight, self.kept.shape))
+        shape = np.array(surface.shape)
+        row, col = np.clip(np.unravel_index(surface.argmax(), surface.shape), 1, shape - 2)
+        before, peak, after = np.transpose([surface[row - 1 : row + 2, col], surface[row, col - 1 : col + 2]])
+        shift = (row, col) - shape // 2 + (after - before) / (2 * (2 * peak - before - after) + 1e-20)
+        chance = surface.std() * math.sqrt(2 * math.log(surface.size)) + 1e-20
+        return Drift(shift, float(peak[0] / chance), self.changed(0 * shift), self.changed(shift))
 
 
 def sharpest_shift(image: Plane, template: Plane, near: Array, reach: int) -> Array:
@@ -52,8 +119,9 @@ def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | Non
     """
     there, here = _common(image, template, corner)
     raw = image.pixels[there], template.pixels[here]
-    fine = [each - blur(each, _BANDS[0], _BANDS[0]) for each in raw]
-    if np.mean(fine[0] * fine[1]) <= _SHARED * fine[0].std() * fine[1].std():
+    levels = [np.array(raw), *(blur(np.array(raw), variance, variance) for variance in _BANDS)]
+    fine, *_ = bands = [narrow - wide for narrow, wide in pairwise(levels)]
+    if all(_z_score(band, variance) <= _SHARED for band, variance in zip(bands, _BANDS, strict=True)):
         return None
     striped = [axis for axis in (1, 2) if _is_striped(image.pixels, axis)]
     (image, their_noise), (template, our_noise) = (
@@ -62,7 +130,7 @@ def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | Non
     theirs, ours = (
         each - blur(each, _BANDS[2], _BANDS[2]) for each in (image.pixels[there], template.pixels[here])
     )
-    gain = float(fine[1].std() / fine[0].std())
+    gain = _gain(ours, theirs)
     theirs *= gain
     shared, change = blur(np.array([ours * theirs, np.square(ours - theirs) / 2]), _WINDOW, _WINDOW)
     live = blur(np.abs(fine[1]), _WINDOW, _WINDOW) > 1e-4 * np.abs(fine[1]).mean()
@@ -72,17 +140,21 @@ def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | Non
     scene = blur((fixed | ~live).astype(np.float32), _WINDOW, _WINDOW) < 0.1
     if not scene.any():
         return None
-    changed = _changed(raw[0] * gain - raw[1], scene, 1e-4 * float(ours.var()))
-    return Scenes(_masked(image, there, scene), _masked(template, here, scene), changed)
+    cleaned = _masked(image, there, scene), _masked(template, here, scene)
+    return Scenes(*cleaned, np.array([gain * raw[0], raw[1]]), scene, 1e-4 * float(ours.var()))
 
 
-def _changed(difference: Array, kept: Array, least: float) -> float:
-    """Return the share of blocks in which a difference holds more smooth detail than its noise would give."""
-    narrow, wide = (blur(difference, variance, variance) for variance in _BANDS[1:])
-    excess = np.square(narrow - wide) - _STANDS_OUT * _white_noise(difference) * _passed(*_BANDS[1:]) - least
-    strips = np.array_split(excess * kept, _BLOCKS)
-    sums = np.array([block.sum() for strip in strips for block in np.array_split(strip, _BLOCKS, 1)])
-    return float(np.mean(sums > 0))
+def _z_score(pair: Array, variance: float) -> float:
+    """Return the significance of the correlation of two pictures' detail, which is finer than a Gaussian."""
+    correlation = np.mean(pair[0] * pair[1]) / (pair[0].std() * pair[1].std() + 1e-20)
+    return float(correlation) * math.sqrt(pair[0].size / (4 * math.pi * variance))
+
+
+def _gain(ours: Array, theirs: Array) -> float:
+    """Return the ratio of two pictures' contrasts, where they show the same thing."""
+    own, other, shared = blur(np.array([ours * ours, theirs * theirs, ours * theirs]), _WINDOW, _WINDOW)
+    weight = (np.maximum(shared, 0) / np.sqrt(own * other + np.float32(1e-20))) ** 16
+    return math.sqrt((np.vdot(weight, own) + 1e-20) / (np.vdot(weight, other) + 1e-20))
 
 
 def _white_noise(pixels: Array) -> float:

@@ -6,19 +6,21 @@ whole-pixel shift. They are taken out of both, and the scene that is left is sea
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from ..image import Box, Scenes, Source, sharpest_shift, without_camera
+from ..image import Box, Drift, Scenes, Source, sharpest_shift, without_camera
 from ..model import SAME_POSE, Array, Pose, Progress
-from ..verdict import DECISIVE, Finding, Suspicion, select_best
+from ..verdict import DECISIVE, Finding, Suspicion, drift_features, select_best, weighed
 from .find_best import find_best
 from .region import Region, Stages
 
 _ONLY_NOISE = 0.4  # a likeness's excess. Below it the pose explains the scene too, and no other can be right
 _BETTER = 1.0  # log odds, with no lead, by which another pose must explain the cleaned pictures better
 _DRAWN = 0.7  # a template of flatter ink is a word or a sign that is sought, and no caption over a scene
+_ONE_OBJECT = 0.25  # of the area. If less has changed, one object may have moved while the scene stood still
 _SAME_ANSWER = 0.5  # image pixels. Within this, the fit to the pictures as they are is the more precise
 
 
@@ -28,44 +30,61 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
     best = next(iter(select_best(verdict, findings, shape)), None)
     if best is None or (cleaned := _cleaned(region, best)) is None:
         return findings
-    scenes, origin = cleaned
-    image, stages = scenes.image, Stages.of(replace(region.template, plane=scenes.template), verdict.options)
-    colors, mask = (
-        np.eye(len(image.pixels), dtype=np.float32),
-        None if image.valid is None else image.valid[0] > 0,
-    )
-    source = Source([image.pixels * image.unit], 0, colors, mask)
-    first = stages.examiner.examine(source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
+    (scenes, origin, still), image = cleaned, cleaned[0].image
+    stages = Stages.of(replace(region.template, plane=scenes.template), verdict.options)
+    mask = None if image.valid is None else image.valid[0] > 0
+    source = Source([image.pixels * image.unit], 0, np.eye(len(image.pixels), dtype=np.float32), mask)
+    behind, drift = Region(source, source.whole, stages), scenes.drift()
+    found = _searched_again(region, behind, origin, findings, drift, progress)
+    scene, odds = select_best(verdict, found, shape)[0], weighed("drift", drift_features(drift))
+    shift = scene.pose.center - origin - still
+    if odds > 0 and math.dist(shift, drift.shift) < _SAME_ANSWER:
+        found = [replace(each, drifted=odds) if each.pose is scene.pose else each for each in found]
+    elif odds > 0 and drift.after <= min(scenes.changed(shift), _ONE_OBJECT * drift.before):
+        moved = region.template.geometry.pose(np.eye(2), still + drift.shift)
+        scene = stages.examiner.examine(
+            source, moved, steps=0
+        )  # what is left of the pattern would pull a fit
+        found = [scene := replace(scene, pose=moved.shifted(origin), drifted=odds)]
+    overruled = best.odds_itself > DECISIVE and _apart(region, best.pose, scene.pose) > 2 * _SAME_ANSWER
+    return [replace(each, ambiguous=overruled and drift.before < _ONE_OBJECT) for each in found]
+
+
+def _searched_again(
+    region: Region, behind: Region, origin: Array, findings: list[Finding], drift: Drift, progress: Progress
+) -> list[Finding]:
+    """Search the cleaned pictures, which lie at ``origin``, and weigh what they show against the findings."""
+    shape, examiner = region.source.shape, behind.examiner
+    best = select_best(region.verdict, findings, shape)[0]
+    first = examiner.examine(behind.source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
     # A sure pose that is not the camera's own has at most been pulled aside, and one round will show that.
     nearest = region.template.geometry.pose(np.eye(2), best.pose.center)
     hasty = best.odds_itself > DECISIVE and _apart(region, best.pose, nearest) > _SAME_ANSWER
-    behind = find_best(Region(source, source.whole, stages), lambda _: progress(0.95), hasty)
-    scene_odds = first.odds_itself
-    for other in select_best(verdict, behind, source.shape):
+    others, scene_odds = find_best(behind, lambda _: progress(0.95), hasty), first.odds_itself
+    for other in select_best(region.verdict, others, behind.shape):
         apart = _apart(region, first.pose, other.pose)
-        gain = (
-            stages.examiner.verdict.weigh(
-                replace(other, screening=other.background), source.shape
-            ).odds_itself
-            - scene_odds
-        )
-        if apart > _SAME_ANSWER and gain > _BETTER and other.odds_itself > DECISIVE / 2:
-            return [replace(found, pose=found.pose.shifted(origin)) for found in behind]
+        alone = behind.verdict.weigh(replace(other, screening=other.background), behind.shape).odds_itself
+        if apart > _SAME_ANSWER and alone - scene_odds > _BETTER and other.odds_itself > DECISIVE / 2:
+            return [replace(found, pose=found.pose.shifted(origin)) for found in others]
         if apart < _reach(region):
             scene_odds = max(scene_odds, other.odds_itself)
-    if scene_odds > DECISIVE:
+    if scene_odds > DECISIVE and hasty:
         return findings
     suspicion = Suspicion(
         shape == region.template.geometry.template_shape,
-        scenes.changed,
-        max(scene_odds, -DECISIVE),
+        drift.before,
+        max(drift.before - drift.after, 0),
+        min(max(scene_odds, -DECISIVE), 2 * DECISIVE),
         first.likeness.whole_score,
     )
     return [replace(found, suspicion=suspicion) for found in findings]
 
 
-def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
-    """Return both pictures without the camera and the image's origin, if that could have made this pose."""
+def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array, Array] | None:
+    """Return both pictures without the camera, if that could have made this pose.
+
+    With them come the cleaned image's origin, and the place in it of a template that has not moved.
+    """
     source, geometry, template = region.source, region.template.geometry, region.template.plane
     corner, size = np.rint(best.pose.center - geometry.middle).astype(int), max(geometry.template_shape)
     reach, same_frame = _reach(region), source.shape == geometry.template_shape
@@ -82,7 +101,7 @@ def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array] | None:
     image, origin = source.read(box), np.array(box[:2])
     corner = corner if same_frame else sharpest_shift(image, template, corner - origin, reach)
     scenes = without_camera(image, template, corner)
-    return scenes and (scenes, origin)
+    return (scenes, origin, corner + geometry.middle) if scenes else None
 
 
 def _reach(region: Region) -> int:

@@ -72,7 +72,7 @@ class Region:
 
     def __init__(self, source: Source, box: Box, stages: Stages) -> None:
         self.source, self.pyramid, self._colors = source, source.pyramid(box), source.pyramid(box, None)
-        self._proposer, self.screener, self._examiner = stages
+        self._proposer, self.screener, self.examiner = stages
         self.verdict, self.template = stages.examiner.verdict, stages.examiner.verdict.template
         self.box = box
         self.shape = box.bottom - box.top, box.right - box.left
@@ -115,7 +115,7 @@ class Region:
         def one(index: int) -> Finding:
             start = self._start(candidates[index : index + 1], tick)
             sign = float(candidates["sign"][index])
-            found = self._examiner.examine(self.source, start, sign, tick)
+            found = self.examiner.examine(self.source, start, sign, tick)
             score = max(float(candidates["screening"][index]), _BACKGROUND)
             return replace(found, screening=score, background=score)
 

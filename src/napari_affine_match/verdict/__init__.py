@@ -29,8 +29,9 @@ from .counting import (
 from .cuts import check_count, passes
 from .examiner import Examiner
 from .finding import DECISIVE, IN_VIEW, Finding, Suspicion
-from .hypotheses import Verdict
+from .hypotheses import Verdict, drift_features
 from .likeness import Likeness, uncovered
 from .overlap import Body, claim
 from .selection import as_candidates, select_best
 from .structure import StructureExaminer, is_one_modality
+from .weights import weighed

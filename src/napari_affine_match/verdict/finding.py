@@ -22,14 +22,15 @@ class Suspicion(NamedTuple):
     ----------
     same_frame
         Whether template and image have one size, as two frames from one camera have.
-    changed
-        The share of the area in which the two pictures then differ.
+    changed, explained
+        The share of the area in which the two pictures then differ, and in which a shift explains that.
     scene, score
         The log odds of the same pose on what is left, and its score there.
     """
 
     same_frame: bool
     changed: float
+    explained: float
     scene: float
     score: float
 
@@ -46,6 +47,8 @@ class Finding:
         Whether the object lies outside the options' ranges, so that the pose is only the nearest allowed.
     suspicion
         Set if the pose is one that a pattern fixed to the camera would give.
+    drifted
+        The log odds that the scene has shifted to this pose behind such a pattern, where that was asked.
     odds, odds_itself
         The log odds that it is a match, and that it is the thing itself.
     look_alike, camera
@@ -63,6 +66,7 @@ class Finding:
     background: float = 1.0
     out_of_range: bool = False
     suspicion: Suspicion | None = None
+    drifted: float = -math.inf
     odds: float = 0.0
     odds_itself: float = 0.0
     look_alike: bool = False

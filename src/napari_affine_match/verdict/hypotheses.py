@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..image import TemplatePlanes
+from ..image import Drift, TemplatePlanes
 from ..model import Options, Pose
 from .finding import DECISIVE, IN_VIEW, Finding
 from .objectness import Figure
@@ -50,6 +50,20 @@ def features(found: Finding, objectness: float, prior: float) -> dict[str, dict[
         | stroke
         | {"whole_score": whole_score, "objectness": objectness, "flat_ink": likeness.flat_ink},
         "learned": detail | {"whole_score": whole_score},
+    }
+
+
+def drift_features(drift: Drift) -> dict[str, float]:
+    """Return what weighs the claim that the whole scene has shifted, behind a pattern fixed to the camera.
+
+    An object that moves over a still scene gives a clear shift too, but that spoils more than it explains.
+    """
+    return {
+        "constant": 1.0,
+        "lead": math.log(max(drift.lead, 1)),
+        "before": drift.before,
+        "spoiled": min(math.log((drift.after + 0.02) / (drift.before + 0.02)), 0),
+        "slight": 1 / (1 + float(drift.shift @ drift.shift)),
     }
 
 
@@ -91,6 +105,7 @@ class Verdict:
         if found.suspicion is not None:
             camera = weighed("camera", {"constant": 1.0, **found.suspicion._asdict()})
             itself, alike = _unless(itself, camera), _unless(alike, camera)
+        itself = max(itself, found.drifted)
         return replace(
             found,
             odds=_any_of(itself, alike),

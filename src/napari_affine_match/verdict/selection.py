@@ -22,7 +22,8 @@ def select_best(verdict: Verdict, findings: Sequence[Finding], shape: tuple[int,
     least = verdict.options.min_score or 0
     ranked = best_first(verdict, [verdict.weigh(f, shape) for f in findings if f.likeness.score >= least])
     return [
-        replace(best, ambiguous=any(is_rival(best, other) for other in ranked[1:])) for best in ranked[:1]
+        replace(best, ambiguous=best.ambiguous or any(is_rival(best, other) for other in ranked[1:]))
+        for best in ranked[:1]
     ]
 
 
