@@ -78,7 +78,9 @@ def main():
     table = pd.DataFrame(
         rows, columns=["movie", "camera", "", "median (px)", "worst (px)", "frames a second"]
     )
-    print(table.groupby(["movie", "camera", ""], sort=False).median().to_string(float_format="{:.3g}".format))
+    walks = table.groupby(["movie", "camera", ""], sort=False)
+    summary = walks.median().assign(**{"worst of all (px)": walks["worst (px)"].max()})
+    print(summary.to_string(float_format="{:.3g}".format))
 
 
 if __name__ == "__main__":

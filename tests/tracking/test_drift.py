@@ -5,6 +5,8 @@ from made_movies import error, matrix, texture
 from scipy import ndimage
 
 from napari_affine_match import Matches, find_drift, stabilize
+from napari_affine_match.tracking.correlation import taper
+from napari_affine_match.tracking.pattern import camera_pattern
 
 SCENE = texture((320, 320), 3)
 VIEW = np.zeros((128, 144))
@@ -73,6 +75,14 @@ def test_what_is_fixed_to_the_camera_is_ignored(kind):
         "caption": np.where((rows // 12 == 1) & (rng.random(VIEW.shape) < 0.4), 30, STACK),
     }[kind]
     assert misses(find_drift(stack), PATH).max() < 0.15
+
+
+def test_the_pattern_is_learned_where_and_when_the_scene_is_quiet():
+    window = taper(VIEW.shape, 4)
+    pattern, frames = np.random.default_rng(3).normal(0, 2, VIEW.shape), film(walk(24))
+    frames[:12, 50:80, 50:80] += [3 * texture((30, 30), k, (1,)) for k in range(12)]  # a spot that seethes
+    found = camera_pattern(np.float32((frames + pattern) * window)[:, None])[0]
+    assert (found - pattern)[50:80, 50:80].std() < 0.4
 
 
 @pytest.mark.parametrize("step", [0, 2])

@@ -33,15 +33,15 @@ def peak_shift(moved: Array, still: Array, near: float | None = None) -> tuple[A
     """
     surface = planes_of((moved * still.conj()).sum(0))
     if near is not None:
-        rows, cols = (np.exp(-np.square(np.fft.fftfreq(n, near / n)) / 2) for n in surface.shape)
-        surface *= 1 + np.outer(rows, cols)
-    shape, at = np.array(surface.shape), np.array(np.unravel_index(surface.argmax(), surface.shape))
-    peak, around = surface[tuple(at)], (at[:, None] + [-1, 1]) % shape[:, None]
-    before, after = np.transpose([surface[around[0], at[1]], surface[at[0], around[1]]])
-    shift = (
-        (at + shape // 2) % shape - shape // 2 + (after - before) / (2 * (2 * peak - before - after) + 1e-30)
-    )
-    return shift, float(peak / (np.sqrt(np.vdot(surface, surface) / surface.size) + 1e-30))
+        surface *= 1 + np.outer(*(np.exp(-np.square(np.fft.fftfreq(n, near / n)) / 2) for n in surface.shape))
+    (rows, cols), (y, x) = surface.shape, divmod(int(surface.argmax()), surface.shape[1])
+    peak, shift = float(surface[y, x]), []
+    for line, at, size in (surface[:, x], y, rows), (surface[y], x, cols):
+        before, after = float(line[at - 1]), float(line[(at + 1) % size])
+        shift.append(
+            (at + size // 2) % size - size // 2 + (after - before) / (4 * peak - 2 * (before + after) + 1e-30)
+        )
+    return np.array(shift), peak / (math.sqrt(np.vdot(surface, surface) / surface.size) + 1e-30)
 
 
 def taper(shape: tuple[int, ...], width: float) -> Array:

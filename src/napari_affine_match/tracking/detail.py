@@ -11,10 +11,8 @@ import numpy as np
 from ..image import Plane, Source, blur
 from ..model import Array
 from .correlation import decisive, peak_shift, spectrum, taper
-from .pattern import camera_pattern
+from .pattern import EDGE, camera_pattern
 
-EDGE = 8.0
-"""Working pixels over which a frame fades out."""
 _MOST_PIXELS = 640**2  # larger frames are binned: time grows faster than precision
 _FEWEST_PIXELS = 48**2
 _SMOOTH, _SHADING = 0.7, 7.0  # variances, in working pixels, between which lies the detail that is compared

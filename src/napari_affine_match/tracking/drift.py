@@ -16,13 +16,14 @@ import numpy as np
 from ..image import Plane, blur, gradient, resample, sample
 from ..model import Array, Geometry, Motion, Pair, Pose, rotation_matrix
 from .correlation import decisive, peak_shift, spectrum
-from .detail import EDGE, Detail
+from .detail import Detail
+from .pattern import EDGE
 
 _RECENT = 0.2  # the newest frame's share of the short memory. More follows faster change, and moving cells
-_WINDOW = 64.0  # variance, in working pixels, of the window in which a place's agreement is measured
+_WINDOW = 56.0  # variance, in working pixels, of the window in which a place's agreement is measured
 _EXACT = 0.05  # a place with less unexplained counts no more. Less lets a few places decide
 _SETTLED = 0.03  # working pixels
-_STEPS = (4, 20)  # at most: for a translation, which starts from the correlation's peak, and for the rest
+_STEPS = (3, 20)  # at most: for a translation, which starts from the correlation's peak, and for the rest
 _TURN_STEP, _WIDEST_TURN = (
     4.0,
     15.0,
@@ -188,12 +189,17 @@ class _Memory:
 
 def _agreement(ours: Array, theirs: Array) -> Array:
     """Return each place's weight: the ratio of the energy that two pictures share there to the rest."""
-    products = np.array([ours * ours, theirs * theirs, ours * theirs]).sum(1)
-    half = (ours.shape[1] + 1) // 2, (ours.shape[2] + 1) // 2
-    own, other, shared = blur(resample(products, half, (0, 0), (2, 2), (1, 1)), _WINDOW / 4, _WINDOW / 4)
+    products = np.array(
+        [np.einsum("cij,cij->ij", *pair) for pair in ((ours, ours), (theirs, theirs), (ours, theirs))]
+    )
+    for _ in range(2):
+        products = resample(
+            products, (-(-products.shape[1] // 2), -(-products.shape[2] // 2)), (0, 0), (2, 2), (1, 1)
+        )
+    own, other, shared = blur(products, _WINDOW / 16, _WINDOW / 16)
     explained = np.square(np.maximum(shared, 0)) / (own * other + np.float32(1e-12))
     weight = explained / (np.float32(1 + _EXACT) - explained)
-    return resample(weight[None], (ours.shape[1], ours.shape[2]), (0, 0), (0.5, 0.5), (0.6, 0.6))[0]
+    return resample(weight[None], (ours.shape[1], ours.shape[2]), (0, 0), (0.25, 0.25), (0.6, 0.6))[0]
 
 
 def _affine(linear: Array, shift: Array | Pair) -> Array:
