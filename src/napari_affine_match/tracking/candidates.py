@@ -22,11 +22,14 @@ _PEAKS = 6  # in a window
 _REACH = WINDOW - PATCH + 1  # places at which a patch lies inside its window, on each axis
 _PLACES = np.arange(_REACH) - (_REACH // 2 - 1)
 _FLAT = 0.05  # of the object's contrast. A place with less is empty, whatever it correlates with
-_TURN_COST = 0.03  # in correlation, for each of the TURNS: a round or walking thing should not spin
+_TURN_COST = 0.07  # in correlation, for each of the TURNS: a round or walking thing should not spin
 _PER_Z = 8.0  # log odds for each unit of Fisher z
 _PER_CONTRAST = 2.0  # and against each factor of e in contrast
 _APART = 0.45  # object sizes. A nearer peak in the earlier window is the object itself
 _TAILS = 3.0  # degrees of freedom of the motion's prior. Fewer allow more jumps
+# A look that is renewed slides onto the object's strongest edge, so it is drawn back to where the first
+# look's radial profile fits. More holds a changing cell better, and lets a neighbor draw it.
+_PULL, _PULL_REACH = 0.6, 3.0  # the share of the way, for a look that has changed entirely; and grid points
 
 
 class Expected(NamedTuple):
@@ -34,8 +37,8 @@ class Expected(NamedTuple):
 
     Attributes
     ----------
-    looks, weights
-        (N, 2, PATCH, PATCH) features, as ``normalized`` gives them, and (N, PATCH, PATCH) outlines.
+    looks, profiles, weights
+        (N, 2, PATCH, PATCH) features from ``normalized`` and ``profile``, and (N, PATCH, PATCH) outlines.
     places
         (N, predictions, 2), in grid points from each window's center. Bystanders move by the first.
     spread
@@ -47,6 +50,7 @@ class Expected(NamedTuple):
     """
 
     looks: Array
+    profiles: Array
     weights: Array
     places: Array
     spread: Any
@@ -75,6 +79,18 @@ def normalized(patches: Array, weights: Array) -> tuple[Array, Array]:
     centered = (patches[..., :2, :, :] - mean) * seen
     contrast = np.sqrt((np.square(centered) * weights[..., None, :, :]).sum((-3, -2, -1))) + np.float32(1e-9)
     return centered / contrast[..., None, None, None], contrast
+
+
+def profile(look: Array, weights: Array) -> Array:
+    """Return the kernel of a look's mean round its center: what lasts of it, whatever shape it takes."""
+    radii = np.hypot(*(np.indices((PATCH, PATCH)) - PATCH // 2))
+    rings = np.exp(-np.square(radii - np.arange(0.7 * PATCH)[:, None, None]))
+    means = np.tensordot(look * weights, rings, ((1, 2), (1, 2))) / np.tensordot(rings, weights)
+    round_ = np.tensordot(means, rings, 1) / rings.sum(0)
+    # A feature that is not round, such as a relief's shading, leaves only noise.
+    kept, whole = np.tensordot(np.square([round_, look]), weights)
+    round_ *= (kept / (whole + 1e-20))[:, None, None]
+    return np.asarray(normalized(np.array([*round_, radii >= 0], np.float32), weights)[0] * weights)
 
 
 def find_peaks(before: Array, now: Array, expected: Expected, turns_freely: bool) -> Peaks:
@@ -135,12 +151,25 @@ def find_peaks(before: Array, now: Array, expected: Expected, turns_freely: bool
     # A bystander that loses its best peak takes its second, or vanishes.
     second = np.maximum(np.sort(claims)[..., -2:-1], 0)
     odds -= np.maximum(claims - second, 0).max(1)
+
+    centered = _correlations(now, expected.profiles[:, None], weights, _FLAT * contrast / expected.gain)
+    change = np.sqrt(np.maximum(1 - np.square(scores), 0))[..., None]
+    offsets = offsets + _PULL * change * _mean_shift(np.exp(_PER_Z * centered), offsets)
     return Peaks(offsets, turns, scores, np.where(real, odds, -np.inf), in_view)
 
 
 def fisher(correlation: Array) -> Array:
     """Return Fisher's z, which stays finite: near 1, correlations differ only by how they were sampled."""
     return np.asarray(np.arctanh(0.97 * np.clip(correlation, -1, 1)))
+
+
+def _mean_shift(density: Array, offsets: Array) -> Array:
+    """Return the way from (N, peaks, 2) offsets to the nearby mean of an (N, 1, places, places) density."""
+    ways = _PLACES - offsets[..., None]
+    near = np.exp(-np.square(ways / _PULL_REACH) / 2)
+    down, across = near[:, :, 0, :, None], near[:, :, 1, :, None]
+    shares = np.stack([down * (density @ across), across * (density.swapaxes(2, 3) @ down)], 2)[..., 0]
+    return np.asarray((shares * ways).sum(-1) / shares.sum(-1))
 
 
 def _vertex(before: Array, middle: Array, after: Array) -> Array:

@@ -12,7 +12,7 @@ from ..fit import Chord
 from ..image import Box, Source
 from ..model import Array, Pose
 from ..results import Match
-from .candidates import Expected, fisher, normalized
+from .candidates import Expected, fisher, normalized, profile
 from .windows import MIDDLE, SIDE, Frame, Outline
 
 # The look that is sought mixes the last one, a running mean and the first. More of the last follows faster
@@ -70,6 +70,7 @@ class Track:
     usual: float = 1.3
     first: Array | None = None
     mean: Array | None = None
+    profile: Array | None = None
     chord: Chord | None = None
     declined: int = 0
     bystanders: tuple[Array, ...] = ()
@@ -104,8 +105,8 @@ class Track:
         before, unit = self.frame.window(box, grid, self.center, self.color)
         now, new_unit = frame.window(box, grid, places[1], self.color)
         last, seen = normalized(before[MIDDLE], weight)[0], before[MIDDLE][2]
-        if self.first is None or self.mean is None:
-            self.first = self.mean = last
+        if self.first is None or self.mean is None or self.profile is None:
+            self.first, self.mean, self.profile = last, last, profile(last, weight)
         last = last + (1 - seen) * self.mean
         if not self.missed:
             self.mean = self.mean + np.float32(_MEAN_RATE) * (last - self.mean)
@@ -119,7 +120,13 @@ class Track:
             before,
             now,
             Expected(
-                look, weight, (places - places[1]) @ np.linalg.inv(grid).T, spread, least, new_unit / unit
+                look,
+                self.profile,
+                weight,
+                (places - places[1]) @ np.linalg.inv(grid).T,
+                spread,
+                least,
+                new_unit / unit,
             ),
         )
 
