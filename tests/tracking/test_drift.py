@@ -47,6 +47,11 @@ def test_it_is_exact_while_the_scene_bleaches_and_stabilize_undoes_it():
     assert np.abs(still - still[5]).mean() < 0.12
 
 
+def test_a_negative_reference_counts_from_the_end():
+    still = stabilize(STACK, find_drift(STACK, reference=-1), reference=-1)
+    assert np.nanmax(np.abs(still[-1].compute() - STACK[-1])) < 1e-3
+
+
 def test_error_does_not_pile_up_and_its_bars_are_honest():
     path = walk(120, 0.5)
     drift = find_drift(film(path, noise=1))

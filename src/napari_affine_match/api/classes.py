@@ -29,12 +29,8 @@ def by_label(template: Any, mask: Any, spacing: Any) -> dict[str | None, Given]:
     for name, value in (("mask", mask), ("template_spacing", spacing)):
         if isinstance(value, Mapping) and (unknown := [key for key in value if key not in template]):
             raise ValueError(f"{name} has the key {unknown[0]!r}, but must have only the template's keys.")
-    return {
-        str(key): Given(
-            each, *(value.get(key) if isinstance(value, Mapping) else value for value in (mask, spacing))
-        )
-        for key, each in template.items()
-    }
+    masks, spacings = (v if isinstance(v, Mapping) else dict.fromkeys(template, v) for v in (mask, spacing))
+    return {str(key): Given(each, masks.get(key), spacings.get(key)) for key, each in template.items()}
 
 
 @contextmanager

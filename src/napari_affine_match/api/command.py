@@ -158,7 +158,7 @@ def _save_one(matches: Matches, path: str, recipe: Recipe, file: Path) -> None:
     elif not matches:
         raise ValueError(f"nothing was found, so {path} was not written.")
     elif recipe.takes_stacks:
-        matches.save_aligned(path, picture=file, reference=max(recipe.start, 0), progress=lambda _: None)
+        matches.save_aligned(path, picture=file, reference=recipe.start, progress=lambda _: None)
     else:
         matches[0].save_aligned(path, progress=lambda _: None)
 

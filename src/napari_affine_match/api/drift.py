@@ -11,7 +11,7 @@ import numpy as np
 
 from ..execution import Series, shown
 from ..image import Plane, single_threaded_blas
-from ..model import Array, Geometry, Options, Pose, Progress
+from ..model import Progress
 from ..results import Match, Matches
 from ..tracking import Detail, Registration, register_all, working_plane
 from .job import Job, keeping
@@ -19,6 +19,7 @@ from .matching import blank_match, located
 from .tracking import frame_number
 
 _MODELS = ("translation", "rigid", "similarity", "affine")
+_UNBOUNDED = {"scale_range": (0.1, 10), "max_stretch": 8, "appearance": "intensity"}
 _BURSTS, _BURST = 4, 8  # runs of frames, and their length, from which the camera's pattern is learned
 _TRIED = 16  # frames, nearest the reference, among which one must have a picture
 _UNKNOWN = 1e6  # a standard deviation
@@ -62,12 +63,10 @@ def find_drift(
         raise ValueError(f"model is {model!r}, but must be one of {', '.join(map(repr, _MODELS))}.")
     series = Series("stack", stack)
     count, reference = len(series), frame_number("reference", reference, series)
-    options = Options(
-        model=model, scale_range=(0.1, 10), max_stretch=8, appearance="intensity", channel=channel
-    ).to_dict()
+    options = {"model": model, "channel": channel, **_UNBOUNDED}
     job, like = _job(series, reference, image_mask, channel_axis, image_spacing, options)
     failures: dict[int, str] = {}
-    searched: dict[int, Any] = {}
+    searched: dict[int | None, Any] = {}
     measured: dict[int, Registration] = {}
 
     def read(frames: Any, kept: dict[int, Plane], begin: float, share: float) -> Iterator[tuple[int, Plane]]:
@@ -90,13 +89,8 @@ def find_drift(
 
     def results(frames: int) -> Matches:
         rows = _rows(like, measured, reference, frames)
-        return job.results(
-            [
-                replace(each, **located(each.pose, searched.get(each.frame or 0, like.searched)))
-                for each in rows
-            ],
-            failures,
-        )
+        placed = (replace(row, **located(row.pose, searched.get(row.frame, like.searched))) for row in rows)
+        return job.results(placed, failures)
 
     starts = np.linspace(0, max(count - _BURST, 0), _BURSTS).astype(int)
     sampled = np.unique(np.minimum(starts[:, None] + np.arange(_BURST), count - 1)).tolist()
@@ -109,9 +103,8 @@ def find_drift(
         if samples := dict(read(sampled, {}, 0, share)):
             detail, first = Detail.learn(list(samples.values())), [samples[k] for k in samples if k < _BURST]
             frames = read(range(count), samples, share, 1 - share)
-            measured.update(
-                register_all(frames, first, detail, like.options.motion, like.geometry.image_spacing)
-            )
+            motion, spacing = like.options.motion, like.geometry.image_spacing
+            measured.update(register_all(frames, first, detail, motion, spacing))
         report(1.0)
     return results(count)
 
@@ -142,11 +135,9 @@ def _rows(like: Match, measured: dict[int, Registration], reference: int, count:
     motion, own = like.options.motion, measured.get(reference)
     unknown = np.diag(motion.basis[:6].any(1) * _UNKNOWN**2)
     for frame, matrix in enumerate(matrices[:-1] @ np.linalg.inv(matrices[-1])):
-        row, found = (
-            replace(like, frame=frame, pose=motion.nearest(_pose(like.geometry, matrix))),
-            measured.get(frame),
-        )
-        if found is None:
+        pose = like.geometry.pose(matrix[:2, :2], matrix[:2] @ [*like.geometry.middle, 1])
+        row = replace(like, frame=frame, pose=motion.nearest(pose))
+        if (found := measured.get(frame)) is None:
             yield replace(row, covariance=unknown, ambiguous=True, interpolated=True)
             continue
         shared = np.maximum(1 - np.abs(row.pose.center - like.geometry.middle) / like.image_shape, 0)
@@ -158,7 +149,3 @@ def _rows(like: Match, measured: dict[int, Registration], reference: int, count:
             visible_fraction=float(shared.prod()),
             interpolated=False,
         )
-
-
-def _pose(geometry: Geometry, matrix: Array) -> Pose:
-    return geometry.pose(matrix[:2, :2], matrix[:2] @ [*geometry.middle, 1])

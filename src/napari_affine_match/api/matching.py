@@ -10,7 +10,7 @@ import numpy as np
 
 from ..execution import part_of, select
 from ..files import ImageInfo
-from ..model import Options, Pose, Progress
+from ..model import Geometry, Options, Pose, Progress, Template
 from ..results import Match, Matches
 from ..search import Searcher
 from ..verdict import Finding, check_count, compete, passes
@@ -163,21 +163,24 @@ def as_matches(
 
 def blank_match(searcher: Searcher, frame: int | None = None, searched: ImageInfo | None = None) -> Match:
     """Return a match of nothing, which has the columns that this search's matches have."""
-    template = searcher.template
+    blank = unjudged(searcher.template, searcher.geometry, searcher.options)
+    return replace(blank, frame=frame, **located(Pose(), searched))
+
+
+def unjudged(template: Template, geometry: Geometry, options: Options) -> Match:
+    """Return a match of a template that no pixel has been compared with."""
     return Match(
         pose=Pose(),
-        geometry=searcher.geometry,
+        geometry=geometry,
         template=template,
-        options=searcher.options,
-        image_shape=searcher.geometry.template_shape,
+        options=options,
+        image_shape=geometry.template_shape,
         covariance=np.zeros((6, 6)),
         probability=0.0,
         score=0.0,
         visible_fraction=0.0,
         ambiguous=False,
         modes=() if template.modes is None else (0.0,) * len(template.modes),
-        frame=frame,
-        **located(Pose(), searched),
     )
 
 

@@ -9,19 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import files
 from ..execution import Series, run, shown
-from ..files import (
-    Location,
-    absolute,
-    checked,
-    is_path,
-    list_images,
-    parts_of,
-    plain,
-    read_document,
-    record,
-    write_document,
-)
+from ..files import Location, absolute, checked, is_path, list_images, parts_of, plain, record
 from ..model import Array, Options, Pair, Progress, Template
 from ..results import Match, Matches
 from .batch import Images, match_each
@@ -29,7 +19,7 @@ from .drift import find_drift
 from .inputs import read_mask, read_spacing, read_template
 from .job import keeping
 from .matching import match, match_all
-from .tracking import follow
+from .tracking import tracked
 
 FINDS = ("best", "all", "track", "drift")
 _OF_DRIFT = ("model", "channel", "image_mask", "channel_axis", "image_spacing", "progress")
@@ -123,7 +113,7 @@ class Recipe:
         return self.all_planes or self.find in ("track", "drift")
 
     def search(
-        self, image: Any, *, progress: Progress | None = None, on_match: Callable[[Match], None] | None = None
+        self, image: Any, *, progress: Progress | None = None, on_match: Callable[[Match], Any] | None = None
     ) -> Matches:
         """Do the job on one image or stack, as an array or a path.
 
@@ -131,7 +121,8 @@ class Recipe:
         """
         arguments: dict[str, Any] = self._arguments | {"progress": progress}
         if self.find == "track":
-            matches = self._tracked(image, on_match, arguments)
+            tell = on_match or bool
+            matches = tracked(image, self.template, self.start, arguments, lambda row: tell(self._own(row)))
         elif self.find == "drift":
             matches = find_drift(image, self.start, **{name: arguments[name] for name in _OF_DRIFT})
         elif self.all_planes:
@@ -144,21 +135,6 @@ class Recipe:
             matches = Matches(filter(None, [match(image, self.template, **arguments)]))
         matches = matches.mapped(self._own)
         return matches.measured(image) if self.measure else matches
-
-    def _tracked(self, stack: Any, on_match: Callable[[Match], None] | None, arguments: Any) -> Matches:
-        rows, failures = list[Match](), dict[int, str]()
-
-        def results() -> Matches:
-            return Matches(sorted(rows, key=lambda found: found.frame or 0), failures)
-
-        with keeping(results):
-            for found in follow(
-                stack, self.template, self.start, on_failure=failures.__setitem__, **arguments
-            ):
-                rows.append(found)
-                if on_match:
-                    on_match(self._own(found))
-        return results()
 
     def _own(self, found: Match) -> Match:
         return replace(found, find=self.find)
@@ -219,24 +195,22 @@ class Recipe:
             if self.takes_stacks:
                 run(_search, self, Images(Series("paths", images)), report, keep)
             else:
-                match_each(
-                    images, self.template, self.find, progress=report, on_image=keep, **self._arguments
-                )
+                arguments: dict[str, Any] = self._arguments | {"progress": report, "on_image": keep}
+                match_each(images, self.template, self.find, **arguments)
             report(1.0)
         return results()
 
     def save(self, path: Location) -> None:
         """Write the recipe to a ``.json`` path, with its settings first, so that they can be edited."""
-        write_document(path, "recipe", self.content, indent=1)
+        files.write_document(path, "recipe", self.content, indent=1)
 
     @property
     def content(self) -> dict[str, Any]:
         """What a recipe file holds."""
         content = {name: value for name, value in plain(self).items() if name != "template"}
         content["image_mask"] = None if self.image_mask is None else np.asarray(self.image_mask, bool)
-        return content | {
-            "templates": [{"label": key, "template": each} for key, each in self.templates.items()]
-        }
+        content["templates"] = [{"label": key, "template": each} for key, each in self.templates.items()]
+        return content
 
     @classmethod
     def load(cls, path: Location) -> Recipe:
@@ -251,7 +225,7 @@ class Recipe:
         entry = record("entry", {"label": (str | None, None), "template": Template.schema()})
         parts: dict[str, Any] = {name: part for name, part in parts_of(cls).items() if name != "template"}
         schema = record("recipe", parts | {"templates": list[entry]}, build)  # type: ignore[valid-type]
-        return read_document(path, "recipe", lambda values: checked(schema, values))
+        return files.read_document(path, "recipe", lambda values: checked(schema, values))
 
     @property
     def _arguments(self) -> dict[str, Any]:
@@ -274,9 +248,8 @@ class Recipe:
         defaults = {part.name: part.default for part in fields(self)} | plain(Options())
         values = plain(self) | plain(self.options)
         parts = [repr(values.pop("template"))] + ["image_mask=..."] * (values.pop("image_mask") is not None)
-        parts += [
-            f"{key}={value!r}" for key, value in values.items() if key != "options" and value != defaults[key]
-        ]
+        del values["options"]
+        parts += [f"{key}={value!r}" for key, value in values.items() if value != defaults[key]]
         return f"Recipe({', '.join(parts)})"
 
 

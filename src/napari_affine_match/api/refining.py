@@ -26,7 +26,7 @@ from ..results import Match
 from ..search import judge_at, refine_near
 from ..verdict import passes
 from .inputs import pair, prepare, read_geometry, read_image, read_template
-from .matching import as_matches, located
+from .matching import as_matches, located, unjudged
 
 _SLACK = 1.5  # how many times larger, smaller or more stretched than its start a pose may end
 _SLACK_DEGREES = 45.0
@@ -70,9 +70,8 @@ def refine(
     spacings = {"image_spacing": image_spacing, "template_spacing": template_spacing}
     given = place(template, source.shape, start, mask=mask, channel_axis=channel_axis, **spacings, **options)
     wide = _around(given.options, given.pose)
-    searcher = prepare(
-        given.template, source, wide, given.geometry.image_spacing, given.geometry.template_spacing
-    )
+    sizes = given.geometry.image_spacing, given.geometry.template_spacing
+    searcher = prepare(given.template, source, wide, *sizes)
     source, tick = opened(pair(source, searcher)), partial(report, 0.0)
     signs = [-1.0 if given.inverted else 1.0]
     signs += [-signs[0]] * wide.allow_inverted
@@ -90,9 +89,8 @@ def refine(
     uncut = replace(searcher, options=replace(wide, min_probability=0, min_score=None))
     (fitted,) = as_matches(uncut, [found], source.shape, source.info)
     if stays:
-        measures = {
-            name: getattr(fitted, name) for name in ("probability", "score", "visible_fraction", "template")
-        }
+        kept = "probability", "score", "visible_fraction", "template"
+        measures = {name: getattr(fitted, name) for name in kept}
         return replace(given, **measures, **located(given.pose, fitted.searched))
     return replace(fitted, options=given.options, frame=given.frame, label=given.label)
 
@@ -121,22 +119,17 @@ def place(
             image_spacing, template_spacing = start.geometry.image_spacing, start.geometry.template_spacing
     settings, geometry = Options.from_dict(options), read_geometry(checked, image_spacing, template_spacing)
     shape = int(image_shape[0]), int(image_shape[1])
-    common: dict[str, Any] = {
-        "geometry": geometry,
-        "template": checked,
-        "options": settings,
-        "image_shape": shape,
-    }
     if isinstance(start, Match):
         if start.geometry.template_shape != geometry.template_shape:
             raise ValueError(
                 f"start is a match of a template of shape {start.geometry.template_shape}, but template has "
                 f"{geometry.template_shape}. Pass the same template, or a matrix."
             )
-        if start.geometry == geometry:
-            return replace(start, **common)
-        pose = replace(_matrix_pose(geometry, start.homography), deformation=start.pose.deformation)
-        return replace(start, pose=pose, **common)
+        pose = start.pose
+        if start.geometry != geometry:
+            pose = replace(_matrix_pose(geometry, start.homography), deformation=pose.deformation)
+        start = replace(start, geometry=geometry, template=checked, options=settings)
+        return replace(start, pose=pose, image_shape=shape)
 
     try:
         values = np.array(start, float)
@@ -155,23 +148,13 @@ def place(
             f"(row, col) with the same N, at least 2. It is {start!r:.80}."
         )
     large, small = principal_scales(geometry.linear(pose))
-    if not (
-        small > _SIZES[0] and large < _SIZES[1] and np.abs(pose.perspective) @ geometry.template_shape < 2
-    ):
+    has_horizon = not np.abs(pose.perspective) @ geometry.template_shape < 2
+    if has_horizon or not (small > _SIZES[0] and large < _SIZES[1]):
         raise ValueError(
             "start flattens the template or blows it up. Check the matrix, or the points' order."
         )
-    return Match(
-        pose=pose,
-        covariance=covariance,
-        probability=0.0,
-        score=0.0,
-        visible_fraction=0.0,
-        ambiguous=False,
-        modes=() if checked.modes is None else (0.0,) * len(checked.modes),
-        by_hand=True,
-        **common,
-    )
+    blank = unjudged(checked, geometry, settings)
+    return replace(blank, pose=pose, covariance=covariance, image_shape=shape, by_hand=True)
 
 
 def _matrix_pose(geometry: Geometry, matrix: Array) -> Pose:

@@ -50,16 +50,24 @@ def track(stack: Any, template: Any, start: int = 0, **arguments: Any) -> Matche
     Matches
         One for each object in each frame that shows it, by frame. ``failures`` names unreadable frames.
     """
-    failures: dict[int, str] = {}
+    return tracked(stack, template, start, arguments)
+
+
+def tracked(
+    stack: Any, template: Any, start: int, arguments: Any, on_match: Callable[[Match], Any] = bool
+) -> Matches:
+    """Do what `track` does, and hand each match to ``on_match`` as soon as it is known."""
+    found, failures = list[Match](), dict[int, str]()
     objects, rows = _begin(stack, template, start, failures.__setitem__, **arguments)
-    found: list[Match] = []
 
     def results() -> Matches:
         done = objects[0].job.results(found, failures)
         return done or done.mapped(partial(replace, label=objects[0].label))
 
     with keeping(results):
-        found.extend(rows)
+        for row in rows:
+            found.append(row)
+            on_match(row)
     return results()
 
 

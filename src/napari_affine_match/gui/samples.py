@@ -84,10 +84,8 @@ def _view(image: Array, pose: Pose, shape: tuple[int, int]) -> Array:
     """Return the template that lies at ``pose`` in an image."""
     geometry = Geometry(shape)
     points = geometry.place(pose, np.indices(shape).reshape(2, -1) - geometry.middle[:, None])
-    planes = [
-        ndimage.map_coordinates(plane, points, np.float32)
-        for plane in np.atleast_3d(image).transpose(2, 0, 1)
-    ]
+    channels = np.moveaxis(np.atleast_3d(image), 2, 0)
+    planes = [ndimage.map_coordinates(plane, points, np.float32) for plane in channels]
     return np.stack(planes, -1).reshape(*shape, *image.shape[2:])
 
 

@@ -116,12 +116,12 @@ class Steadied:
                 f"matches reach frame {max(by_frame)}, but stack has {len(series)} frames. "
                 "Pass the one tracked."
             )
-        still = by_frame[min(by_frame, key=lambda frame: abs(frame - (reference or 0)))]
+        wanted = reference + len(series) * (reference < 0) if reference else 0
+        still = by_frame[min(by_frame, key=lambda frame: abs(frame - wanted))]
         like = series.stand_in() if series.is_stack else series.image(still.frame)
         channel_axis = 2 if isinstance(like, ImageFile) and "C" in like.axes else channel_axis
-        axes = plane_axes(
-            "A frame of stack", tuple(like.shape), still.image_shape, channel_axis, still.channel_axis
-        )
+        sizes = tuple(like.shape)
+        axes = plane_axes("A frame of stack", sizes, still.image_shape, channel_axis, still.channel_axis)
         back = np.linalg.inv(still.homography)
         return cls(series, {frame: found.homography @ back for frame, found in by_frame.items()}, like, axes)
 
@@ -133,10 +133,8 @@ class Steadied:
             raise ValueError(f"Frame {frame} has shape {image.shape}, but the others have {self.like.shape}.")
         matrix = self.maps[frame]
         planes = _planes(np.moveaxis(sliceable(stored_levels(image)[0]), self.axes, (0, 1)), channels)
-        blur = antialiasing(matrix[:2, :2] / matrix[2, 2])
-        return resampled(
-            planes, np.r_[rows] * 1.0, np.r_[cols] * 1.0, partial(_projected, matrix), order, blur
-        )
+        blur, mapping = antialiasing(matrix[:2, :2] / matrix[2, 2]), partial(_projected, matrix)
+        return resampled(planes, np.r_[rows] * 1.0, np.r_[cols] * 1.0, mapping, order, blur)
 
     def save(self, path: Location, searched: ImageInfo, order: int, progress: Progress | None) -> None:
         """Write the movie. A stack that is no file has the calibration of the one that was ``searched``."""

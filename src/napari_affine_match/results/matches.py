@@ -114,9 +114,7 @@ class Matches(Sequence[Match]):
         canvas = np.full((*shape, *channels), np.nan, np.float32)
         # The best match's blur serves all, so that each template is prepared once.
         best = {found.template: found for found in reversed(self._found)}
-        blurs = {
-            template: template_blur(found.geometry, found.pose, step) for template, found in best.items()
-        }
+        blurs = {key: template_blur(found.geometry, found.pose, step) for key, found in best.items()}
         planes = np.atleast_3d(canvas)
         for found in reversed(self._found):
             box = bounding_box(found.geometry, found.pose, origin, shape, step)

@@ -13,17 +13,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..files import (
-    ImageInfo,
-    Location,
-    checked,
-    number,
-    parts_of,
-    plain,
-    read_document,
-    record,
-    write_document,
-)
+from .. import files
+from ..files import ImageInfo, Location, checked, number, parts_of, plain, record
 from ..model import Elastic, Geometry, Options, Pose, Template, Wave
 from .match import Match
 
@@ -76,12 +67,13 @@ def write_results(
 ) -> None:
     """Write matches, and why some frames could not be searched."""
     reasons = [{"frame": frame, "reason": str(reason)} for frame, reason in failures.items()]
-    write_document(path, "results", {"failures": reasons, "left_out": left_out} | Records().of(matches, like))
+    content = {"failures": reasons, "left_out": left_out} | Records().of(matches, like)
+    files.write_document(path, "results", content)
 
 
 def read_results(path: Location) -> _Results:
     """Return what ``write_results`` wrote, in this version of the format or an earlier one."""
-    return read_document(path, "results", lambda document: checked(_file_schema(), document))
+    return files.read_document(path, "results", lambda document: checked(_file_schema(), document))
 
 
 def _record(found: Match) -> dict[str, Any]:

@@ -53,6 +53,5 @@ def assign(claims: Sequence[Claim]) -> dict[int, int]:
 def _components(one: np.ndarray, other: np.ndarray, count: int) -> np.ndarray:
     from scipy.sparse import coo_array, csgraph
 
-    return np.asarray(
-        csgraph.connected_components(coo_array((np.ones(len(one)), (one, other)), (count, count)), False)[1]
-    )
+    links = coo_array((np.ones(len(one)), (one, other)), (count, count))
+    return np.asarray(csgraph.connected_components(links, False)[1])

@@ -7,7 +7,6 @@ explains better is no candidate. All objects are done at once, as the first axis
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,10 +16,12 @@ from ..model import Array, rotation_matrix
 from .correlation import planes_of, spectrum
 from .windows import MIDDLE, PATCH, SIDE, WINDOW
 
-TURNS = np.array([-30.0, -15, 0, 15, 30])
+_TURN_STEP = 15.0  # degrees
+TURNS = _TURN_STEP * np.arange(-2, 3)
 _PEAKS = 6  # in a window
 _REACH = WINDOW - PATCH + 1  # places at which a patch lies inside its window, on each axis
 _PLACES = np.arange(_REACH) - (_REACH // 2 - 1)
+_AROUND = np.arange(-1, 2)[:, None, None]  # an index and its neighbors, along a new first axis
 _FLAT = 0.05  # of the object's contrast. A place with less is empty, whatever it correlates with
 _TURN_COST = 0.07  # in correlation, for each of the TURNS: a round or walking thing should not spin
 _PER_Z = 8.0  # log odds for each unit of Fisher z
@@ -33,10 +34,12 @@ _PULL, _PULL_REACH = 0.6, 3.0  # the share of the way, for a look that has chang
 
 
 class Expected(NamedTuple):
-    """What is known of some objects before their windows are searched.
+    """Some objects' windows, and what is known before those are searched.
 
     Attributes
     ----------
+    before, now
+        (N, 3, WINDOW, WINDOW): where each was last seen, and where it is sought.
     looks, profiles, weights
         (N, 2, PATCH, PATCH) features from ``normalized`` and ``profile``, and (N, PATCH, PATCH) outlines.
     places
@@ -49,6 +52,8 @@ class Expected(NamedTuple):
         (N,): the unit of the new window, in that of the earlier one.
     """
 
+    before: Array
+    now: Array
     looks: Array
     profiles: Array
     weights: Array
@@ -58,8 +63,7 @@ class Expected(NamedTuple):
     gain: Any
 
 
-@dataclass(frozen=True, eq=False)
-class Peaks:
+class Peaks(NamedTuple):
     """(N, peaks) candidates: offsets on the grid, turns in degrees, correlations, and log odds."""
 
     offsets: Array
@@ -73,10 +77,9 @@ def normalized(patches: Array, weights: Array) -> tuple[Array, Array]:
     """Return (..., 3, PATCH, PATCH) patches as features of zero mean and unit energy, and their contrast."""
     seen = patches[..., 2:, :, :]
     weight = weights[..., None, :, :] * seen
-    mean = (patches[..., :2, :, :] * weight).sum((-2, -1), keepdims=True) / (
-        weight.sum((-2, -1), keepdims=True) + 1e-9
-    )
-    centered = (patches[..., :2, :, :] - mean) * seen
+    features, total = patches[..., :2, :, :], weight.sum((-2, -1), keepdims=True) + 1e-9
+    mean = (features * weight).sum((-2, -1), keepdims=True) / total
+    centered = (features - mean) * seen
     contrast = np.sqrt((np.square(centered) * weights[..., None, :, :]).sum((-3, -2, -1))) + np.float32(1e-9)
     return centered / contrast[..., None, None, None], contrast
 
@@ -93,41 +96,31 @@ def profile(look: Array, weights: Array) -> Array:
     return np.asarray(normalized(np.array([*round_, radii >= 0], np.float32), weights)[0] * weights)
 
 
-def find_peaks(before: Array, now: Array, expected: Expected, turns_freely: bool) -> Peaks:
-    """Seek each object in its (N, 3, WINDOW, WINDOW) window, given the one in which it was last seen."""
-    weights, rows = expected.weights, np.arange(len(now))[:, None]
+def find_peaks(expected: Expected, turns_freely: bool) -> Peaks:
+    """Seek each object in its new window."""
+    before, now, weights = expected.before, expected.now, expected.weights
+    rows = np.arange(len(now))[:, None]
     contrast = normalized(before[MIDDLE], weights)[1]
-    turned = _turned(expected.looks, weights)
-    maps = _correlations(now, turned, weights, _FLAT * contrast / expected.gain)
-    charged = (
-        maps
-        - ((_TURN_COST if turns_freely else 2) * np.abs(np.arange(len(TURNS)) - len(TURNS) // 2)).astype(
-            np.float32
-        )[:, None, None]
-    )
+    turned, floor = _turned(expected.looks, weights), _FLAT * contrast / expected.gain
+    maps = _correlations(now, turned, weights, floor)
+    costs = np.abs(TURNS / _TURN_STEP).astype(np.float32) * (_TURN_COST if turns_freely else 2)
+    charged = maps - costs[:, None, None]
     best = charged.max(1)
 
     def prior(offsets: Array, places: Array, spread: Array) -> Array:
         squares = np.square(offsets[..., None, :] - places).sum(-1).min(-1)
         return np.asarray(-(_TAILS + 2) / 2 * np.log1p(squares / (_TAILS * spread**2)))
 
+    def worth(n: Array, at: Array) -> Array:
+        return _PER_Z * fisher(best[n, *at.T]) + prior(_PLACES[at], expected.places[n], expected.spread[n])
+
     spread, least = expected.spread[:, None], expected.least[:, None]
-    at, real = _maxima(
-        best,
-        lambda n, at: (
-            _PER_Z * fisher(best[n, *at.T]) + prior(_PLACES[at], expected.places[n], expected.spread[n])
-        ),
-    )
+    at, real = _maxima(best, worth)
     y, x = at[..., 0], at[..., 1]
     turn, scores = charged[rows, :, y, x].argmax(-1), maps[rows, :, y, x].max(-1)
-    offsets = _PLACES[at] + np.stack(
-        [_vertex(*(best[rows, y + k * dy, x + k * dx] for k in (-1, 0, 1))) for dy, dx in ((1, 0), (0, 1))],
-        -1,
-    )
-    inner = np.clip(turn, 1, len(TURNS) - 2)
-    turns = TURNS[inner] + (TURNS[1] - TURNS[0]) * _vertex(
-        *(charged[rows, inner + k, y, x] for k in (-1, 0, 1))
-    )
+    down, across = _vertex(best[rows, y + _AROUND, x]), _vertex(best[rows, y, x + _AROUND])
+    offsets, inner = _PLACES[at] + np.stack([down, across], -1), np.clip(turn, 1, len(TURNS) - 2)
+    turns = TURNS[inner] + _TURN_STEP * _vertex(charged[rows, inner + _AROUND, y, x])
     patches = _patches(now, at)
     theirs, contrasts = normalized(patches, weights[:, None])
     contrasts *= expected.gain[:, None]
@@ -139,20 +132,17 @@ def find_peaks(before: Array, now: Array, expected: Expected, turns_freely: bool
     stood, were = _maxima(earlier, lambda n, at: earlier[n, *at.T])
     were &= np.hypot(*np.moveaxis(_PLACES[stood], -1, 0)) > _APART * SIDE
     others, their_contrasts = normalized(_patches(before, stood), weights[:, None])
-    alike = (others * weights[:, None, None]).reshape(*were.shape, -1) @ theirs.reshape(
-        *were.shape, -1
-    ).swapaxes(1, 2)
+    alike = np.einsum("nacij,nbcij->nab", others * weights[:, None, None], theirs)
     moves = offsets[:, None] - _PLACES[stood][:, :, None]
-    claims = _PER_Z * (fisher(alike) - least[..., None]) + prior(
-        moves, expected.places[:, None, None, :1], spread[..., None]
-    )
+    claims = _PER_Z * (fisher(alike) - least[..., None])
+    claims = claims + prior(moves, expected.places[:, None, None, :1], spread[..., None])
     claims -= _PER_CONTRAST * np.abs(np.log(contrasts[:, None] / their_contrasts[..., None]))
     claims = np.where(were[..., None] & real[:, None], claims, 0)
     # A bystander that loses its best peak takes its second, or vanishes.
     second = np.maximum(np.sort(claims)[..., -2:-1], 0)
     odds -= np.maximum(claims - second, 0).max(1)
 
-    centered = _correlations(now, expected.profiles[:, None], weights, _FLAT * contrast / expected.gain)
+    centered = _correlations(now, expected.profiles[:, None], weights, floor)
     change = np.sqrt(np.maximum(1 - np.square(scores), 0))[..., None]
     offsets = offsets + _PULL * change * _mean_shift(np.exp(_PER_Z * centered), offsets)
     return Peaks(offsets, turns, scores, np.where(real, odds, -np.inf), in_view)
@@ -172,28 +162,26 @@ def _mean_shift(density: Array, offsets: Array) -> Array:
     return np.asarray((shares * ways).sum(-1) / shares.sum(-1))
 
 
-def _vertex(before: Array, middle: Array, after: Array) -> Array:
+def _vertex(values: Array) -> Array:
+    before, middle, after = values
     return np.asarray(np.clip((after - before) / np.maximum(2 * (2 * middle - before - after), 1e-6), -1, 1))
 
 
 @cache
-def _turnings() -> tuple[Array, Array]:
-    """Return the (turns, 4, points) indices and weights that turn a flattened patch, bilinearly."""
+def _turning() -> Any:
+    """Return the sparse matrix that turns a flattened patch by each of the TURNS, bilinearly."""
+    from scipy import sparse
+
     points = np.indices((PATCH, PATCH)).reshape(2, -1) - PATCH // 2
-    sources = np.clip([rotation_matrix(-turn) @ points + PATCH // 2 for turn in TURNS], 0, PATCH - 1.001)[
-        :, None
-    ]
-    corners = sources.astype(int) + np.indices((2, 2)).reshape(2, 4).T[..., None]
-    return corners[:, :, 0] * PATCH + corners[:, :, 1], (1 - np.abs(corners - sources)).prod(2).astype(
-        np.float32
-    )
+    sources = np.hstack([rotation_matrix(-turn) @ points + PATCH // 2 for turn in TURNS]).clip(0, PATCH - 1)
+    down, across = np.maximum(1 - np.abs(sources[..., None] - np.arange(PATCH)), 0).astype(np.float32)
+    return sparse.csr_array((down[:, :, None] * across[:, None]).reshape(len(down), -1))
 
 
 def _turned(looks: Array, weights: Array) -> Array:
     """Return (N, turns, 2, PATCH, PATCH) kernels: the looks at each of the TURNS, normalized and weighted."""
-    indices, shares = _turnings()
-    turned = (looks.reshape(len(looks), 2, -1).take(indices, -1) * shares).sum(-2).swapaxes(1, 2)
-    turned = turned.reshape(len(looks), -1, *looks.shape[1:])
+    turned = (_turning() @ looks.reshape(-1, PATCH**2).T).T.reshape(len(looks), 2, -1, PATCH, PATCH)
+    turned = turned.swapaxes(1, 2)
     whole = np.concatenate([turned, np.ones_like(turned[:, :, :1])], 2)
     return np.asarray(normalized(whole, weights[:, None])[0] * weights[:, None, None])
 
@@ -208,17 +196,12 @@ def _correlations(windows: Array, kernels: Array, weights: Array, floor: Array) 
     flat = kernels.reshape(len(kernels), -1, PATCH, PATCH)
     theirs = spectrum(np.concatenate([weights, own, flat], 1), (WINDOW, WINDOW)).conj()
     turned = theirs[:, 2:].reshape(*kernels.shape[:3], *ours.shape[2:])
-    parts = [
-        ours * theirs[:, :1],
-        ours[:, 3:] * theirs[:, 1:2],
-        ours[:, 3:] * turned[:, kernels.shape[1] // 2],
-    ]
+    middle = turned[:, kernels.shape[1] // 2]
+    parts = [ours * theirs[:, :1], ours[:, 3:] * theirs[:, 1:2], ours[:, 3:] * middle]
     sums = planes_of(np.concatenate([*parts, (turned * ours[:, None, :2]).sum(2)], 1))[..., :_REACH, :_REACH]
     means, own = sums[:, :2] / np.maximum(sums[:, 3:4], 0.05), np.maximum(sums[:, 4], 0.5)
-    variance = (
-        np.maximum(sums[:, 2] - (means * sums[:, :2]).sum(1), 0)
-        + np.square(floor, dtype=np.float32)[:, None, None]
-    )
+    variance = np.maximum(sums[:, 2] - (means * sums[:, :2]).sum(1), 0)
+    variance += np.square(floor, dtype=np.float32)[:, None, None]
     shared = sums[:, 7:] - (means * sums[:, 5:7]).sum(1, keepdims=True)
     return np.asarray(shared / np.sqrt(variance * own + np.float32(1e-30))[:, None])
 

@@ -38,9 +38,8 @@ def peak_shift(moved: Array, still: Array, near: float | None = None) -> tuple[A
     peak, shift = float(surface[y, x]), []
     for line, at, size in (surface[:, x], y, rows), (surface[y], x, cols):
         before, after = float(line[at - 1]), float(line[(at + 1) % size])
-        shift.append(
-            (at + size // 2) % size - size // 2 + (after - before) / (4 * peak - 2 * (before + after) + 1e-30)
-        )
+        part = (after - before) / (4 * peak - 2 * (before + after) + 1e-30)
+        shift.append((at + size // 2) % size - size // 2 + part)
     return np.array(shift), peak / (math.sqrt(np.vdot(surface, surface) / surface.size) + 1e-30)
 
 

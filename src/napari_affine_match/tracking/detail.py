@@ -66,16 +66,13 @@ class Detail:
         return peak, peak / (own + 1e-9)
 
     def _band(self, plane: Plane) -> tuple[Array, Array]:
-        plane, weight = (
-            plane if plane.step == self.like.step else plane.resampled(self.like.step),
-            self._taper,
-        )
+        plane = plane if plane.step == self.like.step else plane.resampled(self.like.step)
+        weight = self._taper
         if plane.valid is not None:
             weight = weight * np.maximum(2 * blur(plane.valid[0], _SHADING, _SHADING) - 1, 0) ** 2
         smooth = blur(plane.pixels, _SMOOTH, _SMOOTH)
-        return (smooth - blur(smooth, _SHADING, _SHADING)) * (
-            weight * np.float32(plane.unit / self._unit)
-        ), weight
+        gain = weight * np.float32(plane.unit / self._unit)
+        return (smooth - blur(smooth, _SHADING, _SHADING)) * gain, weight
 
     def of(self, plane: Plane) -> Array:
         """Return a frame's (channels + 1, rows, cols) detail times its weight, with that weight last."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -24,10 +25,8 @@ _WINDOW = 56.0  # variance, in working pixels, of the window in which a place's 
 _EXACT = 0.05  # a place with less unexplained counts no more. Less lets a few places decide
 _SETTLED = 0.03  # working pixels
 _STEPS = (3, 20)  # at most: for a translation, which starts from the correlation's peak, and for the rest
-_TURN_STEP, _WIDEST_TURN = (
-    4.0,
-    15.0,
-)  # turns are tried this many pixels apart at the edge, up to so many degrees
+_TURN_STEP = 4.0  # turns are tried this many pixels apart at the edge
+_WIDEST_TURN = 15.0  # degrees
 _DAMPING = 0.002  # holds still a direction that the picture does not determine
 _BLOCK = 16  # working pixels, over which residuals are taken to be correlated
 _RUN_IN = 4  # frames that fill the memory first, so that the first frame is measured as well as any
@@ -65,7 +64,7 @@ def register_all(
     units = np.array([*like.step, 1, 1, 1, 1])
     memory = stranger = None
     run_in = [(-1, plane) for plane in first[_RUN_IN:0:-1]]
-    for frame, plane in (each for part in (run_in, frames) for each in part):
+    for frame, plane in chain(run_in, frames):
         ours = detail.of(plane)
         found = {frame: memory and memory.register(ours)}
         if found[frame] is None:
@@ -78,14 +77,8 @@ def register_all(
         stranger = None
         for number, each in found.items():
             if each and number >= 0:
-                yield (
-                    number,
-                    replace(
-                        each,
-                        matrix=to_pixels @ each.matrix,
-                        covariance=each.covariance * np.outer(units, units),
-                    ),
-                )
+                covariance = each.covariance * np.outer(units, units)
+                yield number, replace(each, matrix=to_pixels @ each.matrix, covariance=covariance)
 
 
 class _Memory:
@@ -123,9 +116,8 @@ class _Memory:
             damping = np.diag(_DAMPING * np.abs(curvature.diagonal()) + 1e-9)
             response = np.linalg.inv((curvature + curvature.T) / 2 + damping)
             change = self._motion.basis @ response @ -(weighted @ residual)
-            reach = (
-                np.abs(change[:2]).max() + np.abs(change[2:6] / [57, 1, 1, 57]).max() * max(still.shape) / 2
-            )
+            at_edge = np.abs(change[2:6] / [57, 1, 1, 57]).max() * max(still.shape) / 2  # 57° is a radian
+            reach = np.abs(change[:2]).max() + at_edge
             change /= max(reach / 2, 1)
             matrix = matrix @ self._geometry.matrix(middle.with_parameters(middle.parameters + change))
             if reach < _SETTLED:
@@ -182,20 +174,17 @@ class _Memory:
     def _warped(self, detail: Array, matrix: Array) -> Array:
         if self._motion.freedom == 2:
             return resample(detail, self._geometry.template_shape, tuple(matrix[:2, 2]), (1, 1), (0.65, 0.65))
-        return sample(detail, matrix[:2, :2] @ Plane(detail).coordinates() + matrix[:2, 2:]).reshape(
-            detail.shape
-        )
+        points = matrix[:2, :2] @ Plane(detail).coordinates() + matrix[:2, 2:]
+        return sample(detail, points).reshape(detail.shape)
 
 
 def _agreement(ours: Array, theirs: Array) -> Array:
     """Return each place's weight: the ratio of the energy that two pictures share there to the rest."""
-    products = np.array(
-        [np.einsum("cij,cij->ij", *pair) for pair in ((ours, ours), (theirs, theirs), (ours, theirs))]
-    )
+    pairs = (ours, ours), (theirs, theirs), (ours, theirs)
+    products = np.array([np.einsum("cij,cij->ij", *pair) for pair in pairs])
     for _ in range(2):
-        products = resample(
-            products, (-(-products.shape[1] // 2), -(-products.shape[2] // 2)), (0, 0), (2, 2), (1, 1)
-        )
+        half = (products.shape[1] + 1) // 2, (products.shape[2] + 1) // 2
+        products = resample(products, half, (0, 0), (2, 2), (1, 1))
     own, other, shared = blur(products, _WINDOW / 16, _WINDOW / 16)
     explained = np.square(np.maximum(shared, 0)) / (own * other + np.float32(1e-12))
     weight = explained / (np.float32(1 + _EXACT) - explained)

@@ -73,9 +73,8 @@ class _Chunks:
         out = np.full(block_info[None]["chunk-shape"], self.empty.blank, self.empty.dtype)
         if frame in steadied.maps:
             rows, cols = (slice(*spans[axis]) for axis in steadied.axes)
-            moved = steadied.draw(
-                frame, steadied.series.image(frame), rows, cols, slice(None), self.empty.order
-            )
+            image = steadied.series.image(frame)
+            moved = steadied.draw(frame, image, rows, cols, slice(None), self.empty.order)
             if moved is not None:
                 np.atleast_3d(np.moveaxis(out[0], steadied.axes, (0, 1)))[:] = moved
         return out

@@ -51,12 +51,10 @@ class Target:
         if itself not in self._variants or self._variants[itself][0] is not self.searcher:
             options = replace(self.searcher.options, appearance=self.first.appearance)
             if itself and options.min_probability:
-                options = replace(
-                    options, look_alikes=False, min_probability=max(options.min_probability, _PROOF)
-                )
-            source, searcher = with_gains(
-                self.source, replace(self.searcher, options=options), self.first.channel_gains
-            )
+                proof = max(options.min_probability, _PROOF)
+                options = replace(options, look_alikes=False, min_probability=proof)
+            searcher = replace(self.searcher, options=options)
+            source, searcher = with_gains(self.source, searcher, self.first.channel_gains)
             self._variants[itself] = self.searcher, searcher, source.mixing
         _, searcher, mixing = self._variants[itself]
         return replace(self.source, mixing=mixing) if self.first.channel_gains else self.source, searcher
@@ -81,45 +79,31 @@ class Target:
     def chord(self, row: Match, earlier: Source) -> Chord | None:
         """Return what repeats a match's fit quickly, if that is a plain affine one."""
         source, searcher = self.as_found()
-        if (
-            row.appearance != "intensity"
-            or row.options.deformation
-            or row.options.model == "perspective"
-            or row.modes
-        ):
+        bends = row.options.deformation or row.options.model == "perspective"
+        if row.appearance != "intensity" or bends or row.modes:
             return None
-        return Chord(
-            searcher.stages.examiner.fit(replace(earlier, mixing=source.mixing), row.pose, self._sign, 0),
-            row.covariance,
-        )
+        fit = searcher.stages.examiner.fit(replace(earlier, mixing=source.mixing), row.pose, self._sign, 0)
+        return Chord(fit, row.covariance)
 
     def where_cut(self) -> Match | None:
         """Return the place whose very pixels the template is, if there is just one."""
         source, searcher, image = self.source, self.searcher, self.source.levels[0]
-        template, motion, plain = searcher.template, searcher.options.motion, Pose()
-        if (
-            not isinstance(image, np.ndarray)
-            or motion.nearest(plain) != plain
-            or (searcher.geometry.pixel_ratio.diagonal() != 1).any()
-        ):
+        plain, axis = Pose(), source.channel_axis
+        same_pixels = (searcher.geometry.pixel_ratio.diagonal() == 1).all()
+        allowed = same_pixels and searcher.options.motion.nearest(plain) == plain
+        if not (allowed and isinstance(image, np.ndarray)):
             return None
-        ours = np.atleast_3d(template.mean)
-        theirs = (
-            image[..., None] if source.channel_axis is None else np.moveaxis(image, source.channel_axis, -1)
-        )
+        ours = np.atleast_3d(searcher.template.mean)
+        theirs = image[..., None] if axis is None else np.moveaxis(image, axis, -1)
         room = np.subtract(theirs.shape[:2], ours.shape[:2]) + 1
         if theirs.shape[2] - source.alpha != ours.shape[2] or room.min() < 1:
             return None
         known = np.argwhere(np.isfinite(ours[..., 0]))
         values = ours[*known.T]
         # The most unusual value rules out the most places.
-        (top, left), value = (
-            known[rare := np.abs(values[:, 0] - values[:, 0].mean()).argmax()],
-            values[rare, 0],
-        )
-        places = np.transpose(
-            np.divmod(np.flatnonzero(theirs[top : top + room[0], left : left + room[1], 0] == value), room[1])
-        )
+        rare = np.abs(values[:, 0] - values[:, 0].mean()).argmax()
+        same = theirs[known[rare, 0] :, known[rare, 1] :, 0][: room[0], : room[1]] == values[rare, 0]
+        places = np.transpose(np.divmod(np.flatnonzero(same), room[1]))
         for index in range(0, len(known), -(-len(known) // _PROBES)):
             if len(places) > 1:
                 places = places[theirs[*(places + known[index]).T, 0] == values[index, 0]]
@@ -141,12 +125,8 @@ class Target:
         best = [] if crowded else every(searcher)
         free = list(filter(is_free, best))
         if crowded or len(free) < len(best) or any(row.ambiguous for row in best):
-            others = [
-                row
-                for row in every(searcher.for_all)
-                if not any(_is_at(row, each, searcher) for each in best)
-            ]
-            free += filter(is_free, others)
+            found = every(searcher.for_all)
+            free += [row for row in found if not any(_is_at(row, b, searcher) for b in best) and is_free(row)]
         top = max((row.score for row in free), default=0.0)
         rivals = [row for row in free if row.score > top - _AS_GOOD]
         return [replace(row, ambiguous=len(rivals) > 1) for row in rivals]

@@ -95,11 +95,10 @@ class Track:
     def predictions(self, field_shift: Array) -> Array:
         """Return where it may be now: carried by the field, also moving in that, or going on as it was."""
         ahead = _PERSISTENCE * (self.missed + 1)
-        return self.center + np.array(
-            [field_shift, field_shift + ahead * self.own_velocity, ahead * self.velocity]
-        )
+        steps = field_shift, field_shift + ahead * self.own_velocity, ahead * self.velocity
+        return self.center + np.array(steps)
 
-    def windows(self, frame: Frame, box: Box, places: Array) -> tuple[Array, Array, Expected]:
+    def windows(self, frame: Frame, box: Box, places: Array) -> Expected:
         """Return its last window, the one round the second of its predictions, and what to expect there."""
         grid, weight = self.grid, self.outline.weight
         before, unit = self.frame.window(box, grid, self.center, self.color)
@@ -116,19 +115,8 @@ class Track:
         steady = not (self.unfitted or self.row.look_alike or self.step is None)
         usual = max(self.usual, steady * float(fisher(np.array(self.row.score))))
         least = float(np.interp(usual, _USUAL_Z, _LEAST_Z)) - _STAYS / (self.missed + 1)
-        return (
-            before,
-            now,
-            Expected(
-                look,
-                self.profile,
-                weight,
-                (places - places[1]) @ np.linalg.inv(grid).T,
-                spread,
-                least,
-                new_unit / unit,
-            ),
-        )
+        offsets = (places - places[1]) @ np.linalg.inv(grid).T
+        return Expected(before, now, look, self.profile, weight, offsets, spread, least, new_unit / unit)
 
     def learn(self, center: Array, places: Array, score: float) -> None:
         """Take in how far from its predictions the object was, and how like its look."""

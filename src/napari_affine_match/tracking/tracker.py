@@ -76,9 +76,8 @@ class Tracker:
         self._crops = {} if len(tracks) * _CROP > math.prod(frame.source.shape) else None
         with single_threaded_blas():
             rows = {n: row for n, track in tracks.items() if (row := self._repeated(n, track))}
-            rows |= self._followed(
-                frame, [n for n in tracks if n not in rows and tracks[n].missed <= _GAP], rows
-            )
+            recent = [n for n in tracks if n not in rows and tracks[n].missed <= _GAP]
+            rows |= self._followed(frame, recent, rows)
             for number, row in rows.items():
                 tracks[number].advance(row, frame)
             lost = [number for number in range(len(self._targets)) if number not in rows]
@@ -96,17 +95,11 @@ class Tracker:
     def _by_chord(self, number: int, start: Pose) -> Match | None:
         track, target = self._tracks[number], self._targets[number]
         if track.chord is None:
-            if (
-                track.unfitted
-                or track.step is None
-                or (track.declined >= _PATIENCE and self._frames % (2 * _PATIENCE))
-            ):
+            resting = track.declined >= _PATIENCE and self._frames % (2 * _PATIENCE)
+            if track.unfitted or track.step is None or resting:
                 return None
             track.chord, track.declined = target.chord(track.row, track.frame.source), track.declined + 1
-        if (
-            track.chord is None
-            or (fitted := track.chord.refit(target.as_found()[0], start, self._crops)) is None
-        ):
+        if not (fitted := track.chord and track.chord.refit(target.as_found()[0], start, self._crops)):
             return None
         track.declined = 0
         return replace(track.row, pose=fitted[0], covariance=fitted[1])
@@ -150,39 +143,21 @@ class Tracker:
         # Whole blocks, so that the last frame's reading serves again.
         low, high = (centers.min(0) - margin) // _CONTEXT, -((centers.max(0) + margin) // -_CONTEXT)
         box = Box.around(low * _CONTEXT, high * _CONTEXT - 1, 0, frame.source.shape)
-        shifts = {
-            earlier: frame.shift_since(earlier, box, tracks[0].size)
-            for earlier in {track.frame for track in tracks}
-        }
+        shifts = {each: frame.shift_since(each, box, tracks[0].size) for each in {t.frame for t in tracks}}
         options, found = tracks[0].row.options, []
-        least = _least_odds(options)
+        least, (first_turn, last_turn) = _least_odds(options), options.motion.rotation_range
         for first in range(0, len(tracks), _BATCH):
             batch = tracks[first : first + _BATCH]
             places = [track.predictions(shifts[track.frame]) for track in batch]
-            before, now, expected = zip(
-                *(t.windows(frame, box, p) for t, p in zip(batch, places, strict=True)), strict=True
-            )
-            peaks = find_peaks(
-                np.array(before),
-                np.array(now),
-                Expected(*map(np.array, zip(*expected, strict=True))),
-                options.motion.rotation_range[0] < options.motion.rotation_range[1],
-            )
-            passing = (
-                (peaks.odds > least) & (peaks.in_view > _IN_VIEW) & (peaks.scores >= (options.min_score or 0))
-            )
+            windows = (track.windows(frame, box, at) for track, at in zip(batch, places, strict=True))
+            expected = Expected(*map(np.array, zip(*windows, strict=True)))
+            offsets, turns, scores, odds, seen = find_peaks(expected, first_turn < last_turn)
+            passing = (odds > least) & (seen > _IN_VIEW) & (scores >= (options.min_score or 0))
             for n, k in np.argwhere(passing).tolist():
-                center = places[n][1] + batch[n].grid @ peaks.offsets[n, k]
-                claim = self._claim(numbers[first + n], center.tolist(), float(peaks.odds[n, k]) - least)
-                found.append(
-                    _Candidate(
-                        claim,
-                        float(peaks.turns[n, k]),
-                        float(peaks.scores[n, k]),
-                        float(peaks.in_view[n, k]),
-                        places[n],
-                    )
-                )
+                center = places[n][1] + batch[n].grid @ offsets[n, k]
+                claim = self._claim(numbers[first + n], center.tolist(), float(odds[n, k]) - least)
+                turn, score, in_view = (float(each[n, k]) for each in (turns, scores, seen))
+                found.append(_Candidate(claim, turn, score, in_view, places[n]))
         return found
 
     def _measured(self, number: int, candidate: _Candidate) -> Match:
@@ -201,9 +176,8 @@ class Tracker:
                 return row
         track.unfitted += 1
         free = track.row.options.motion.basis[:6].any(1)
-        errors = math.sqrt(1 - min(candidate.score, 0.98) ** 2) * np.array(
-            [_ERROR * track.size] * 2 + [_TURN_ERROR]
-        )
+        unlike = math.sqrt(1 - min(candidate.score, 0.98) ** 2)
+        errors = unlike * np.array([_ERROR * track.size, _ERROR * track.size, _TURN_ERROR])
         odds = candidate.claim.odds + _least_odds(track.row.options)
         return replace(
             track.row,
@@ -237,12 +211,9 @@ class Tracker:
 
     def _worth(self, number: int, row: Match) -> float:
         """Of equally good places, the one nearest the last is the object."""
-        track = self._tracks.get(number)
-        return (
-            1 + row.score
-            if track is None
-            else 1 / (1 + math.dist(track.center, row.pose.center) / track.size)
-        )
+        if (track := self._tracks.get(number)) is None:
+            return 1 + row.score
+        return 1 / (1 + math.dist(track.center, row.pose.center) / track.size)
 
     def _search(self, number: int, taken: list[Claim]) -> list[Match]:
         """Return the places that no other object holds, and where no copy stood beside this one."""
@@ -260,14 +231,11 @@ class Tracker:
                     known[index] = center
                     return False
             earlier = target.near([row.pose], _FEW_STARTS, track.frame.source)
-            if (
-                earlier is None
-                or earlier.likeness.score < _FITS * row.score
-                or math.dist(earlier.pose.center, track.center) < _ROOM * track.size
-            ):
+            if earlier is None or earlier.likeness.score < _FITS * row.score:
                 return True
-            known.append(center)
-            return False
+            if beside := math.dist(earlier.pose.center, track.center) >= _ROOM * track.size:
+                known.append(center)
+            return not beside
 
         if track is None:
             return target.search(is_free, False)
@@ -296,9 +264,8 @@ class Tracker:
         source, searcher = target.as_found()
         color = np.ones(1, np.float32) if source.mixing is None else source.mixing[0]
         apart = np.sort(np.hypot(*(centers - row.pose.center).T))[1:2].sum() if len(centers) > 1 else math.inf
-        track = Track(
-            row, frame, Outline.of(searcher.planes), color, searcher.planes.side_at(row.pose), 0.7 * apart
-        )
+        outline, size = Outline.of(searcher.planes), searcher.planes.side_at(row.pose)
+        track = Track(row, frame, outline, color, size, 0.7 * apart)
         self._tracks[number], self._origins[number] = track, copy(track)
         self._origins[number].missed = self._frames
 

@@ -91,16 +91,10 @@ class Frame:
             pyramid = self._pyramid(box)
             level, finer = pyramid.level(2 * octave), pyramid.level(2 * octave - 2)
             edges = np.sqrt(np.square(gradient(finer.pixels)).sum(0).mean(0, keepdims=True))
-            pooled = replace(
-                finer, pixels=edges * np.float32(finer.unit / level.unit / finer.step[0]), valid=None
-            )
-            fitted = resample(
-                pooled.pixels,
-                level.shape,
-                tuple(pooled.to_local(np.array(level.origin)[:, None])[:, 0]),
-                tuple(np.divide(level.step, finer.step)),
-                (_POOL, _POOL),
-            )
+            edges *= np.float32(finer.unit / level.unit / finer.step[0])
+            first = finer.to_local(np.array(level.origin)[:, None])[:, 0]
+            step = np.divide(level.step, finer.step)
+            fitted = resample(edges, level.shape, tuple(first), tuple(step), (_POOL, _POOL))
             self._features[box, octave] = replace(level, pixels=np.concatenate([level.pixels, fitted]))
         return self._features[box, octave]
 
@@ -123,8 +117,6 @@ class Frame:
             smooth = blur(level.pixels, 0.7, 0.7)
             spectra = spectrum((smooth - blur(smooth, 7, 7)) * taper(level.shape, min(level.shape) / 6))
             size = np.abs(spectra)
-            self._spectra[box] = (
-                spectra / (size + np.median(size[:, ::4, ::4]) * 3 + np.float32(1e-20)),
-                level.step[0],
-            )
+            size += np.median(size[:, ::4, ::4]) * 3 + np.float32(1e-20)
+            self._spectra[box] = spectra / size, level.step[0]
         return self._spectra[box]

@@ -6,7 +6,7 @@ import tifffile
 from made_layers import TEMPLATE, add_scene, box, names, scene, shown_at
 
 from napari_affine_match import Pose, match_layers
-from napari_affine_match.api import recipe
+from napari_affine_match.api import tracking
 from napari_affine_match.gui import samples
 from napari_affine_match.gui.widgets.results_panel import ResultsPanel
 from napari_affine_match.gui.widgets.track_widget import TrackWidget
@@ -51,7 +51,7 @@ def test_tracking_draws_plots_and_stabilizes(viewer, tracker, press, qtbot):
 def test_frames_appear_as_they_come_and_only_a_whole_track_replaces_another(
     viewer, tracker, qtbot, press, monkeypatch
 ):
-    go, real = threading.Event(), recipe.follow
+    go, real = threading.Event(), tracking._followed
 
     def follow(*arguments, **keywords):
         for number, found in enumerate(real(*arguments, **keywords)):
@@ -64,7 +64,7 @@ def test_frames_appear_as_they_come_and_only_a_whole_track_replaces_another(
     before = names(viewer)
     press(tracker)
     assert names(viewer) == before
-    monkeypatch.setattr(recipe, "follow", follow)
+    monkeypatch.setattr(tracking, "_followed", follow)
     tracker.run_button.click()
     try:
         qtbot.waitUntil(lambda: len(viewer.layers) == 8 and len(viewer.layers[-1].data) == 5, timeout=30_000)
@@ -109,6 +109,8 @@ def test_one_button_corrects_drift_with_no_template(viewer, opened, press):
     assert "up to 18.0 px in 6 frames" in status
     assert "measured: 3." in status
     assert names(viewer) == ["movie", "movie drift outline", "movie stabilized"]
+    assert widget.template.value is None
+    assert viewer.layers[-1] in widget.image.choices
     assert np.abs(viewer.layers[-1].data[5] - picture)[30:-30, 30:-30].mean().compute() < 0.02 * picture.std()
     assert list(widget.store.current.matches.table.interpolated) == [False] * 3 + [True] + [False] * 2
 

@@ -1,7 +1,7 @@
 """Layers out: a viewer's results, and the layers that show or export them."""
 
 from .entry import Entry
-from .export_layers import Plan, by_label, measured, rectified, resampled, stabilized, warped
+from .export_layers import STILL, Plan, by_label, measured, rectified, resampled, stabilized, warped
 from .landmarks import Landmarks
 from .outlines import is_click
 from .overlay import VIEWS, View

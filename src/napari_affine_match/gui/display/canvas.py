@@ -89,23 +89,21 @@ def draw(brush: Brush, entries: Sequence[Entry], low: Array, shape: Array, step:
         (top, left), (bottom, right) = boxes[number]
         first, end = (low + step * boxes[number] - [[0], [step - 1]]).tolist()
         patch = brush.paint(entries[number], slice(first[0], end[0], step), slice(first[1], end[1], step))
-        drawn = ~np.isnan(patch) if patch.dtype.kind == "f" else patch != 0
-        np.copyto(canvas[top:bottom, left:right], patch, where=drawn)
+        covered = ~np.isnan(patch) if patch.dtype.kind == "f" else patch != 0
+        np.copyto(canvas[top:bottom, left:right], patch, where=covered)
     return brush.finish(canvas)
 
 
-def drawn_at_once(brush: Brush, entries: Sequence[Entry], box: Array, frames: int | None) -> Array:
-    """Return the ([frames,] rows, cols, ...) picture of a box of the image."""
-    if frames is None:
-        return draw(brush, entries, box[0], box[1] - box[0])
-    return np.array([draw(brush, each, box[0], box[1] - box[0]) for each in _by_frame(entries, frames)])
-
-
-def drawn_lazily(brush: Brush, entries: Sequence[Entry], box: Array, frames: int | None) -> list[Any]:
-    """Like ``drawn_at_once``, but return a ``pyramid``."""
-    by_frame = [tuple(entries)] if frames is None else _by_frame(entries, frames)
+def drawn(brush: Brush, entries: Sequence[Entry], box: Array, frames: int | None, at_once: bool) -> list[Any]:
+    """Return the ([frames,] rows, cols, ...) picture of a box of the image: one level, or a ``pyramid``."""
+    groups: list[list[Entry]] = [[] for _ in range(frames or 1)]
+    for entry in entries:
+        groups[(frames and entry.match.frame) or 0].append(entry)
+    if at_once:
+        pictures = [draw(brush, each, box[0], box[1] - box[0]) for each in groups]
+        return pictures if frames is None else [np.array(pictures)]
     pixel = brush.finish(brush.blank[None, None])[0, 0]
-    return pyramid(lambda frame, *where: draw(brush, by_frame[frame], *where), box, frames, pixel)
+    return pyramid(lambda frame, *where: draw(brush, groups[frame], *where), box, frames, pixel)
 
 
 def pyramid(picture: Callable[..., Array], box: Array, frames: int | None, pixel: Array) -> list[Any]:
@@ -119,13 +117,6 @@ def pyramid(picture: Callable[..., Array], box: Array, frames: int | None, pixel
         level = on_demand(tile, shape, (1, _TILE, _TILE, *pixel.shape), pixel.dtype)
         levels.append(level[0] if frames is None else level)
     return levels
-
-
-def _by_frame(entries: Sequence[Entry], frames: int) -> list[Any]:
-    groups: list[list[Entry]] = [[] for _ in range(frames)]
-    for entry in entries:
-        groups[entry.match.frame or 0].append(entry)
-    return groups
 
 
 def _tile(picture: Callable[..., Array], start: Array, step: int, *region: slice) -> Array:

@@ -21,26 +21,18 @@ from scipy import ndimage
 from ...model import Array, Progress
 from ...results import Match, Matches
 from ...tracking import stabilize
-from ..inputs import (
-    CORNERS,
-    LayerPlane,
-    Slider,
-    all_channels,
-    as_input,
-    crop,
-    describe,
-    style_of,
-    template_pixel,
-    transform,
-    translation,
-)
-from .canvas import MOST_PIXELS, Brush, Canvas, drawn_at_once, drawn_lazily, new_layer, pyramid, spans_frames
+from .. import inputs
+from ..inputs import CORNERS, LayerPlane, Slider, all_channels, transform, translation
+from .canvas import MOST_PIXELS, Brush, Canvas, drawn, new_layer, pyramid, spans_frames
 from .entry import Entry
 from .marks import Marks
 from .result import Result
 from .template_layers import contrast_limits, room_beside
 
 Plan = Callable[[Progress], list[Callable[[], Any]]]
+
+STILL = "affine_match_stabilized"
+"""The metadata key of a stabilized stack, which may be searched but is no likely template."""
 
 _MOST_AT_ONCE = 1 << 26  # values in a warped layer; a larger one is drawn as it comes into view
 
@@ -55,10 +47,10 @@ def measured(result: Result, entries: Sequence[Entry]) -> tuple[list[Any], Calla
     """Return each object's size and intensities, and what makes a Labels layer with their numbers."""
     image, many = result.image.at(entries[0].match.frame), spans_frames(entries, result.image)
     plane = image if many and image.with_channels.frame_axis != image.frame_axis else image.with_channels
-    info, frames = describe(plane), image.frames if many else None
+    info, frames = inputs.describe(plane), image.frames if many else None
     blank = {"searched": info, "measurements": ()} | ({} if many else {"frame": None})
     matches = Matches(replace(each.match, **blank) for each in entries)  # type: ignore[arg-type]
-    table = matches.measure(as_input(plane, plane.pixels(all_frames=many)), channel_axis=-1)
+    table = matches.measure(inputs.as_input(plane, plane.pixels(all_frames=many)), channel_axis=-1)
     table = table.drop(columns=matches.table.columns)
     # In the image's own unit, which the search does not use unless the template has one too.
     areas = math.prod(info.pixel_size or (1,)) / np.prod([each.geometry.image_spacing for each in matches], 1)
@@ -202,9 +194,9 @@ def stabilized(viewer: Any, result: Result, matches: Matches) -> list[Any]:
         target, axes = plane.with_sliders(sliders, all_frames=True)
         data = target.embed(_shown(plane, _stacked(stacks, sliders)), all_frames=True, sliders=axes)
         canvas = Canvas([data], target.placement(np.eye(3), all_frames=True))
-        layers.append(_maker(canvas, plane, f"{plane.name} stabilized")())
         # The lowest is opaque, or the moving stack would show through wherever this has no data.
-        layers[-1].blending = "additive" if len(layers) > 1 else "opaque"
+        make, blending = _maker(canvas, plane, f"{plane.name} stabilized"), "additive" if layers else "opaque"
+        layers.append(make(blending=blending, metadata={STILL: True}))
     return layers
 
 
@@ -213,7 +205,7 @@ def _searched(viewer: Any, image: LayerPlane) -> list[LayerPlane]:
     present = {layer.unique_id: layer for layer in viewer.layers}
     if not present.keys() >= set(image.ids):
         raise ValueError(f"{image.name!r} has been removed: open it, and search again.")
-    image = replace(image, styles=tuple(style_of(present[each]) for each in image.ids))
+    image = replace(image, styles=tuple(inputs.style_of(present[each]) for each in image.ids))
     return [image.alone(number) for number in range(len(image.ids))]
 
 
@@ -236,7 +228,7 @@ def _stacked(pictures: Sequence[Any], sliders: Sequence[Slider]) -> Any:
     return pictures[0]
 
 
-def _maker(canvas: Canvas, like: LayerPlane, name: str, *, labels: bool = False) -> Callable[[], Any]:
+def _maker(canvas: Canvas, like: LayerPlane, name: str, *, labels: bool = False) -> Callable[..., Any]:
     style = like.styles[0] | {"name": name} | ({} if labels else {"rgb": like.rgb})
     return partial(new_layer, canvas, labels=labels, **style)
 
@@ -265,7 +257,7 @@ def _on_grid(plane: LayerPlane, matrix: Array, shape: tuple[int, int], order: in
     high = np.clip(np.ceil(corners.max(0) - 1e-6) + 1, 0, plane.shape).astype(int)
     if (high <= low).any():
         raise ValueError(f"{plane.name!r} lies elsewhere in the viewer: move it onto its own picture.")
-    pixels = np.array(crop(plane.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
+    pixels = np.array(inputs.crop(plane.pixels(), np.s_[low[0] : high[0], low[1] : high[1]]))
     back = translation(-low) @ back
     if pixels.shape[:2] == tuple(shape) and np.allclose(back, np.eye(3), atol=1e-6):
         return pixels
@@ -304,10 +296,7 @@ def _on_image(
     blank = np.full(first.shape[2:], np.nan if order else 0, first.dtype)
     at_once = len(places) * (frames or 1) * math.prod(image.shape) * blank.size <= _MOST_AT_ONCE
     brushes = [Brush(partial(paint, number), blank, finish) for number in range(len(places))]
-    pyramids = [
-        [drawn_at_once(brush, entries, box, frames)] if at_once else drawn_lazily(brush, entries, box, frames)
-        for brush in brushes
-    ]
+    pyramids = [drawn(brush, entries, box, frames, at_once=at_once) for brush in brushes]
     plane, axes = image.at(entries[0].match.frame).with_sliders(sliders, all_frames=many)
     levels = [_stacked(level, sliders) for level in zip(*pyramids, strict=True)]
     embedded = [plane.embed(level, all_frames=many, sliders=axes) for level in levels]
@@ -316,7 +305,7 @@ def _on_image(
 
 def _stack_place(viewer: Any, image: LayerPlane, matches: list[Match], sliders: list[Slider]) -> Any:
     """Return the keywords that put rectified objects beside the image, at the template's pixel size."""
-    pixel, axis = template_pixel(image, matches[0]), -3 - len(sliders)
+    pixel, axis = inputs.template_pixel(image, matches[0]), -3 - len(sliders)
     if len(matches) > 1 and viewer.dims.ndim < -axis:
         sliders = [Slider(axis, len(matches)), *sliders]
     elif len(matches) > 1:  # the objects share a slider with the planes of the stacks that are open

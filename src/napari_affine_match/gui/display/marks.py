@@ -11,15 +11,8 @@ from napari.layers import Points, Shapes
 
 from ...model import Array
 from ...results import Match
-from ..inputs import (
-    LayerPlane,
-    Slider,
-    TemplateSource,
-    data_to_screen,
-    data_to_world,
-    displayed_axes,
-    polygon_of,
-)
+from .. import inputs
+from ..inputs import LayerPlane, Slider, TemplateSource
 
 _SIDE_POINTS = 16  # along each side of a simple shape, so that a deformation can bend it
 _OPEN = ("line", "path")
@@ -38,7 +31,7 @@ class Marks:
         if not len(layer.data):
             raise ValueError(f"{layer.name!r} is empty: choose a layer with something in it.")
         bent = any(found.pose.deformation is not None for found in matches)
-        self._matches, self._to_screen = matches, data_to_screen(viewer, layer)
+        self._matches, self._to_screen = matches, inputs.data_to_screen(viewer, layer)
         self._name, self._features = name, layer.features.copy()
         self._is_points = isinstance(layer, Points)
         if self._is_points:
@@ -51,7 +44,7 @@ class Marks:
         if not self._is_points:
             self._looks["shape_type"] = np.where(np.isin(layer.shape_type, _OPEN), "path", "polygon")
         self._vertices = np.vstack(parts)
-        to_world, shown = data_to_world(layer), displayed_axes(viewer, layer)
+        to_world, shown = inputs.data_to_world(layer), inputs.displayed_axes(viewer, layer)
         self._sliders = [
             Slider(axis - layer.ndim, len(set(places)), to_world[axis, axis], to_world[axis, -1], unit)
             for axis, (places, unit) in enumerate(zip(self._vertices.T.round(3), layer.units, strict=True))
@@ -127,7 +120,7 @@ class Marks:
 
 
 def _points_of(vertices: Array, kind: str, bent: bool) -> Array:
-    points = polygon_of(vertices, kind)
+    points = inputs.polygon_of(vertices, kind)
     if not bent or len(points) > _SIDE_POINTS:
         return points
     ends = points if kind in _OPEN else np.vstack([points, points[:1]])

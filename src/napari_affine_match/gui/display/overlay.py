@@ -14,7 +14,7 @@ from scipy import ndimage
 from ...model import Array, Template
 from ...results import Match, Matches
 from ..inputs import LayerPlane, all_channels, crop, grey, translation
-from .canvas import Brush, Canvas, drawn_at_once, drawn_lazily, spans_frames
+from .canvas import Brush, Canvas, drawn, spans_frames
 from .entry import Entry
 from .template_layers import contrast_limits
 
@@ -69,7 +69,7 @@ class Overlay:
         plane, paint = self._image, partial(self._paint, view, _MOST_KEPT / len(entries))
         brush = Brush(paint, np.zeros((), np.uint32), _unpacked)
         if spans_frames(entries, plane):
-            levels = drawn_lazily(brush, shown, np.array([(0, 0), plane.shape]), plane.frames)
+            levels = drawn(brush, shown, np.array([(0, 0), plane.shape]), plane.frames, at_once=False)
             placement = plane.placement(np.eye(3), all_frames=True)
             return Canvas([plane.embed(level, all_frames=True) for level in levels], placement)
         plane = plane.at(entries[0].match.frame)
@@ -77,10 +77,8 @@ class Overlay:
             return self._at_own_resolution(shown[0], view)
         boxes = np.array([entry.box for entry in {*entries, *shown}])
         box = np.array([boxes[:, 0].min(0), np.maximum(boxes[:, 1].max(0), boxes[:, 0].min(0) + 1)])
-        if max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4) > _MOST_AT_ONCE:
-            levels = drawn_lazily(brush, shown, box, None)
-        else:
-            levels = [drawn_at_once(brush, shown, box, None)]
+        pixels = max(np.prod(box[1] - box[0]), np.prod(boxes[:, 1] - boxes[:, 0], 1).sum() / 4)
+        levels = drawn(brush, shown, box, None, at_once=pixels <= _MOST_AT_ONCE)
         return Canvas([plane.embed(level) for level in levels], plane.placement(translation(box[0])))
 
     def prepare(self, entries: Sequence[Entry], shown: Sequence[Entry], view: View) -> None:

@@ -7,9 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
-from ...model import Pair, Progress
+from ...model import Pair, Pose, Progress
 from ...results import Match
 from .flips import flipped_axes
 from .query import Query
@@ -50,7 +48,7 @@ def search_wider(query: Query, progress: Progress) -> tuple[Match, bool] | None:
 def _trials(query: Query, ranges: Sequence[Pair]) -> Iterator[Query]:
     query = replace(query, templates={None: query.template}, find="best", all_planes=False)
     asked, geometry = query.options, query.blank().geometry
-    across = math.sqrt(math.prod(geometry.template_shape) * math.prod(np.diagonal(geometry.pixel_ratio)))
+    across = math.sqrt(math.prod(geometry.template_shape) * geometry.magnification(Pose()))
     model = "similarity" if asked.model in ("translation", "rigid") else asked.model
     for low, high in ranges:
         if high * across > _SMALLEST:

@@ -124,9 +124,8 @@ class ResultsPanel(Panel):
 
     def resample(self) -> None:
         """Add the overlay on the image's grid."""
-        self._add(
-            [display.resampled(self.result, entries) for entries in by_label(self.result.shown.values())]
-        )
+        groups = by_label(self.result.shown.values())
+        self._add([display.resampled(self.result, entries) for entries in groups])
 
     def rectify(self) -> None:
         """Add the objects as a stack."""

@@ -13,7 +13,7 @@ from qtpy.QtCore import QTimer
 
 from ...results import Match, Matches
 from .. import inputs
-from ..display import Result, summary
+from ..display import STILL, Result, summary
 from ..inputs import Calibration, LayerPlane, Query, by_size, is_area
 from ..running import Job, collect_once, explain, preparation
 from .controls import Choice, Form, OptionsForm, PixelSizes, SeveralLayers, button, folded
@@ -23,7 +23,7 @@ from .results_panel import show_table
 
 LAYERS = "layers"  # the item of the Channels list that joins layers
 
-_PREPARING = "Preparing the search. The first time after installation, compiling takes a few seconds."
+_PREPARING = "Preparing the search. The first time after installation, compiling takes about 20 seconds."
 
 
 class SearchPanel(Panel):
@@ -94,14 +94,13 @@ class SearchPanel(Panel):
         images, areas = [layer for layer in layers if isinstance(layer, Image)], list(filter(is_area, layers))
         self.image.offer_layers(images, self.preferred_image(images))
         image = self.image.value
-        others = [layer for layer in reversed(images) if layer is not image]
+        others = [each for each in reversed(images) if each is not image and STILL not in each.metadata]
         smaller = [layer for layer in others if by_size([layer, image])[0] is image]
         likely = [*smaller, *reversed(areas), *others]
         if likely and inputs.is_split(likely[0]):  # a file's first channel stands for all
             likely[:1] = inputs.channel_layers(self.viewer, likely[0], image)
-        choices = [
-            layer for layer in layers if likely and layer in (*images, *areas)
-        ] + self.further_templates()
+        choices = [layer for layer in layers if likely and layer in (*images, *areas)]
+        choices += self.further_templates()
         self.template.offer_layers(choices, next(iter(likely), None))
         self.others.offer(layer for layer in choices if layer not in (image, self.template.value))
         self.drawn_on.offer_layers(images, nothing="the image under it")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
+import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QItemSelection, QItemSelectionModel, QModelIndex, Qt, Signal
 from qtpy.QtGui import QColor, QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QTableView
@@ -143,11 +142,9 @@ class MatchTable(QAbstractTableModel):
         entries = {number: self._entries[number] for number in self.numbers if number in numbers}
         rows = [{**entry.row, **added.get(number, {})} for number, entry in entries.items()]
         columns = list(dict.fromkeys(chain(_ordered(list(entries.values())), *rows)))
-        text = io.StringIO()
-        writer = csv.writer(text, "excel-tab", lineterminator="\n")
-        writer.writerow(heading(str(column), next(iter(entries.values()))) for column in columns)
-        writer.writerows([row.get(column, "") for column in columns] for row in rows)
-        return text.getvalue()
+        headings = [heading(str(column), next(iter(entries.values()))) for column in columns]
+        table = pd.DataFrame(rows, columns=columns, dtype=object)
+        return table.to_csv(sep="\t", header=headings, index=False, lineterminator="\n")
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         """Return the number of matches."""
@@ -255,9 +252,7 @@ class MatchView(QTableView):
 
     def _select_rows(self) -> None:
         model, selection, flags = self.model(), QItemSelection(), QItemSelectionModel.SelectionFlag
-        rows = [
-            model.index(place, 0) for place, number in enumerate(model.numbers) if number in self._selected
-        ]
+        rows = [model.index(at, 0) for at, number in enumerate(model.numbers) if number in self._selected]
         for index in rows:
             selection.select(index, index)
         self._selecting = True
