@@ -180,9 +180,12 @@ def test_the_assignment_is_the_best_of_all_that_share_no_place(seed):
     assert sum(each.odds for each in chosen) == pytest.approx(best)
 
 
-def test_a_track_stays_on_the_middle_of_a_cell_whose_contents_stream():
+@pytest.mark.parametrize("relief", [False, True])
+def test_a_track_stays_on_the_middle_of_a_cell_whose_contents_stream(relief):
     inside, inner = np.hypot(*(GRID - 80)) < 26, texture((160, 220), 0, (1.5,))
     stack = np.array([inside * (0.3 + inner[:, 2 * k : 2 * k + 160]) for k in range(30)])
+    if relief:
+        stack = stack + inside * (GRID[1] - 80) / 15 - 0.3 * inside
     stack += np.random.default_rng(0).normal(0, 0.1, stack.shape)
     matches = track(stack, box(stack, (80, 80), 31))
     assert len(matches) == 30

@@ -6,6 +6,7 @@ explains better is no candidate. All objects are done at once, as the first axis
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -29,8 +30,9 @@ _PER_CONTRAST = 2.0  # and against each factor of e in contrast
 _APART = 0.45  # object sizes. A nearer peak in the earlier window is the object itself
 _TAILS = 3.0  # degrees of freedom of the motion's prior. Fewer allow more jumps
 # A look that is renewed slides onto the object's strongest edge, so it is drawn back to where the first
-# look's radial profile fits. More holds a changing cell better, and lets a neighbor draw it.
+# look's ``profile`` fits. More holds a changing cell better, and lets a neighbor draw it.
 _PULL, _PULL_REACH = 0.6, 3.0  # the share of the way, for a look that has changed entirely; and grid points
+_RELIEF = 3.0  # a look whose shading holds this many times more than its rings is a relief
 
 
 class Expected(NamedTuple):
@@ -85,15 +87,27 @@ def normalized(patches: Array, weights: Array) -> tuple[Array, Array]:
 
 
 def profile(look: Array, weights: Array) -> Array:
-    """Return the kernel of a look's mean round its center: what lasts of it, whatever shape it takes."""
-    radii = np.hypot(*(np.indices((PATCH, PATCH)) - PATCH // 2))
+    """Return the kernel of what lasts of a look, whatever shape it takes.
+
+    That is its mean on each ring round its center or, for a relief as in DIC, each ring's shading from one
+    side to the other.
+    """
+    points = np.indices((PATCH, PATCH)) - PATCH // 2
+    radii = np.hypot(*points)
     rings = np.exp(-np.square(radii - np.arange(0.7 * PATCH)[:, None, None]))
-    means = np.tensordot(look * weights, rings, ((1, 2), (1, 2))) / np.tensordot(rings, weights)
-    round_ = np.tensordot(means, rings, 1) / rings.sum(0)
-    # A feature that is not round, such as a relief's shading, leaves only noise.
-    kept, whole = np.tensordot(np.square([round_, look]), weights)
-    round_ *= (kept / (whole + 1e-20))[:, None, None]
-    return np.asarray(normalized(np.array([*round_, radii >= 0], np.float32), weights)[0] * weights)
+
+    def part(waves: Array) -> tuple[Array, Array]:
+        means = np.tensordot(look * weights * waves, rings, ((2, 3), (1, 2))) / np.tensordot(rings, weights)
+        fitted = (waves * np.tensordot(means, rings, 1)).sum(0) / rings.sum(0)
+        kept, whole = np.tensordot(np.square([fitted, look]), weights)
+        share = kept / (whole + 1e-20)
+        return fitted * share[:, None, None], share  # what holds little of its feature is mostly chance
+
+    lasting, even = part(np.ones((1, 1, PATCH, PATCH)))
+    shading, odd = part(math.sqrt(2) * points[:, None] / np.maximum(radii, 1))
+    if odd[0] > _RELIEF * even[0]:
+        lasting[0] = shading[0]
+    return np.asarray(normalized(np.array([*lasting, radii >= 0], np.float32), weights)[0] * weights)
 
 
 def find_peaks(expected: Expected, turns_freely: bool) -> Peaks:
