@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from napari_affine_match import Options, Template
 from napari_affine_match.api.inputs import pair, prepare, read_image, read_template
+from napari_affine_match.search.kind import find_origins
 from napari_affine_match.search.kind.findings import searched
 from napari_affine_match.verdict import CrowdFeatures, weakest
 
@@ -17,31 +18,22 @@ from .regression import Choice, fit_weights
 __all__ = ["MAKERS", "answers", "fit", "observe"]
 
 MANY = 8  # objects, from which the best peaks show how well a member can do
-RISING = (
-    "outline",
-    "evenness",
-    "centered",
-    "distinct",
-    "typical",
-    "best",
-    "lead",
-    "crowd_lead",
-    "ahead",
-    "examples",
-    "above_an_example",
-)
-FALLING = ("sliding", "below_a_counterexample")
+SURE = 0.75  # a search with fewer members among its best peaks teaches nothing of what a crowd looks like
+COST = {"salient": 8, "object": 3}  # of a count of what is no object at all, in counts that are missed
+RISING = ("outline", "evenness", "centered", "distinct", "typical", "structure", "best", "lead", "ahead")
+RISING += ("examples", "above_an_example")
+FALLING = ("sliding", "peaks_sliding", "below_a_counterexample")
 
 
 class Observation(NamedTuple):
-    """What a search measured; whether its template shows an object; whether its best peaks are of that kind.
+    """What a search measured; what its template `shows`; the share of its best peaks that are `right`.
 
     `peaks` has a row for each peak clear of the border, and a column for each (question, feature).
     """
 
     features: CrowdFeatures
-    is_object: bool
-    right: bool
+    shows: str
+    right: float
     count: int
     peaks: pd.DataFrame
     members: np.ndarray
@@ -65,18 +57,18 @@ def observe(scene):
     clear = np.minimum(points, SIDE - 1 - points).min(1)[unmarked] > scene.radius
     members = objects[unmarked] >= 0
     first = members[: np.clip(len(scene.centers) // 2, 1, MANY)]
-    right = 2 * first.sum() > len(first)
+    right = first.mean() if len(first) else 0
     peaks = pd.DataFrame(columns, range(len(members)))[clear]
-    return Observation(
-        crowd.features, isinstance(scene.template, Template), right, len(scene.centers), peaks, members[clear]
-    )
+    return Observation(crowd.features, scene.shows, right, len(scene.centers), peaks, members[clear])
 
 
 def _searched(scene, template):
     """Return the crowd, its centers, and the object that each is the first to lie on, or -1."""
     source = read_image(scene.image)
     searcher = prepare(read_template(template), source, Options())
-    seen, crowd = searched(pair(source, searcher), source.whole, searcher.kind, 1.0, lambda: None)
+    source, kind = pair(source, searcher), searcher.kind
+    origins = find_origins(source, source.whole, kind)
+    seen, crowd = searched(source.pyramid(source.whole, kind.colors), kind, origins, 1.0, lambda: None)
     points, objects = seen.table.to_pixels(crowd.placed[:, :2]), []
     for point in points:
         away = np.hypot(*(np.reshape(scene.centers, (-1, 2)) - point).T)
@@ -94,21 +86,23 @@ def _fitted(name, rows, right, start):
 
 
 def fit(observations, start):
-    here = [seen for seen in observations if seen.features.cut_from_here and seen.right >= seen.is_object]
+    here = [seen for seen in observations if seen.features.cut_from_here]
     away = [seen for seen in observations if not seen.features.cut_from_here]
+    cases = {"kind": [(seen, seen.right > 0.5) for seen in away]}
+    for name, own, other in (
+        ("salient", here, "texture"),
+        ("crowd", here, "photograph"),
+        ("object", away, "photograph"),
+    ):
+        cases[name] = [(seen, True) for seen in own if seen.right >= SURE and seen.count > 1]
+        cases[name] += [(seen, False) for seen in own if seen.shows == other] * COST.get(name, 1)
     weights = {
-        name: _fitted(
-            name, [s.features.questions()[name] for s in own], [getattr(s, truth) for s in own], start
-        )
-        for name, own, truth in (
-            ("crowd", here, "right"),
-            ("object", away, "is_object"),
-            ("kind", away, "right"),
-        )
+        name: _fitted(name, [s.features.questions()[name] for s, _ in own], [so for _, so in own], start)
+        for name, own in cases.items()
     }
     # Each later question is asked only of the peaks that pass the earlier ones.
-    found = [seen for seen in observations if seen.right and seen.members.sum() >= MANY]
-    peaks, members = _stacked(found)
+    found = [seen for seen in observations if seen.right >= SURE and seen.members.sum() >= MANY]
+    peaks, members = _stacked([_thinned(seen) for seen in found])
     weights["member"] = _fitted("member", peaks["member"].to_dict("records"), members, start)
     peaks, members = _stacked(found + [seen for seen in observations if 0 < seen.count < MANY])
     passing = (peaks["member"] @ pd.Series(weights["member"]) > 0).to_numpy()
@@ -116,6 +110,13 @@ def fit(observations, start):
         asked = passing & peaks[name]["constant"].notna().to_numpy()
         weights[name] = _fitted(name, peaks[name][asked].to_dict("records"), members[asked], start)
     return weights
+
+
+def _thinned(seen):
+    """Keep about as many members in each scene, or the densest would set the cut for all."""
+    draws = np.random.default_rng(len(seen.members)).random(len(seen.members))
+    kept = draws < 2 * MANY / (seen.members.sum() + MANY)
+    return seen._replace(peaks=seen.peaks[kept], members=seen.members[kept])
 
 
 def _stacked(observations):

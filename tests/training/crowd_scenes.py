@@ -35,6 +35,7 @@ class Scene:
     radius: float = 0.0
     boxes: np.ndarray = ()
     corrected: bool = False
+    shows: str = "object"  # or the template is a cut of a "photograph" or a "texture"
 
     def crops(self, centers, boxes):
         """Return the pictures round some centers, with a margin, of those that lie inside the image."""
@@ -50,7 +51,11 @@ def _crops(image, middles, halves):
 
 @dataclass(frozen=True)
 class Specimen:
-    """A kind of object, and the clutter and noise that it is seen in."""
+    """A kind of object, and the clutter and noise that it is seen in.
+
+    One of little `level` shows only by its `bands` and its grain. `hues` are those of it and of two grounds.
+    One in `relief` is lit from the side.
+    """
 
     radius: float
     oval: float
@@ -63,9 +68,14 @@ class Specimen:
     blur: float
     sign: int
     stripes: float
+    level: float
+    bands: tuple
+    hues: np.ndarray
+    relief: bool
 
     @classmethod
     def random(cls, rng):
+        banded, colored = rng.random(2) < (0.3, 0.35)
         return cls(
             radius=rng.uniform(7, 14),
             oval=rng.uniform(1, 1.7) if rng.random() < 0.7 else rng.uniform(2, 5),
@@ -76,7 +86,11 @@ class Specimen:
             clutter=np.exp(rng.uniform(np.log(0.02), np.log(0.6))),
             noise=np.exp(rng.uniform(np.log(0.01), np.log(0.6))),
             blur=rng.uniform(0.5, 1.5),
-            stripes=rng.uniform(0.2, 0.8) * (rng.random() < 0.15),
+            stripes=rng.uniform(0.2, 0.8) * (rng.random() < (0.4 if banded else 0.1)),
+            level=rng.uniform(0, 0.6) if banded else 1,
+            bands=(rng.uniform(0.5, 1) * banded, rng.uniform(4, 10), rng.uniform(0, 7)),
+            hues=1 + rng.normal(0, 0.35, (3, 3)) if colored else np.array([1, 1, 0]),
+            relief=rng.random() < 0.08,
             sign=rng.choice([-1, 1]),
         )
 
@@ -102,7 +116,8 @@ class Specimen:
             box = np.s_[top : top + len(opacity), left : left + len(opacity)]
             if taken[box][opacity > 0.5].sum() > touching * opacity.sum():
                 continue
-            value = gain * grains * (1 - own.dome * distance**2 + own.rim * (distance**6 - 0.5))
+            value = own.level * (1 - own.dome * distance**2 + own.rim * (distance**6 - 0.5))
+            value = gain * grains * (value + own.bands[0] * np.cos(own.bands[1] * distance + own.bands[2]))
             objects[box] += opacity * (value * np.exp(rng.normal(0, 2 * spread)) - objects[box])
             taken[box] |= opacity > 0.5
             if index < count:
@@ -112,13 +127,14 @@ class Specimen:
         ground = np.pad(np.rot90(picture(name), rng.integers(4)), (0, SIDE), "symmetric")
         ground = ground[rng.integers(100) :, rng.integers(100) :][:SIDE, :SIDE]
         ground = ground - ndi.gaussian_filter(ground, 25, truncate=2)
-        stripes = texture(rng, (SIDE, SIDE), (self.radius / rng.uniform(2, 8), SIDE / 6))
-        image = (
-            self.sign * objects[2 * margin :, 2 * margin :][:SIDE, :SIDE]
-            + self.clutter * ground / ground.std()
-            + self.stripes * stripes
-        )
-        image = ndi.gaussian_filter(image, self.blur) + self.noise * texture(rng, image.shape, 0.7)
+        ground *= self.clutter / ground.std()
+        stripes = self.stripes * texture(rng, (SIDE, SIDE), (self.radius / rng.uniform(2, 8), SIDE / 6))
+        objects = self.sign * objects[2 * margin :, 2 * margin :][:SIDE, :SIDE]
+        if self.relief:
+            objects = ndi.gaussian_filter(objects, 1.5, order=(1, 0)) * self.radius / 2
+        layers = ndi.gaussian_filter([objects, ground + stripes, ground.T / 2], self.blur, axes=(1, 2))
+        image = np.tensordot(layers, self.hues, (0, 0))
+        image += self.noise * texture(rng, image.shape, 0.7)
         return image, np.reshape(centers, (-1, 2)), np.reshape(boxes, (-1, 2))
 
     def boxed(self, rng, name, crowd=None):
@@ -152,7 +168,7 @@ def one_of_two_kinds(rng, name):
 def faint(rng, name):
     """Many objects that hardly rise above the clutter or the noise."""
     clutter, noise = rng.permutation([rng.uniform(0.4, 0.9), rng.uniform(0.1, 0.5)])
-    specimen = replace(Specimen.random(rng), clutter=clutter, noise=1.5 * noise, oval=rng.uniform(1, 1.5))
+    specimen = replace(Specimen.random(rng), clutter=clutter, noise=noise, oval=rng.uniform(1, 1.5), level=1)
     scene = specimen.boxed(rng, name, (rng.integers(60, 300),))
     return replace(scene, template=Template(scene.template.mean))
 
@@ -198,7 +214,7 @@ def object_in_a_photograph(rng, name):
 
 def _crop(rng, image):
     while True:
-        shape = np.rint(rng.uniform(24, 90) * np.exp(rng.normal(0, 0.2, 2))).astype(int)
+        shape = np.rint(np.exp(rng.uniform(3.1, 4.5) + rng.normal(0, 0.2, 2))).astype(int)
         top, left = rng.integers(0, image.shape - shape)
         if (crop := image[top : top + shape[0], left : left + shape[1]]).std() > 0.02:
             return crop
@@ -207,19 +223,19 @@ def _crop(rng, image):
 def crop_of_this_photograph(rng, name):
     image = picture(name if name in SINGULAR else rng.choice(SINGULAR))
     image = image[rng.integers(len(image) - SIDE) :][:SIDE]
-    return Scene(image, _crop(rng, image))
+    return Scene(image, _crop(rng, image), shows="photograph")
 
 
 def crop_of_this_texture(rng, name):
-    image = 0.15 * texture(rng, (SIDE, SIDE), np.exp(rng.uniform(0, 2)))
-    return Scene(image, _crop(rng, image))
+    image = 0.15 * texture(rng, (rng.integers(180, 400),) * 2, np.exp(rng.uniform(0, 2)))
+    return Scene(image, _crop(rng, image), shows="texture")
 
 
 def crop_of_another(rng, name):
     """Of a photograph, or of a smooth texture."""
     other = picture(rng.choice([each for each in SINGULAR if each != name]))
     other = other if rng.random() < 0.7 else 0.15 * texture(rng, (160, 160), rng.uniform(1, 5))
-    return Scene(picture(name)[:SIDE, :SIDE], _crop(rng, other))
+    return Scene(picture(name)[:SIDE, :SIDE], _crop(rng, other), shows="photograph")
 
 
 MAKERS = {
@@ -233,7 +249,7 @@ MAKERS = {
     empty_field: 1,
     object_in_a_photograph: 1,
     crop_of_this_photograph: 2,
-    crop_of_this_texture: 2,
-    crop_of_another: 3,
+    crop_of_this_texture: 3,
+    crop_of_another: 5,
 }
 """How many scenes of each kind are in one round."""

@@ -9,11 +9,12 @@ from functools import partial
 import numpy as np
 
 from ..model import CANDIDATE, Array, Progress, Tick, principal_scales
-from ..verdict import Finding, claim
+from ..verdict import DECISIVE, Finding, claim
+from .propose import Proposals
 from .region import GLANCE, PARTS, Region, background
 from .screen import FINE, MIDDLING, ROUGH, Stage
 
-WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which round objects need to start from
+_WHOLE = replace(GLANCE, stretches=6)  # with an unstretched view, which round objects need to start from
 _OUTLINE_STAGES = Stage(11, 6), Stage(16, 6)  # for objects, whose outlines are found on coarser grids
 _BATCH = (400, 2.0)  # proposals screened at a time: a constant, and so many for each template's area
 _MOST_BATCHES = 25  # of each look; enough for the smallest objects, packed tight
@@ -28,21 +29,31 @@ _PER_STRETCH = 0.6  # taken from a total, since stretching always matches some o
 _ALWAYS_FITTED = 6  # so that the best candidates can be shown when nothing matches
 _BEATEN = 12  # other poses on the objects, kept to show what a wrong pose reaches there
 _FITS, _HOPE = 24, 8.0  # fitting stops once none of so many comes within these log odds of a match
+_HOPE_BESIDE = 5.0  # or within these, beside a sure copy: faint ones then no longer vouch for each other
 _FEW_PIXELS = 24**2  # on a template with fewer, clutter reaches higher agreements
 _RIVAL = 0.94  # of an object's total: another pose on it that is this good makes it ambiguous
 _SAME_OBJECT = 0.2  # rough poses may overlap by this much more than matches
 
 
-def find_copies(region: Region, progress: Progress) -> list[Finding]:
+def propose_whole(region: Region, tick: Tick) -> Proposals:
+    """Return the proposals of the whole template, from which the search for copies starts."""
+    return region.propose(_WHOLE, _batch(region) * _MOST_BATCHES, tick)
+
+
+def _batch(region: Region) -> int:
+    return round(_BATCH[0] + _BATCH[1] * region.room)
+
+
+def find_copies(region: Region, whole: Proposals, progress: Progress) -> list[Finding]:
     """Return a finding for each place that could hold an instance."""
     pool = beaten = np.zeros(0, CANDIDATE)
-    size = round(_BATCH[0] + _BATCH[1] * region.room)
+    size = _batch(region)
     telling = np.array([_LIKELY_AGREEMENT, _CLEAR_AGREEMENT])
     if not region.verdict.figure.objectness:
         telling *= max(_FEW_PIXELS / math.prod(region.template.geometry.template_shape), 1) ** 0.5
-    for look, done in ((WHOLE, 0.0), (PARTS, 0.2)):
+    for done in (0.0, 0.2):
         tick = partial(progress, done)
-        proposals = region.propose(look, size * _MOST_BATCHES, tick)
+        proposals = region.propose(PARTS, size * _MOST_BATCHES, tick) if done else whole
         for start in range(0, len(proposals), size):
             before = (pool["agreement"][:, None] > telling).sum(0)
             pool = region.distinct(pool, _screened(region, proposals[start : start + size], tick))
@@ -61,7 +72,8 @@ def find_copies(region: Region, progress: Progress) -> list[Finding]:
     for start in range(0, len(pool), _FITS):
         done = 0.55 + 0.45 * start / len(pool)
         findings += region.examine(pool[start : start + _FITS], partial(progress, done))
-        if max(found.odds_itself for found in findings[start:]) < -_HOPE:
+        odds = [found.odds_itself for found in findings]
+        if max(odds[start:]) < -(_HOPE_BESIDE if max(odds) > DECISIVE else _HOPE):
             break
     level = _clutter(region, findings, pool["screening"], beaten["screening"])
     return [

@@ -134,15 +134,25 @@ def test_objects_that_the_border_cuts_are_counted_apart(tmp_path):
     assert Matches.load(tmp_path / "beads.json").left_out == 3
 
 
-def test_a_cut_of_plain_texture_seldom_lists_more_than_itself():
-    """The faintest real crowds look much like this, so about one cut in twenty passes for one."""
-    counts = []
-    for seed, sigma in product(range(4), (1, 2, 3, 5)):
-        image = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(200, 200)), sigma)
-        counts.append(len(matches := match_all(image, image[60:108, 70:118])))
-        assert matches[0].pose.center == pytest.approx((83.5, 93.5), abs=0.05)
-        assert (matches.table.probability[1:] < 0.8).all()
-    assert counts.count(1) >= 14
+@pytest.mark.parametrize(("seed", "sigma"), list(product(range(4), (1, 2, 3, 5))))
+def test_a_cut_of_plain_texture_lists_only_itself(seed, sigma):
+    image = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(200, 200)), sigma)
+    centers = [found.pose.center for found in match_all(image, image[60:108, 70:118])]
+    assert centers == [pytest.approx((83.5, 93.5), abs=0.05)]
+
+
+def test_faint_objects_head_the_list_in_noise_that_alone_lists_nothing():
+    rng, sites = np.random.default_rng(0), 20 + 40 * np.indices((10, 10)).reshape(2, -1).T
+    sites, spots = sites + rng.integers(-6, 7, sites.shape), np.zeros((400, 400))
+    spots[*sites.T] = 1
+    spots, noise = ndimage.gaussian_filter(spots, 5), ndimage.gaussian_filter(rng.normal(size=(400, 400)), 2)
+    noise /= noise.std()
+    for row, col in sites[[23, 45, 67]]:
+        box = np.s_[row - 14 : row + 15, col - 14 : col + 15]
+        image = noise + 4 * spots / spots.max()
+        found = match_all(image, image[box]).table[["row", "col"]].to_numpy()[:100]
+        assert (np.linalg.norm(found[:, None] - sites, axis=2).min(0) < 8).sum() > 75
+        assert len(match_all(noise, noise[box])) == 1
 
 
 def test_look_alikes_true_says_that_the_cut_is_an_object():

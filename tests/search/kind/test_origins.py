@@ -21,3 +21,9 @@ def test_the_origin_is_found_among_hundreds_of_twins_at_any_gain():
 def test_a_twin_is_no_origin():
     assert origin_of(plane(TWINS[341:360, 222:240]), plane(TWINS[:300])) is None
     assert origin_of(plane(TWINS[:30, :30]), plane(TWINS[:20])) is None
+
+
+def test_the_origin_is_found_in_a_dim_image_of_few_grey_levels():
+    for seed in range(6):
+        dim = np.rint(np.tile(8 * SPOT, (30, 30)) + np.random.default_rng(seed).normal(0, 0.25, (600, 600)))
+        assert origin_of(plane(dim[541:560, 522:540]), plane(dim)).first.tolist() == [541, 522]

@@ -16,10 +16,11 @@ _POINTS = 20  # on each half of an outline
 _FILL = 0.8  # of a box's sides, that the object usually spans
 _THINNEST = 0.12  # the least radius, as a share of the object's lesser half-extent
 _CLEAR = 0.45  # a strength that few outlines in clutter reach
+_ROD, _CLEAR_ROD = 3.5, 0.35  # less will do for one so elongated, because its box says little of it
 _MASK_EDGE = 0.3  # of the picture's contrast: a mask's edge outlines the object where nothing else does
 # Charged for each squared shift, and log of fill, on both axes; and for the squared log of roundness.
 # Higher trusts the box more, and faint edges less.
-_CHARGES = np.array([0.3, 0.3, 0.4, 0.4, 0.03])
+_CHARGES = np.array([0.5, 0.5, 0.7, 0.7, 0.03])
 _SHIFTS, _FILLS = np.linspace(-0.3, 0.3, 7), (-0.17, 0, 0.17)
 _ROUNDNESS = (-0.7, -0.45, -0.3, -0.2, 0.2, 0.3, 0.45, 0.7, 1)  # the sign chooses the box's diagonal
 _CLIMBED, _STEPS = 12, (0.06, 0.06, 0.04, 0.04, 0.03, 0.02, 0.02, 0.01, 0.01)
@@ -47,7 +48,7 @@ class Outline(NamedTuple):
     @property
     def is_clear(self) -> bool:
         """Whether it lies on an edge all round, and so can be trusted for the object's shape."""
-        return self.strength > _CLEAR
+        return self.strength > (_CLEAR_ROD if self.length > _ROD * self.radius else _CLEAR)
 
     def distance(self, points: Array) -> Array:
         """Return how far each of (2, N) points lies outside the capsule. Inside is negative."""

@@ -2,3 +2,4 @@
 
 from .examples import Kind
 from .findings import find_members
+from .origins import Origins, find_origins

@@ -62,6 +62,20 @@ def compressed(plane: Plane, contrast: Array, sign: float = 1.0) -> Plane:
     return replace(plane, pixels=out)
 
 
+def patchiness(plane: Plane) -> float:
+    """Return the log of how much more a measured picture's edges vary than those of Gaussian noise do."""
+    edges = plane.pixels[-2, ::2, ::2].astype(float)
+    return float(np.log((np.square(edges).mean() + 1e-30) / (edges.mean() ** 2 + 1e-30) * np.pi / 4))
+
+
+def lopsidedness(patches: Array) -> float:
+    """Return the largest of the odd moments of some patches, which vanish if light and dark are alike."""
+    values = patches[:, ::3].reshape(-1, patches.shape[-1]).T
+    colors = values[:-3]
+    moments = np.concatenate([colors * colors * colors, colors * values[-3], colors * values[-2]])
+    return float((np.abs(moments.mean(1)) / (moments.std(1) + 1e-9)).max())
+
+
 def polarity(features: int) -> Array:
     """Return what each feature is multiplied by when light and dark change places."""
     return np.array([-1] * (features - 3) + [1, 1, -1], np.float32)

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...image import Box, Source, sample_under
+from ...image import Pyramid, sample_under
 from ...model import CANDIDATE, Array, Tick, rotation_matrix
 from ...verdict import Likeness, Member, weakest
 from .examples import Kind
 from .members import Crowd, find_crowd
+from .origins import Origins
 from .patches import SIZE, linear_maps
 from .scene import Scene
 
@@ -24,26 +25,26 @@ _PRIOR_STD = np.array([10, 10, math.pi / 3**0.5, 0.3, 0.2])  # what is known of 
 _MISFIT_POINTS = 9  # grid points for each independent misfit: members differ from the model in large parts
 
 
-def find_members(source: Source, box: Box, kind: Kind, tick: Tick) -> tuple[list[Member], float]:
+def find_members(pyramid: Pyramid, kind: Kind, origins: Origins, tick: Tick) -> tuple[list[Member], float]:
     """Return a region's objects of a kind with their odds, and the log odds that it holds the kind."""
     found: list[Member] = []
     presence = -math.inf
     for sign in (1.0, -1.0)[: 1 + kind.options.allow_inverted]:
-        scene, crowd = searched(source, box, kind, sign, tick)
+        scene, crowd = searched(pyramid, kind, origins, sign, tick)
         odds = float(weakest(crowd.features.questions(bool(kind.options.look_alikes))))
         found, presence = found + _members(scene, crowd, odds), max(presence, odds)
     return found, presence
 
 
-def searched(source: Source, box: Box, kind: Kind, sign: float, tick: Tick) -> tuple[Scene, Crowd]:
+def searched(pyramid: Pyramid, kind: Kind, origins: Origins, sign: float, tick: Tick) -> tuple[Scene, Crowd]:
     """Search at the examples' size, and again at that of the peaks if it is far from theirs."""
     low, high = kind.planes.scales(kind.options.motion)
-    scene = Scene(source, box, kind, min(max(low, 1.0), high), sign, tick)
+    scene = Scene(pyramid, kind, origins, min(max(low, 1.0), high), sign, tick)
     crowd = find_crowd(scene)
     sizes = crowd.placed[crowd.odds > 0, SIZE]
     if crowd.features.cut_from_here or not len(sizes) or abs(np.median(sizes)) < _OTHER_SIZE:
         return scene, crowd
-    other = Scene(source, box, kind, scene.scale * math.exp(np.median(sizes)), sign, tick)
+    other = Scene(pyramid, kind, origins, scene.scale * math.exp(np.median(sizes)), sign, tick)
     return max((scene, crowd), (other, find_crowd(other)), key=lambda each: each[1].features.typical)
 
 

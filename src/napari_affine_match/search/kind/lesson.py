@@ -11,12 +11,11 @@ from ...image import boxed_outline
 from ...model import Array
 from ...verdict import Questions, among_rivals
 from .metric import fitness, resemblance
-from .patches import ANGLE, SIZE, linear_maps, plausibility
+from .patches import ANGLE, SIZE, plausibility
 from .scene import Scene, Shown
 
 _OWN = 0.4  # one example's share in the refitted model. Less follows the image more, and may drift
 _UNEVEN = 0.2  # the trust in what one example has beyond its outline's symmetry, which may be its own
-_ASIDE = 0.7  # of an outline's half axes: how far an example is moved, to tell it from a stripe
 _BOXES = 300  # random boxes that an example's is compared with
 
 
@@ -122,11 +121,3 @@ class Lesson:
         own, *_ = scores = (filtered - filtered[1:].mean(0)) / (filtered.std(0) + 1e-6)
         spread = scores[1:].T @ scores[1:] / len(others) + 0.1 * np.eye(len(own))
         return float(np.abs(own[:-3]).max()), math.sqrt(own @ np.linalg.solve(spread, own) / len(own))
-
-    def sliding(self) -> float:
-        """Return how like itself an example is when moved aside: a stripe is, and an object is not."""
-        scene, (table, placed), angles = self._scene, self.examples[0], np.arange(8) * math.pi / 4
-        moves = np.column_stack([scene.window.length * np.cos(angles), scene.window.radius * np.sin(angles)])
-        moved = np.repeat(placed, len(moves), 0)
-        moved[:, :2] += _ASIDE * moves @ linear_maps(placed)[0].T
-        return float(fitness(scene.vectors(moved, table), scene.vectors(placed, table)).max())

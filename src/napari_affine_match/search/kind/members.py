@@ -21,6 +21,7 @@ _CONFIDENT = (0.75, 0.95)  # of the best peaks' resemblance: over this range a p
 _MOST_TYPICAL = 300  # peaks in the model
 _HOPELESS = 0.38  # of that resemblance: a lower peak is dropped. Less costs time, and finds no more
 _ENOUGH = 3  # examples, from which they themselves show how well a member does
+_SLID = 12  # of the best peaks, that are moved aside to tell objects from stripes
 _DECOYS = 80  # that are climbed. Only the best few count
 _CUT_OFF = 0.4  # a peak's resemblance is divided by this power of its share in view. 0.5 would undo the loss
 _USUAL_SPREAD, _USUAL_COUNT = np.array([0.15, 0.1]), 3  # of log size and stretch, worth this many members
@@ -89,26 +90,29 @@ def find_crowd(scene: Scene) -> Crowd:
     peaks, scores = _adjusted(scene, peaks[scores > _HOPELESS * best_level(scores)], lesson.model, 2)
 
     best = _uncovered(scene, pinned, peaks, scores)
-    decoys = _decoy_level(scene, reversed_peaks, lesson.model, peaks[best], scores[best])
+    first = float(scores[best].max(initial=0))
     best = best[scene.in_view(peaks[best]) > IN_VIEW][:_MOST_TYPICAL]
-    best = best[weakest(lesson.rivalry(peaks[best], scene.patches(scene.examples))) > np.zeros(len(best))]
-    level = best_level(scores[best])
-    weights = np.interp(scores[best] / level, _CONFIDENT, (0, 1)).astype(np.float32)
-    confident, weights = peaks[best[weights > 0]], weights[weights > 0]
+    unrivalled = weakest(lesson.rivalry(peaks[best], scene.patches(scene.examples))) > np.zeros(len(best))
+    level = best_level(scores[best[unrivalled]])
+    weights = np.interp(scores[best] / level, _CONFIDENT, (0, 1)).astype(np.float32) * unrivalled
+    confident, doubtful, weights = peaks[best[weights > 0]], peaks[best[weights == 0]], weights[weights > 0]
     confident = scene.best_of(scene.table, scene.turns(confident), lesson.whole)
     typical = np.tensordot(
         weights[None] / (weights.sum() + 1e-9), scene.window.sample(scene.table, confident), 1
     )
-    features = _features(scene, lesson, typical, scores[best], decoys)
-    model, habits = lesson.refitted(scene.metric.whiten(typical)[0]), _Habits.of(confident, weights)
+    member, habits = lesson.refitted(scene.metric.whiten(typical)[0]), _Habits.of(confident, weights)
+    model = _telling(member, scene.vectors(doubtful))
 
-    peaks, scores = _adjusted(scene, scene.best_of(scene.table, scene.turns(peaks), model), model, 1)
+    peaks, scores = _adjusted(scene, scene.best_of(scene.table, scene.turns(peaks), member), model, 1)
     scores += _PER_HABIT * habits.log_density(peaks)
     (ours, growth), (theirs, _) = (
         lesson.as_peaks(each, model) for each in (lesson.examples, lesson.counterexamples)
     )
     banned = scene.here(lesson.counterexamples)
     kept = _uncovered(scene, np.concatenate([pinned, banned]), peaks, scores)
+    decoys = _decoy_level(scene, reversed_peaks, model, habits, peaks[kept], scores[kept])
+    whole = scores[kept][scene.in_view(peaks[kept]) > IN_VIEW]
+    features = _features(scene, lesson, confident, typical, first, whole, decoys)
     clearance = _clearance(scene, np.concatenate([pinned, peaks[kept]]))[len(pinned) :]
     questions = among_clutter(scores[kept], clearance, decoys, ours, theirs)
     if scene.kind.count < _ENOUGH:
@@ -120,14 +124,23 @@ def find_crowd(scene: Scene) -> Crowd:
     fit, found = lesson.fitness(placed) * plausibility(placed), np.isfinite(odds)
     # A filter responds most a little off an object's true size. The examples show by how much.
     placed[found, SIZE] = (placed[found, SIZE] - np.median(growth)).clip(*scene.limits[:, SIZE])
-    return Crowd(placed, odds, fit, model, features, questions)
+    return Crowd(placed, odds, fit, member, features, questions)
 
 
-def _decoy_level(scene: Scene, decoys: Array, model: Array, peaks: Array, scores: Array) -> float:
+def _telling(member: Array, doubtful: Array) -> Array:
+    """Take from a member what else the doubtful peaks have in common, since that speaks against a peak."""
+    common = doubtful.sum(0) / (len(doubtful) + _USUAL_COUNT)
+    return member - common + member * (common @ member) / (member @ member + 1e-18)
+
+
+def _decoy_level(
+    scene: Scene, decoys: Array, model: Array, habits: _Habits, peaks: Array, scores: Array
+) -> float:
     """Return what the best decoys reach. One beside a better peak is that peak's doing, and is left out."""
     reverse = (model.reshape(len(scene.window.points), -1) * polarity(len(scene.table.features))).ravel()
     decoys = decoys[np.argsort(-_resemblance(scene, decoys, reverse))[:_DECOYS]]
-    decoys, low = _adjusted(scene, decoys, reverse, 2)
+    decoys, low = _adjusted(scene, scene.best_of(scene.table, scene.turns(decoys), reverse), reverse, 3)
+    low += _PER_HABIT * habits.log_density(decoys)
     left = scene.survivors(np.concatenate([peaks, decoys]), np.concatenate([scores, low])) - len(peaks)
     left = left[left >= 0]
     return best_level(low[left[scene.in_view(decoys[left]) > IN_VIEW]])
@@ -171,8 +184,10 @@ def _uncovered(scene: Scene, marked: Array, peaks: Array, scores: Array) -> Arra
     return kept[kept >= len(marked)] - len(marked)
 
 
-def _features(scene: Scene, lesson: Lesson, typical: Array, peaks: Array, decoys: float) -> CrowdFeatures:
-    """Measure the first search, whose model has taken nothing from the image's peaks."""
+def _features(
+    scene: Scene, lesson: Lesson, confident: Array, typical: Array, best: float, peaks: Array, decoys: float
+) -> CrowdFeatures:
+    """``best`` is from the first search, whose model has taken nothing from the image's peaks."""
     means = np.vstack([lesson.even, scene.metric.whiten(typical)])
     (evenness, alike), (centered, distinct) = fitness(means, lesson.whole[None])[:, 0], lesson.centering()
     return CrowdFeatures(
@@ -182,10 +197,11 @@ def _features(scene: Scene, lesson: Lesson, typical: Array, peaks: Array, decoys
         evenness=float(evenness),
         centered=math.log1p(centered),
         distinct=math.log1p(distinct),
-        sliding=lesson.sliding(),
+        sliding=scene.sliding(*lesson.examples[0]),
+        peaks_sliding=scene.sliding(scene.table, confident[:_SLID]),
+        structure=math.log1p(scene.structure),
         typical=float(alike),
-        best=float(peaks.max(initial=0)),
-        lead=float(peaks.max(initial=0)) - decoys,
+        best=best,
+        lead=best_level(peaks) - decoys,
         ahead=math.log1p(np.count_nonzero(peaks > decoys)),
-        crowd_lead=best_level(peaks[1:]) - decoys,
     )

@@ -9,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...image import Box, Outline, Source, parallel_map
+from ...image import Outline, Pyramid, parallel_map
 from ...model import Array, Tick
 from ...verdict import Body, claim
 from .examples import Example, Kind
-from .features import Table, compressed, measured
-from .metric import Metric
-from .origins import origin_of
+from .features import Table, compressed, lopsidedness, measured, patchiness
+from .metric import Metric, fitness
+from .origins import Origins
 from .patches import ANGLE, HAND, SIZE, STRETCH, linear_maps, placements
 
 _BACKGROUND = 1200  # patches from which the image's covariance is estimated
-_MOST_PIXELS = 2**26  # that are read in full to learn where the examples were cut from
 _BATCH = 256  # patches in a job: few enough to stay in the cache, and to share among the cores
 _SAME_UNITS = (1 / 12, 2.0)  # a template's range over the image's. Outside these, their units must differ
 _SIZES = 0.24 * np.arange(-2, 3)  # the logs of the sizes that are tried everywhere
@@ -28,6 +27,7 @@ _ROUND, _TURNS = (
     1.3,
     12,
 )  # an outline less elongated says little of its object's angle, so this many are tried
+_ASIDE = 1.1  # of an outline's half axes: how far an object is moved, to tell it from a stripe
 _TIGHT = 0.5  # of max_overlap. Rough outlines that share more than this are seldom on two objects
 
 
@@ -49,23 +49,21 @@ class Scene:
         The least and the greatest of each parameter of a placement.
     anywhere
         Random placements, which show the background.
+    structure
+        How surely the region is no plain random texture. It grows with the root of its area.
     """
 
-    def __init__(self, source: Source, box: Box, kind: Kind, scale: float, sign: float, tick: Tick) -> None:
+    def __init__(
+        self, pyramid: Pyramid, kind: Kind, origins: Origins, scale: float, sign: float, tick: Tick
+    ) -> None:
         self.kind, self.window, self.scale, self.sign, self.tick = kind, kind.window, scale, sign, tick
-        self.pyramid, motion = source.pyramid(box, kind.colors), kind.options.motion
+        self.pyramid, self._origins, motion = pyramid, origins if sign > 0 else {}, kind.options.motion
         down, across = (kind.step * scale / pixel for pixel in kind.planes.geometry.image_spacing)
         plane = measured(self.pyramid, (down, across), kind.colors)
-        pictures = [*kind.examples, *kind.counterexamples] * (sign > 0)
-        affordable = (box.bottom - box.top) * (box.right - box.left) <= _MOST_PIXELS
-        full = self.pyramid.level(0) if affordable else plane
-        full = source.read(box, channels=1) if affordable and max(full.step) > 1 else full
-        found = {each: origin_of(each.plane, full) for each in pictures if affordable}
-        self._origins = {each: origin for each, origin in found.items() if origin}
         share = kind.planes.plane.unit / plane.unit
         gains = [origin.gain for origin in self._origins.values()]
         gain = np.median(gains) if gains else 1.0 if _SAME_UNITS[0] < share < _SAME_UNITS[1] else 1 / share
-        plane = compressed(plane, kind.contrast * gain, sign)
+        patchy, plane = patchiness(plane), compressed(plane, kind.contrast * gain, sign)
         weight = np.ones(plane.shape, np.float32) if plane.valid is None else plane.valid[0]
         self._ground = np.tensordot(plane.pixels, weight, 2) / (weight.sum() + 1e-9)
         self.table = Table.of(plane, self._ground)
@@ -82,6 +80,8 @@ class Scene:
         self.anywhere = self._anywhere(weight)
         background = self.window.sample(self.table, self.anywhere)
         self.metric = Metric(self.window, background, self.patches(self.examples))
+        share = math.pi * self.window.length * self.window.radius / self.table.shape.prod()
+        self.structure = max(patchy, lopsidedness(background)) / math.sqrt(share + 1 / _BACKGROUND)
 
     def outlined(self, example: Example, outline: Outline | None = None) -> Shown:
         """Return the placement of an example's outline, or of another one in its picture."""
@@ -170,6 +170,14 @@ class Scene:
     def vectors(self, placed: Array, table: Table | None = None) -> Array:
         """Return the whitened patches at placements."""
         return self.metric.whiten(self.window.sample(table or self.table, placed))
+
+    def sliding(self, table: Table, placed: Array) -> float:
+        """Return how like itself the mean of some patches is when moved aside, from 0 to 1 for a stripe."""
+        angles, moved = np.arange(8) * math.pi / 4, np.repeat(placed[None], 9, 0)
+        moves = _ASIDE * np.array([self.window.length * np.cos(angles), self.window.radius * np.sin(angles)])
+        moved[1:, :, :2] += np.moveaxis(linear_maps(placed) @ moves, -1, 0)
+        sums = self.metric.whiten(np.array([self.window.sample(table, each).sum(0) for each in moved]))
+        return float(fitness(sums[1:], sums[:1]).max(initial=0)) ** 2
 
     def in_view(self, placed: Array) -> Array:
         """Return the share of each outline that lies on the image's valid pixels."""

@@ -21,6 +21,7 @@ from ..weights import weighed
 Questions = dict[str, dict[str, Any]]
 """The features of each question, by its name in the weights. Each is one number, or one for each peak."""
 
+_GOOD, _POOR = 0.7, 0.3  # of the best peaks' resemblance: most members reach one, and much clutter the other
 _SIMILAR = 0.08  # of the best peaks' resemblance: peaks that differ by less count as equally good
 
 
@@ -57,6 +58,7 @@ def among_clutter(
 
     ``clearance`` is each one's distance from a better peak, where 1 is touching. Clutter's peaks grow
     rare with height, and members' do not: one is ``thronged`` if far more are as high as are a little higher.
+    Where good peaks are in ``plenty``, a doubtful one is likelier to be a member too.
     """
     level = best_level(np.concatenate([peaks, examples]))
     own, ranked = peaks / level, np.sort(peaks / level)
@@ -69,6 +71,7 @@ def among_clutter(
             "decoys": decoys / level,
             "clearance": clearance,
             "thronged": np.sqrt((upper - lower) / (beyond - lower)),
+            "plenty": np.log((np.count_nonzero(own > _GOOD) + 2) / (np.count_nonzero(own > _POOR) + 2)),
             "above_an_example": 1 + np.tanh((own - marks[0]) / _SIMILAR),
             "below_a_counterexample": 1 + np.tanh((marks[1] - own) / _SIMILAR),
         }
@@ -97,12 +100,15 @@ class CrowdFeatures(NamedTuple):
         symmetry, and how like itself one is when moved aside.
     centered, distinct
         How unusual the contrast between a box's middle and its rim is: in one color, and in all features.
-    typical
-        The fitness to them of the mean of the confident peaks.
-    best, lead, crowd_lead
-        The best peak's resemblance; and its lead, and that of the next few, over the best decoys.
-    ahead
-        The log of the number of peaks above those decoys. Clutter has a few, at any size of image.
+    peaks_sliding, typical
+        The sliding of the mean of the confident peaks, and that mean's fitness to the examples.
+    structure
+        How surely the image is more than a random texture, in which any blob has its like.
+    best
+        The best peak's resemblance to the examples.
+    lead, ahead
+        The best peaks' lead over the best decoys, and the log of the number of peaks above those.
+        Clutter has a few, at any size of image.
     """
 
     cut_from_here: float
@@ -112,17 +118,18 @@ class CrowdFeatures(NamedTuple):
     sliding: float
     centered: float
     distinct: float
+    peaks_sliding: float
     typical: float
+    structure: float
     best: float
     lead: float
-    crowd_lead: float
     ahead: float
 
     def questions(self, is_object: bool = False) -> Questions:
-        """Ask whether what was boxed here is one of a "crowd"; or else an "object", whose "kind" is here.
+        """Ask whether a box cut here is "salient" and one of a "crowd"; or an "object" whose "kind" is here.
 
         The user may have said that it ``is_object``.
         """
-        names = ("crowd",) if self.cut_from_here else ("object", "kind")
-        squares = {"sliding": max(self.sliding, 0) ** 4, "ahead": self.ahead**2}  # a little says nothing
-        return {name: {"constant": 1.0, **self._asdict(), **squares} for name in names[is_object:]}
+        doubts, others = (("salient", "crowd"), ()) if self.cut_from_here else (("object",), ("kind",))
+        names = others if is_object else doubts + others
+        return {name: {"constant": 1.0, **self._asdict()} for name in names}
