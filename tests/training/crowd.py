@@ -19,7 +19,7 @@ __all__ = ["MAKERS", "answers", "fit", "observe"]
 
 MANY = 8  # objects, from which the best peaks show how well a member can do
 SURE = 0.75  # a search with fewer members among its best peaks teaches nothing of what a crowd looks like
-COST = {"salient": 8, "object": 3}  # of a count of what is no object at all, in counts that are missed
+COST = {"salient": 8, "object": 3, "kind": 3}  # of a count where there is nothing, in counts that are missed
 RISING = ("outline", "evenness", "centered", "distinct", "typical", "structure", "best", "lead", "ahead")
 RISING += ("examples", "above_an_example")
 FALLING = ("sliding", "peaks_sliding", "below_a_counterexample")
@@ -88,7 +88,11 @@ def _fitted(name, rows, right, start):
 def fit(observations, start):
     here = [seen for seen in observations if seen.features.cut_from_here]
     away = [seen for seen in observations if not seen.features.cut_from_here]
-    cases = {"kind": [(seen, seen.right > 0.5) for seen in away]}
+    cases = {"kind": [(seen, seen.right > 0.5) for seen in away if seen.count]}
+    cases["kind"] += [(seen, False) for seen in away if not seen.count and seen.shows == "object"] * COST[
+        "kind"
+    ]
+    cases["kind"] += [(seen, False) for seen in away if seen.shows != "object"]
     for name, own, other in (
         ("salient", here, "texture"),
         ("crowd", here, "photograph"),
