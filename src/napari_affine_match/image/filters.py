@@ -191,23 +191,26 @@ def sample(planes: Array, points: Array) -> Array:
 
 
 @kernel
-def _gradient(planes: Array) -> Array:
+def _differences(planes: Array, axis: int, out: Array) -> None:
     count, height, width = planes.shape
-    out = np.empty((2, count, height, width), float32)
     for k in range(count):
         for y in range(height):
-            above, below = uintp(max(y - 1, 0)), uintp(min(y + 1, height - 1))
-            share = float32(0.5 if 0 < y < height - 1 else 1)
-            for x in range(width):
-                out[0, k, y, x] = share * (planes[k, below, x] - planes[k, above, x])
-            for x in range(width - 2):
-                out[1, k, y, x + 1] = float32(0.5) * (planes[k, y, x + 2] - planes[k, y, x])
-            out[1, k, y, 0] = planes[k, y, min(1, width - 1)] - planes[k, y, 0]
-            out[1, k, y, width - 1] = planes[k, y, width - 1] - planes[k, y, max(width - 2, 0)]
-    return out
+            if axis:
+                for x in range(width - 2):
+                    out[k, y, x + 1] = float32(0.5) * (planes[k, y, x + 2] - planes[k, y, x])
+                out[k, y, 0] = planes[k, y, min(1, width - 1)] - planes[k, y, 0]
+                out[k, y, width - 1] = planes[k, y, width - 1] - planes[k, y, max(width - 2, 0)]
+            else:
+                above, below = uintp(max(y - 1, 0)), uintp(min(y + 1, height - 1))
+                share = float32(0.5 if 0 < y < height - 1 else 1)
+                for x in range(width):
+                    out[k, y, x] = share * (planes[k, below, x] - planes[k, above, x])
 
 
 def gradient(planes: Array, axis: int | None = None) -> Array:
     """Return central differences down the rows (0), along the columns (1), or both, stacked first."""
-    both = _gradient(_stacked(planes)).reshape(2, *planes.shape)
-    return both if axis is None else both[axis]
+    stacked, axes = _stacked(planes), (0, 1) if axis is None else (axis,)
+    out = np.empty((len(axes), *stacked.shape), float32)
+    for place, each in enumerate(axes):
+        _differences(stacked, each, out[place])
+    return out.reshape((2, *planes.shape) if axis is None else planes.shape)

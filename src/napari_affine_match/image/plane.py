@@ -55,10 +55,7 @@ class Plane:
 
     def coordinates(self) -> Array:
         """Return the (2, rows * cols) full-resolution positions of the pixels."""
-        points = np.empty((2, *self.shape))
-        points[0] = self.origin[0] + self.step[0] * np.arange(self.shape[0])[:, None]
-        points[1] = self.origin[1] + self.step[1] * np.arange(self.shape[1])
-        return points.reshape(2, -1)
+        return _coordinates(*self.shape, *map(float, (*self.origin, *self.step))).reshape(2, -1)
 
     def coverage(self, local: Array) -> Array:
         """Return how far each of (2, N) points, in this plane's pixels, can be interpolated from data."""
@@ -92,6 +89,15 @@ class Plane:
             self.unit,
             LEVEL_BLUR,
         )
+
+
+@kernel
+def _coordinates(rows: int, cols: int, top: float, left: float, down: float, across: float) -> Array:
+    points = np.empty((2, rows, cols))
+    for y in range(rows):
+        for x in range(cols):
+            points[0, y, x], points[1, y, x] = top + down * y, left + across * x
+    return points
 
 
 @kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy import float32, uintp
+from numpy import float32, intp, uintp
 
 from ...model import Array, kernel
 from .disc import Disc
@@ -82,8 +82,8 @@ def _correlate(
         for group in range(groups):
             top[:] = 0
             for view in range(group * views, (group + 1) * views, 2):
-                _two_sums(bank[0], view, even, scores, 0)
-                _two_sums(bank[1], view, odd, scores, 2)
+                _two_sums(bank[0], view, even, scores, intp(0))
+                _two_sums(bank[1], view, odd, scores, intp(2))
                 for i in range(_BATCH):
                     one, other = scores[2 * _BATCH + i], scores[3 * _BATCH + i]
                     one, other = max(one, sign * one), max(other, sign * other)
