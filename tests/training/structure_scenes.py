@@ -1,17 +1,19 @@
 """Scenes with known answers, from which the weights for "another modality" are fitted.
 
-The makers are like those of `intensity_scenes`. Nearly half of the scenes lack the template. None is a
+The makers are like those of `intensity_scenes`. Over a third of the scenes lack the template. None is a
 drawing among its likes, since those are of one modality, and so are judged by intensity.
 """
 
 import numpy as np
 from scipy import ndimage as ndi
+from scipy.spatial import cKDTree
+from scipy.special import expit
 from skimage import color, data
 
 from ..benchmarks.scenes import corners, random_linear, rotation
 from ..benchmarks.unlike_scenes import edge_filter, tone_curve
 from .intensity_scenes import Scene, absent_field, another, cut, matrix_of, noisy
-from .pictures import picture, smooth_field, stretched
+from .pictures import picture, smooth_field, stretched, texture
 
 
 def _two_views(rng, name):
@@ -23,6 +25,34 @@ def _two_views(rng, name):
         color.rgb2hed(photograph)[..., ::2] if name == "immunohistochemistry" else color.rgb2lab(photograph)
     )
     return tuple(stretched(planes[..., k]) for k in rng.permutation(planes.shape[2])[:2])
+
+
+def _two_stains(rng, shape=(384, 384)):
+    """Cells under two of three stains: of the nucleus, of fibers in the cytoplasm, and of specks in it."""
+    radius = rng.uniform(5, 13)
+    sites = rng.uniform(0, shape, (round(np.prod(shape) / radius**2 / rng.uniform(15, 60)), 2))
+    tree, bend = cKDTree(sites), np.array([smooth_field(rng, shape, radius) for _ in range(4)])
+
+    def nearest(wobble):
+        distances, owners = tree.query((np.indices(shape) + radius * wobble).reshape(2, -1).T, 2)
+        return distances.T.reshape(2, *shape) / radius, owners[:, 0].reshape(shape)
+
+    def each(owners, spread):
+        return rng.lognormal(0, spread, len(sites))[owners]
+
+    def grain(strength):
+        return np.exp(strength * texture(rng, shape, rng.uniform(0.8, 2.5)))
+
+    (inner, _), owners = nearest(0.15 * bend[:2])
+    nucleus = expit((each(owners, 0.15) - inner) * radius / rng.uniform(0.5, 2))
+    (outer, second), cells = nearest(0.15 * bend[:2] + rng.uniform(0.2, 0.6) * bend[2:])
+    body = expit(4 * (rng.uniform(1.6, 3.5) * each(cells, 0.2) - outer)) * np.tanh(3 * (second - outer) + 0.3)
+    stains = [
+        nucleus * each(owners, 0.3) * grain(0.15),
+        body * each(cells, 0.3) * grain(rng.uniform(0.1, 0.5)) * (1 - rng.uniform(0.1, 0.8) * nucleus),
+        body * each(cells, 0.4) * grain(rng.uniform(0.5, 1)) * (1 - rng.uniform(0.3, 1) * nucleus),
+    ]
+    return [stretched(ndi.gaussian_filter(stains[k], 0.8)) for k in rng.permutation(3)[:2]]
 
 
 def _modality(rng, image, other):
@@ -57,10 +87,11 @@ def _place(rng, image, rows):
     return max(places, key=lambda place: place[0])[1:]
 
 
-def other_modality(rng, name, present=True):
+def other_modality(rng, name, present=True, stained=False):
     """A part of one picture of a specimen, sought in an unlike one, which may be a little bent."""
-    first, second = _two_views(rng, name)
-    second = _modality(rng, second, another(rng, name, second.shape)[::-1])
+    first, second = _two_stains(rng) if stained else _two_views(rng, name)
+    if not stained:
+        second = _modality(rng, second, another(rng, name, second.shape)[::-1])
     if rng.random() < 0.5:
         first, second = second, first
     shape, matrix = _place(rng, first, len(first) if present else len(first) * 0.55)
@@ -89,6 +120,10 @@ def absent_modality(rng, name):
     return other_modality(rng, name, present=False)
 
 
+def other_stain(rng, name):
+    return other_modality(rng, name, present=rng.random() < 0.75, stained=True)
+
+
 def no_room(rng, name):
     """An upright part that nearly fills the image, so that there is no other pose to compare with."""
     first, second = _two_views(rng, name)
@@ -103,5 +138,5 @@ def no_room(rng, name):
     return Scene(image, template, [truth] * present, options={"model": "translation"})
 
 
-MAKERS = {other_modality: 6, absent_modality: 2, absent_field: 3, no_room: 1}
+MAKERS = {other_modality: 7, other_stain: 3, absent_modality: 2, absent_field: 2, no_room: 1}
 """Each maker, and how many of its scenes go into a round."""

@@ -111,9 +111,9 @@ class _LocalDetail(Appearance):
         return local_detail(patch, seen), seen
 
 
-def local_detail(planes: Array, weight: Array) -> Array:
-    """Return planes less their weighted local mean."""
-    return planes - blur(planes * weight, _LOCAL, _LOCAL) / (blur(weight, _LOCAL, _LOCAL) + np.float32(1e-6))
+def local_detail(planes: Array, weight: Array, window: float = _LOCAL) -> Array:
+    """Return planes less their weighted mean in a window of this variance."""
+    return planes - blur(planes * weight, window, window) / (blur(weight, window, window) + np.float32(1e-6))
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ def structure_features(scores: Array, count: int, seen: Glance) -> dict[str, flo
         "alone": float(not rivals),
         "twins": count - 1,
         "same_detail": seen.same_detail,
-        "out_of_view": -math.log(seen.in_view + 0.01),
+        "out_of_view": math.sqrt(max(1 - seen.in_view, 0)),
     }
 
 

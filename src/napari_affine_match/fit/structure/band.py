@@ -15,7 +15,7 @@ from .sampling import as_poses, patches
 
 # What a squared z score counts beside the orientation's: that of edges on edges, of the leading colors'
 # detail, and of any other pairing. More finds pictures that share only that, and lets in more chance.
-_ENERGY_WEIGHT, _DETAIL_WEIGHT, _OTHER_WEIGHT = 0.7, 0.4, 0.12
+_ENERGY_WEIGHT, _DETAIL_WEIGHT, _OTHER_WEIGHT = 0.45, 0.4, 0.12
 _LAGS = np.array([(y, x) for y in range(4) for x in range(-3, 4) if (y, x) >= (0, 0) and y * y + x * x <= 10])
 _TAPER = 0.8  # of the lags' products, which keeps their sum positive
 _LEAST_VARIANCE = 1e-3  # of a chance agreement: less is a flat patch
@@ -67,9 +67,21 @@ def band_of(template: Pyramid, middle: Array, extent: tuple[int, int], step: Pai
     products = (design @ design.swapaxes(1, 2)).astype(float)
     products[ORIENTATION] = products[ORIENTATION].sum(0)
     bends = products[:, 1:, 1:] / (products[:, :1, :1] + 1e-12)
-    chance = _autocovariance(flat, cols) / (float(seen.sum()) + 1e-6)
-    chance[:, 1:] *= 2 * _TAPER
+    chance = chance_weights(flat, cols, float(seen.sum()))
     return Band(np.array(step, float), (rows, cols), seen.ravel(), design, bends, chance)
+
+
+def chance_weights(planes: Array, cols: int, area: float) -> Array:
+    """Return what turns a patch's autocovariance into the variance of its chance products with each plane."""
+    chance = _autocovariance(planes, cols) / (area + 1e-6)
+    chance[:, 1:] *= 2 * _TAPER
+    return chance
+
+
+def z_scores(ours: Array, chance: Array, theirs: Array, cols: int) -> Array:
+    """Return the z score of each pairing of two sets of flattened planes."""
+    variances = chance @ _autocovariance(theirs, cols).T
+    return ours @ theirs.T / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
 
 
 @kernel

@@ -86,6 +86,17 @@ def as_poses(strides: Array, middles: Array) -> Array:
     return poses
 
 
+def pictures(pyramid: Pyramid, poses: Array, shape: tuple[int, int]) -> tuple[Array, Array]:
+    """Return the (poses, colors, rows, cols) at twice the resolution of some grids, and what is seen."""
+    jobs = by_level(pyramid, poses, math.prod(shape))
+    seen = np.ones((len(poses), math.prod(shape)), float32)
+    out = np.empty((len(poses), len(jobs[0][0].pixels), 4 * seen.shape[1]), float32)
+    for level, places in jobs:
+        for place in places:
+            _warp(level, poses[place], *shape, out[place], seen[place])
+    return out.reshape(len(poses), -1, 2 * shape[0], 2 * shape[1]), seen
+
+
 def patches(pyramid: Pyramid, poses: Array, shape: tuple[int, int], count: int = 0) -> tuple[Array, Array]:
     """Return the (poses, features, rows, cols) on some grids, or the first ``count``, and what is seen."""
     jobs = by_level(pyramid, poses, math.prod(shape))

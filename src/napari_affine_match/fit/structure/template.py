@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from ...image import Box, Source, TemplatePlanes
 from ...model import CANDIDATE, Array, Pair, Pose, Template
 from .band import Band, band_of
 from .colors import OwnColors
+from .tones import Tones
 
+_TONES = 32  # points a side on which tones are compared
 _LONGEST = 1.8  # a grid's longer side, in sides of a square with as many points under the mask
 
 
@@ -53,6 +56,11 @@ class TemplateStructure:
         if step not in self._bands:
             self._bands[step] = band_of(self.pyramid, self.middle, self.shape, step)
         return self._bands[step]
+
+    @cached_property
+    def tones(self) -> Tones:
+        """Its tones, to compare with an image's."""
+        return Tones(self.pyramid, self.middle, self.band(_TONES))
 
     def room(self, box: Box) -> float:
         """Return a region's area, in the template's."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from ...fit.structure import TemplateStructure, as_poses, patches
+from ...fit.structure import TemplateStructure, as_poses
 from ...image import Box, Pyramid, parallel_map
 from ...model import CANDIDATE, Array, Motion, Tick, best_first, joined, kernel
 from .views import Look, Mirrors, Views
@@ -120,7 +120,7 @@ class Proposer:
         """Return a block's best peaks, the sum of its squared scores, and how many positions had data."""
         views, extent, (rows, cols) = block.views, self._template.planes.extent, block.shape
         pose = as_poses(np.diag(block.step)[None], block.middle)
-        (field,), (seen,) = patches(image, pose, block.shape, len(look.weights))
+        (field,), seen = look.features(image, pose, block.shape)
         inset = max(min(int(_INSET * min(extent) / views.length), (min(rows, cols) - 1) // 2), 1)
         margin = max(round(max(extent) / views.length / 2) - inset, 1)
         best, which, squares = views.correlate(look.weighted(field), margin)
@@ -133,4 +133,4 @@ class Proposer:
         found["linear"] *= self._template.geometry.pixel_ratio
         found["center"] = (peaks[:, 1:] - ((rows - 1) / 2, (cols - 1) / 2)) * block.step + block.middle
         found["sign"], found["screening"] = 1, peaks[:, 0]
-        return found, squares, float(seen.sum())
+        return found, squares, seen

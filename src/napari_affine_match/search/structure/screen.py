@@ -44,11 +44,15 @@ class Screener:
         found = weighed[0]
         for field in "agreement", "screening":
             found[field] = np.mean([each[field] for each in weighed], 0)
+        if len(found):
+            found["screening"] += self._template.tones.evidence(image, found)
         return best_first(found)
 
     def _first(self, image: Pyramid, found: Array, points: int, tick: Tick) -> Array:
         """Thin out proposals on their own grid. Coarse ones climb on, or a finer grid would lose them."""
-        found = self._climbed(image, found, max(points, _COARSE), 1, tick)
+        found = self._climbed(
+            image, found, max(each for each in _BANDS if each <= max(points, _COARSE)), 1, tick
+        )
         found = self._best(found, len(found) * _SHARES[0], _SAME_POSE)
         return found if points >= _MIDDLE else self._climbed(image, found, _MIDDLE, 3, tick)
 

@@ -15,9 +15,9 @@ from .screen import Screener
 from .views import Look
 
 _ROUNDS = (
-    (Look(20, 3.2, 30, (1, 1, 0.7)),),
+    (Look(16, 3.2, 30, (1, 1, 0.5), turns=0.82, finer=2),),
     (
-        Look(32, 3.5, 130, (1, 1, 0.4)),
+        Look(20, 4.5, 50, (1, 1, 0.4), turns=0.9, finer=3),
         # Nuclei lie within their cells, though their edges do not meet. Blobs agree only at the very pose.
         Look(15, 5.5, 40, (0, 0, 0.4, 1), turns=1.05),
         Look(13, 3, 15, (1, 1, 0.7), stretched=True),
@@ -57,7 +57,10 @@ class StructureSearcher:
         with single_threaded_blas():
             image = OwnColors.of(source).region(box)
             found = [
-                (look.points, self._proposer.propose(image, box, look, round(more * look.keep), tick))
+                (
+                    look.points * look.finer,
+                    self._proposer.propose(image, box, look, round(more * look.keep), tick),
+                )
                 for look in looks
             ]
             return self._screener.screen(image, found, tick)

@@ -11,10 +11,12 @@ import numpy as np
 from numpy import float32, uintp
 
 from ...fit.structure import DETAIL, TemplateStructure, as_poses, patches
+from ...image import Pyramid, resample
 from ...model import Array, Motion, kernel, rotation_matrix, stretch_matrix
 
 _AT_ONCE = 40_000  # points in one batch of inverse transforms, which then stays in the second-level cache
 _REACH = 0.58  # of the template's longer side: half a view's width, which cuts little off a turned one
+_POOLING = 0.45  # in grid points. Wider forgives a wrong angle or scale, and tells less apart
 _STRETCH, _DIRECTIONS = 1.45, 6  # of the stretched views
 
 Mirrors = tuple[bool, ...]
@@ -39,6 +41,8 @@ class Look:
         Whether the views are stretched ones.
     turns
         Angles in a half turn, for each point of the grid's side.
+    finer
+        How many times finer the grid is on which features are found, before they are pooled onto this one.
     """
 
     points: int
@@ -47,6 +51,18 @@ class Look:
     weights: tuple[float, ...]
     stretched: bool = False
     turns: float = 0.66
+    finer: int = 1
+
+    def features(self, picture: Pyramid, poses: Array, shape: tuple[int, int]) -> tuple[Array, float]:
+        """Return the (poses, features, rows, cols) that this look compares, and how many points are data."""
+        finer, count = self.finer, len(self.weights)
+        planes, seen = patches(
+            picture, poses / [finer, finer, 1], (finer * shape[0], finer * shape[1]), count
+        )
+        if finer > 1:
+            pooling = ((finer - 1) / 2,) * 2, (finer, finer), (_POOLING * finer,) * 2
+            planes = resample(planes.reshape(-1, *seen.shape[1:]), shape, *pooling).reshape(-1, count, *shape)
+        return planes, float(seen.sum()) / finer**2
 
     def weighted(self, planes: Array) -> Array:
         """Return those of (..., features, rows, cols) that count, times their weights."""
@@ -138,7 +154,7 @@ class Views:
         poses = as_poses(
             np.linalg.inv(linear) * np.array(template.planes.step(length))[:, None], template.middle
         )
-        fields = patches(template.pyramid, poses, (2 * half + 1,) * 2, len(look.weights))[0]
+        fields = look.features(template.pyramid, poses, (2 * half + 1,) * 2)[0]
         if len(look.weights) > DETAIL.start:
             linear, fields = np.concatenate([linear, linear]), np.concatenate([fields, fields])
             fields[: len(poses), DETAIL] *= -1
