@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+
 import numpy as np
 from numpy import float32, intp, uintp
 
-from ...model import Array, kernel
+from ...image import CORES, parallel_map
+from ...model import Array, Tick, kernel
 from .disc import Disc
 
 _BATCH = 128  # positions taken at a time: all that they need then stays in the first-level cache
 _TERMS = 5  # of each of two sums that are added in one pass. Their weights fill the vector registers
+_STRIP, _FEWEST_ROWS = 12_000, 16  # positions whose scores are kept at once, and rows: two more are computed
+_JOB = 100_000  # positions times groups in one job: few enough to cancel promptly
+_LEAST = 0.35  # a correlation that background reaches everywhere
 _FLAT = 1e-9  # a disc with less whitened energy than this holds only rounding error
 
+PEAK = np.dtype([("score", float32), ("disc", np.int32), ("position", np.intp)])
+"""A local maximum: its correlation, its group, and its index in the flattened levels."""
 Parts = tuple[Array, Array]
 """Even components, and odd ones."""
 
@@ -94,53 +105,93 @@ def _correlate(
 
 
 @kernel
-def _peaks(best: Array, stride: int, reach: int, rows: int, least: float) -> Array:
+def _peaks(best: Array, stride: int, margin: int, rows: int, found: Array) -> int:
     """List the flat indices of local maxima, leaving out the first row, the last and the margins."""
-    count, row, one, width = 0, uintp(stride), uintp(1), stride - 2 * reach
-    marks, found = np.empty(stride, np.int32), np.empty(len(best) * rows * (stride + 1) // 4 + 1, np.int32)
-    for group in range(best.shape[0]):
-        line = best[group]
-        for y in range(1, rows - 1):
-            start = uintp(y * stride + reach)
-            for x in range(width):  # without branches, so that it is vectorized
-                at = start + uintp(x)
-                before = max(line[at - one], line[at - row - one], line[at - row], line[at - row + one])
-                after = max(line[at + one], line[at + row - one], line[at + row], line[at + row + one])
-                marks[x] = (line[at] > max(before, float32(least))) & (line[at] >= after)
-            for x in range(width):
-                found[uintp(count)] = group * best.shape[1] + y * stride + reach + x
-                count += marks[x]
-    return found[:count]
+    count, row, one, width = 0, uintp(stride), uintp(1), stride - 2 * margin
+    marks = np.empty(stride, np.int32)
+    for y in range(1, rows - 1):
+        start = uintp(y * stride + margin)
+        for x in range(width):  # without branches, so that it is vectorized
+            at = start + uintp(x)
+            before = max(best[at - one], best[at - row - one], best[at - row], best[at - row + one])
+            after = max(best[at + one], best[at + row - one], best[at + row], best[at + row + one])
+            marks[x] = (best[at] > max(before, float32(_LEAST))) & (best[at] >= after)
+        for x in range(width):
+            found[uintp(count)] = y * stride + margin + x
+            count += marks[x]
+    return count
+
+
+@kernel
+def _search(
+    pixels: Array,
+    strips: Array,
+    taps: Array,
+    disc: Parts,
+    bank: Parts,
+    groups: int,
+    odd_sign: float,
+    out: Array,
+) -> int:
+    """List the peaks in some strips, each given as its first index, its stride and its number of rows."""
+    count, offsets = 0, np.empty(taps.shape[1], np.intp)
+    for strip in range(len(strips)):
+        stride, rows = strips[strip, 1], strips[strip, 2] + 2
+        first, found = strips[strip, 0] - stride, np.empty(rows * stride, np.int32)
+        for tap in range(len(offsets)):
+            offsets[tap] = taps[0, tap] * stride + taps[1, tap]
+        size = -(-rows * stride // _BATCH) * _BATCH
+        best = _correlate(pixels, first, size, offsets, disc, bank, groups, odd_sign)
+        for group in range(groups):
+            for n in range(_peaks(best[group], stride, taps[0, -1] + 1, rows, found)):
+                peak, count = out[count], count + 1
+                peak["score"], peak["disc"], peak["position"] = best[group, found[n]], group, first + found[n]
+    return count
+
+
+def end_to_end(levels: Sequence[Array]) -> tuple[Array, list[int]]:
+    """Return (rows, cols) levels in one flat array, with room to read a batch past them, and their starts."""
+    room = np.zeros(2 * _BATCH, float32)
+    starts = accumulate((level.size for level in levels[:-1]), initial=room.size)
+    return np.concatenate([room, *(level.ravel() for level in levels), room]), list(starts)
 
 
 def best_discs(
-    level: Array, rows: range, disc: Disc, bank: Parts, turned: bool, least: float
-) -> tuple[Array, Array, Array]:
-    """Find the local maxima of correlation with a bank, in some rows of a level.
+    pixels: Array,
+    starts: Sequence[int],
+    shapes: Sequence[tuple[int, int]],
+    disc: Disc,
+    bank: Parts,
+    turned: bool,
+    tick: Tick,
+) -> Array:
+    """Return the local maxima of correlation with a bank, as ``PEAK`` records.
 
     Parameters
     ----------
-    level
-        (rows, cols), with a margin of ``disc.reach + 1`` that is not searched.
+    pixels, starts, shapes
+        Levels, from ``end_to_end``. Each has a margin of ``disc.reach + 1`` that is not searched.
     bank
         The even and odd components of each (group, view). Each group has its own maxima.
     turned
         Whether each view also stands for itself after a half turn.
-
-    Returns
-    -------
-    The correlations, their groups, and their positions in the flattened level.
     """
-    stride, groups = level.shape[1], len(bank[0])
-    count = -(-(len(rows) + 2) * stride // _BATCH) * _BATCH  # rounded up to whole batches
-    top, guard = rows.start - 1 - disc.reach, disc.reach
-    strip = np.zeros(count + 2 * (disc.reach * stride + guard), float32)
-    strip[guard : guard + (len(rows) + 2 + 2 * disc.reach) * stride] = level[
-        top : rows.stop + 1 + disc.reach
-    ].ravel()
+    groups, margin = len(bank[0]), disc.reach + 1
     weights, views = (tuple(map(_whole_passes, parts)) for parts in ((disc.even[None], disc.odd[None]), bank))
-    first, taps = guard + disc.reach * stride, disc.taps[0] * stride + disc.taps[1]
-    best = _correlate(strip, first, count, taps, weights, views, groups, 1 - 2.0 * turned)
-    found = _peaks(best, stride, disc.reach + 1, len(rows) + 2, least)
-    group, position = np.divmod(found, count)
-    return best.take(found), group.astype(np.int8), position + (rows.start - 1) * stride
+    total = sum((height - 2 * margin) * width for height, width in shapes)
+    share = total / CORES / math.ceil(total * groups / CORES / _JOB)
+    jobs, done = defaultdict(list), 0
+    for start, (height, width) in zip(starts, shapes, strict=True):
+        top = margin
+        while (left := height - margin - top) > 0:
+            rows = min(max(math.ceil(min(share - done % share, _STRIP) / width), _FEWEST_ROWS), left)
+            jobs[done // share].append((start + top * width, width, rows))
+            top, done = top + rows, done + rows * width
+
+    def search(strips: list[tuple[int, int, int]]) -> Array:
+        tick()
+        out = np.empty(groups * sum((rows + 1) * (width + 1) // 4 for _, width, rows in strips), PEAK)
+        count = _search(pixels, np.array(strips), disc.taps, weights, views, groups, 1 - 2.0 * turned, out)
+        return out[:count].view(np.uint8).copy()
+
+    return np.concatenate(parallel_map(search, list(jobs.values()))).view(PEAK)

@@ -79,4 +79,6 @@ def whitened_disc(radius: float, components: int) -> Disc:
         for variances, vectors in parts
     )
     even[:, 0] /= 2  # the center is its own opposite
-    return Disc(radius, points[:, half:], *(np.ascontiguousarray(part, np.float32) for part in (even, odd)))
+    return Disc(
+        radius, points[:, half:].copy(), *(np.ascontiguousarray(part, np.float32) for part in (even, odd))
+    )

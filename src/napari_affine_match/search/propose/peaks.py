@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from ...image import Plane, Pyramid, TemplatePlanes, parallel_map
 from ...model import CANDIDATE, Array, Motion, Options, Pair, Tick
 from .bank import Bank, Look, evened, make_bank
 from .chains import chained
-from .correlate import best_discs
+from .correlate import best_discs, end_to_end
 from .upright import upright
 
-_LEAST_CORRELATION = 0.35  # background reaches this everywhere
 _LINKS = 1.5  # times the root of the positions searched: the peaks of each disc that may join a chain
 _SEEDS = 0.08  # the share of those that start one
 _CHAIN_WORTH = 3  # chains rank so much better than peaks that this many times fewer are screened
 _SPARSE = 0.25  # a mask that covers less of its bounding box is sparse
-_STRIP = 12_000  # positions in one job: small enough to share out evenly and to cancel promptly
 _FEW_PIXELS = 200**2  # fewer are resampled sooner than another thread wakes
 _LEAST_IN_VIEW = 0.4  # scales at which less of the object could lie in the image are skipped
 
@@ -33,27 +30,25 @@ class Peaks:
     ----------
     pixels, levels
         All the levels end to end, and for each its first index, width, scale, origin and step.
-    owners, discs, positions
-        Each peak's level, its disc, and its index in the flattened level.
+    found
+        The peaks, as ``best_discs`` gives them.
     """
 
     template: TemplatePlanes
     bank: Bank
     pixels: Array
     levels: Array
-    scores: Array
-    owners: Array
-    discs: Array
-    positions: Array
+    found: Array
 
     def __len__(self) -> int:
-        return len(self.scores)
+        return len(self.found)
 
     def __getitem__(self, part: slice) -> Array:
-        bank, taps, discs = self.bank, self.bank.disc.taps, self.discs[part]
-        levels, positions = self.levels[self.owners[part]], self.positions[part, None]
+        bank, taps, peaks = self.bank, self.bank.disc.taps, self.found[part]
+        discs, middle = peaks["disc"], peaks["position"][:, None]
+        levels = self.levels[self.levels[:, 0].searchsorted(middle[:, 0], "right") - 1]
         first, width = levels[:, :1].astype(int), levels[:, 1:2].astype(int)
-        middle, offsets = first + positions, taps[0] * width + taps[1]
+        offsets = taps[0] * width + taps[1]
         even, odd = bank.disc.describe(self.pixels.take(middle + offsets), self.pixels.take(middle - offsets))
         views, turns = np.empty(len(discs), int), np.ones(len(discs))
         for disc in range(len(bank.anchors)):
@@ -66,9 +61,9 @@ class Peaks:
         linear = (
             bank.views[views] * (turns * levels[:, 2])[:, None, None] * self.template.geometry.pixel_ratio
         )
-        places = np.concatenate(np.divmod(positions, width), 1) * levels[:, 5:] + levels[:, 3:5]
+        places = np.concatenate(np.divmod(middle - first, width), 1) * levels[:, 5:] + levels[:, 3:5]
         found["linear"], found["center"] = linear, places - (linear @ anchors[:, :, None])[..., 0]
-        found["sign"], found["anchor"], found["agreement"] = bank.signs[views], anchors, self.scores[part]
+        found["sign"], found["anchor"], found["agreement"] = bank.signs[views], anchors, peaks["score"]
         found["reach"] = (bank.disc.radius + 0.5) * max(self.template.step(bank.length))
         return found
 
@@ -100,40 +95,21 @@ class Proposer:
         scales = _scales(template, self._options.motion, shape, look.levels).tolist()
         pixel = bank.length / np.array(template.geometry.image_spacing)
         levels = _levels(pyramid, np.outer(scales, pixel), margin, look.even)
-
-        strips = []
-        for index, (height, width) in enumerate(level.shape for level in levels):
-            rows = max(_STRIP // width, 16)
-            strips += [
-                (index, range(y, min(y + rows, height - margin)))
-                for y in range(margin, height - margin, rows)
-            ]
-
-        def search(strip: tuple[int, range]) -> tuple[Array, Array, Array]:
-            tick()
-            pixels, rows = levels[strip[0]].pixels[0], strip[1]
-            return best_discs(pixels, rows, bank.disc, (bank.even, bank.odd), bank.turned, _LEAST_CORRELATION)
-
-        by_strip = parallel_map(search, strips)
-        scores, discs, positions = (np.concatenate(column) for column in zip(*by_strip, strict=True))
-        owners = np.repeat(
-            np.array([index for index, _ in strips], np.int8), [len(found[0]) for found in by_strip]
-        )
-        count = len(bank.anchors)
-        links = count * round(_LINKS * math.sqrt(sum(level.pixels.size for level in levels))) * bank.chained
-        best = _strongest(scores, discs, count, max(keep, links))
-        pixels = np.concatenate([level.pixels.ravel() for level in levels])
-        firsts = accumulate((level.pixels.size for level in levels), initial=0)
+        pixels, starts = end_to_end([level.pixels[0] for level in levels])
+        shapes, count = [level.shape for level in levels], len(bank.anchors)
+        found = best_discs(pixels, starts, shapes, bank.disc, (bank.even, bank.odd), bank.turned, tick)
+        links = count * round(_LINKS * math.sqrt(pixels.size)) * bank.chained
         table = [
-            (first, level.shape[1], scale, *level.origin, *level.step)
-            for level, scale, first in zip(levels, scales, firsts, strict=False)
+            (start, level.shape[1], scale, *level.origin, *level.step)
+            for level, scale, start in zip(levels, scales, starts, strict=True)
         ]
-        columns = scores[best], owners[best], discs[best], positions[best]
-        peaks = Peaks(template, bank, pixels, np.array(table), *columns)
+        peaks = Peaks(template, bank, pixels, np.array(table), _strongest(found, count, max(keep, links)))
         if not bank.chained:
             return peaks
         seeds = max(keep // _CHAIN_WORTH, round(_SEEDS * links))
-        found = chained(peaks[:], peaks.discs, bank.anchors, seeds, template.geometry, self._options.motion)
+        found = chained(
+            peaks[:], peaks.found["disc"], bank.anchors, seeds, template.geometry, self._options.motion
+        )
         return found[: keep // _CHAIN_WORTH + 1]
 
 
@@ -148,15 +124,15 @@ def _levels(pyramid: Pyramid, steps: Array, margin: int, even: bool) -> list[Pla
     return list((map if jobs[0][0].pixels.size < _FEW_PIXELS and not even else parallel_map)(level, jobs))
 
 
-def _strongest(scores: Array, discs: Array, count: int, keep: int) -> Array:
+def _strongest(peaks: Array, count: int, keep: int) -> Array:
     """Take the discs' best peaks in turn, so that a plain disc does not crowd out the rest."""
-    chosen, most = [], -(-keep // count)
+    chosen, most, scores = [], -(-keep // count), peaks["score"]
     for disc in range(count):
-        mine = np.flatnonzero(discs == disc)
+        mine = np.flatnonzero(peaks["disc"] == disc)
         mine = mine[np.argpartition(-scores[mine], most)[:most]] if len(mine) > most else mine
         chosen.append(mine[np.argsort(-scores[mine], kind="stable")])
     turns = np.concatenate([np.arange(len(mine)) for mine in chosen])
-    return np.concatenate(chosen)[turns.argsort(kind="stable")]
+    return peaks.take(np.concatenate(chosen)[turns.argsort(kind="stable")])
 
 
 def _scales(template: TemplatePlanes, motion: Motion, shape: tuple[int, int], per_octave: float) -> Array:
