@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..image import Box, Drift, Scenes, Source, sharpest_shift, without_camera
 from ..model import SAME_POSE, Array, Pose, Progress
-from ..verdict import DECISIVE, Finding, Suspicion, drift_features, select_best, weighed
+from ..verdict import DECISIVE, Finding, Suspicion, drift_features, is_one_modality, select_best, weighed
 from .find_best import find_best
 from .region import Region, Stages
 
@@ -24,38 +25,49 @@ _ONE_OBJECT = 0.25  # of the area. If less has changed, one object may have move
 _SAME_ANSWER = 0.5  # image pixels. Within this, the fit to the pictures as they are is the more precise
 
 
+class _Cleaned(NamedTuple):
+    """Both pictures without the camera, the region to search, its origin, and where in it a still pose is."""
+
+    scenes: Scenes
+    region: Region
+    origin: Array
+    still: Array
+
+
 def past_the_camera(region: Region, findings: list[Finding], progress: Progress) -> list[Finding]:
     """Return the findings, with any suspicion that they show the camera, or else a sure pose of the scene."""
     verdict, shape = region.verdict, region.source.shape
     best = next(iter(select_best(verdict, findings, shape)), None)
     if best is None or (cleaned := _cleaned(region, best)) is None:
         return findings
-    (scenes, origin, still), image = cleaned, cleaned[0].image
-    stages = Stages.of(replace(region.template, plane=scenes.template), verdict.options)
-    mask = None if image.valid is None else image.valid[0] > 0
-    source = Source([image.pixels * image.unit], 0, np.eye(len(image.pixels), dtype=np.float32), mask)
-    behind, drift = Region(source, source.whole, stages), scenes.drift()
-    found = _searched_again(region, behind, origin, findings, drift, progress)
-    scene, odds = select_best(verdict, found, shape)[0], weighed("drift", drift_features(drift))
-    shift = scene.pose.center - origin - still
+    drift = cleaned.scenes.drift()
+    found = _searched_again(region, cleaned, findings, drift, progress)
+    found = _with_drift(cleaned, found, select_best(verdict, found, shape)[0], drift)
+    moved = _apart(region, best.pose, select_best(verdict, found, shape)[0].pose) > 2 * _SAME_ANSWER
+    doubt = moved and best.odds_itself > DECISIVE and drift.before < _ONE_OBJECT
+    return [replace(each, ambiguous=doubt) for each in found]
+
+
+def _with_drift(cleaned: _Cleaned, findings: list[Finding], best: Finding, drift: Drift) -> list[Finding]:
+    """Let a likely drift vouch for the best finding, or replace them all if it explains the change better."""
+    (scenes, behind, origin, still), odds = cleaned, weighed("drift", drift_features(drift))
+    shift = best.pose.center - origin - still
     if odds > 0 and math.dist(shift, drift.shift) < _SAME_ANSWER:
-        found = [replace(each, drifted=odds) if each.pose is scene.pose else each for each in found]
-    elif odds > 0 and drift.after <= min(scenes.changed(shift), _ONE_OBJECT * drift.before):
-        moved = region.template.geometry.pose(np.eye(2), still + drift.shift)
-        scene = stages.examiner.examine(
-            source, moved, steps=0
-        )  # what is left of the pattern would pull a fit
-        found = [scene := replace(scene, pose=moved.shifted(origin), drifted=odds)]
-    overruled = best.odds_itself > DECISIVE and _apart(region, best.pose, scene.pose) > 2 * _SAME_ANSWER
-    return [replace(each, ambiguous=overruled and drift.before < _ONE_OBJECT) for each in found]
+        return [replace(each, drifted=odds) if each.pose is best.pose else each for each in findings]
+    if odds <= 0 or drift.after > min(scenes.changed(shift), _ONE_OBJECT * drift.before):
+        return findings
+    # It is not fitted, since what is left of the pattern would pull it back.
+    moved = behind.template.geometry.pose(np.eye(2), still + drift.shift)
+    found = behind.examiner.examine(behind.source, moved, steps=0)
+    return [replace(found, pose=found.pose.shifted(origin), drifted=odds)]
 
 
 def _searched_again(
-    region: Region, behind: Region, origin: Array, findings: list[Finding], drift: Drift, progress: Progress
+    region: Region, cleaned: _Cleaned, findings: list[Finding], drift: Drift, progress: Progress
 ) -> list[Finding]:
-    """Search the cleaned pictures, which lie at ``origin``, and weigh what they show against the findings."""
-    shape, examiner = region.source.shape, behind.examiner
-    best = select_best(region.verdict, findings, shape)[0]
+    """Search the cleaned pictures, and weigh what they show against the findings."""
+    (_, behind, origin, _), shape = cleaned, region.source.shape
+    best, examiner = select_best(region.verdict, findings, shape)[0], behind.examiner
     first = examiner.examine(behind.source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
     # A sure pose that is not the camera's own has at most been pulled aside, and one round will show that.
     nearest = region.template.geometry.pose(np.eye(2), best.pose.center)
@@ -80,11 +92,8 @@ def _searched_again(
     return [replace(found, suspicion=suspicion) for found in findings]
 
 
-def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array, Array] | None:
-    """Return both pictures without the camera, if that could have made this pose.
-
-    With them come the cleaned image's origin, and the place in it of a template that has not moved.
-    """
+def _cleaned(region: Region, best: Finding) -> _Cleaned | None:
+    """Return both pictures without the camera, if that could have made this pose."""
     source, geometry, template = region.source, region.template.geometry, region.template.plane
     corner, size = np.rint(best.pose.center - geometry.middle).astype(int), max(geometry.template_shape)
     reach, same_frame = _reach(region), source.shape == geometry.template_shape
@@ -92,16 +101,24 @@ def _cleaned(region: Region, best: Finding) -> tuple[Scenes, Array, Array] | Non
     is_elsewhere = same_frame and np.abs(corner).max() > reach
     if best.inverted or (best.likeness.excess < _ONLY_NOISE and not is_elsewhere):
         return None
-    upright = geometry.pose(np.eye(2), best.pose.center)
-    is_drawn = best.likeness.flat_ink > _DRAWN
-    if not same_frame and (best.odds < -DECISIVE or is_drawn or _apart(region, best.pose, upright) > reach):
+    aside, likeness = _apart(region, best.pose, geometry.pose(np.eye(2), best.pose.center)), best.likeness
+    # Where the finest detail agrees at a pose that no camera gives, none has pulled on the fit.
+    is_free = aside > reach or (aside > _SAME_ANSWER and is_one_modality(likeness))
+    if not same_frame and (is_free or best.odds < -DECISIVE or likeness.flat_ink > _DRAWN):
         return None
     corner *= not same_frame
     box = Box.around(corner, corner + template.shape, size / 2, source.shape)
     image, origin = source.read(box), np.array(box[:2])
     corner = corner if same_frame else sharpest_shift(image, template, corner - origin, reach)
-    scenes = without_camera(image, template, corner)
-    return (scenes, origin, corner + geometry.middle) if scenes else None
+    if (scenes := without_camera(image, template, corner)) is None:
+        return None
+    stages, image = (
+        Stages.of(replace(region.template, plane=scenes.template), region.verdict.options),
+        scenes.image,
+    )
+    mask = None if image.valid is None else image.valid[0] > 0
+    behind = Source([image.pixels * image.unit], 0, np.eye(len(image.pixels), dtype=np.float32), mask)
+    return _Cleaned(scenes, Region(behind, behind.whole, stages), origin, corner + geometry.middle)
 
 
 def _reach(region: Region) -> int:
