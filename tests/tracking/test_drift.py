@@ -5,7 +5,7 @@ from made_movies import error, matrix, texture
 from scipy import ndimage
 
 from napari_affine_match import Matches, find_drift, stabilize
-from napari_affine_match.tracking.correlation import taper
+from napari_affine_match.image import taper
 from napari_affine_match.tracking.pattern import camera_pattern
 
 SCENE = texture((320, 320), 3)

@@ -3,6 +3,7 @@
 from .alpha import has_alpha, split_alpha, without_alpha
 from .binning import Binned, opened, with_levels
 from .camera import Drift, Scenes, sharpest_shift, without_camera
+from .correlation import decisive, peak_shift, planes_of, spectrum, taper
 from .filters import blur, gradient, resample, sample, spline_coefficients
 from .grid import Grid, level_indices, sample_under
 from .lazy import is_dask, on_worker, readable

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..model import Array
+from .correlation import peak_shift, planes_of, spectrum
 from .filters import blur
 from .plane import Plane, fill_missing
 
@@ -80,32 +81,22 @@ class Scenes:
         What has not moved correlates alike at opposite shifts, however strong it is. So it leaves nothing
         in the odd part of the cross-correlation, whose spectrum is the imaginary part.
         """
-        from scipy import fft
-
-        theirs, ours = spectra = fft.rfft2((self.pair - blur(self.pair, _BANDS[2], _BANDS[2])) * self.kept)
+        theirs, ours = spectra = spectrum((self.pair - blur(self.pair, _BANDS[2], _BANDS[2])) * self.kept)
         powers = np.array([np.abs(theirs - ours) ** 2, np.square(np.abs(spectra)).sum(0)])
         change, whole = blur(powers, _BANDS[0], _BANDS[0]) + np.float32(1e-12)
         weight = change / (change + _STANDS_OUT * np.median(change)) / whole
-        surface = fft.fftshift(fft.irfft2(1j * (theirs * ours.conj()).imag * weight, self.kept.shape))
-        shape = np.array(surface.shape)
-        row, col = np.clip(np.unravel_index(surface.argmax(), surface.shape), 1, shape - 2)
-        before, peak, after = np.transpose([surface[row - 1 : row + 2, col], surface[row, col - 1 : col + 2]])
-        shift = (row, col) - shape // 2 + (after - before) / (2 * (2 * peak - before - after) + 1e-20)
-        chance = surface.std() * math.sqrt(2 * math.log(surface.size)) + 1e-20
-        return Drift(shift, float(peak[0] / chance), self.changed(0 * shift), self.changed(shift))
+        shift, height = peak_shift(1j * (theirs * ours.conj()).imag[None], weight)
+        lead = height / math.sqrt(2 * math.log(self.kept.size))
+        return Drift(shift, lead, self.changed(0 * shift), self.changed(shift))
 
 
 def sharpest_shift(image: Plane, template: Plane, near: Array, reach: int) -> Array:
     """Return the whole-pixel place of a template's corner, near a guess, by phase correlation."""
-    from scipy import fft
-
     there, here = _common(image, template, near)
-    spectra = [
-        fft.rfft2(each - blur(each, _BANDS[0], _BANDS[0]))
-        for each in (image.pixels[there], template.pixels[here])
-    ]
-    cross = spectra[0] * spectra[1].conj()
-    surface = fft.irfft2(cross / np.sqrt(np.abs(cross) + 1e-20), image.pixels[there].shape)
+    pair = np.array([image.pixels[there], template.pixels[here]])
+    theirs, ours = spectrum(pair - blur(pair, _BANDS[0], _BANDS[0]))
+    cross = theirs * ours.conj()
+    surface = planes_of(cross / np.sqrt(np.abs(cross) + 1e-20))
     lags = np.arange(-reach, reach + 1)
     window = surface[np.ix_(lags % surface.shape[0], lags % surface.shape[1])]
     return near + lags[list(np.unravel_index(window.argmax(), window.shape))]

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..image import planes_of, spectrum
 from ..model import Array, rotation_matrix
-from .correlation import planes_of, spectrum
 from .windows import MIDDLE, PATCH, SIDE, WINDOW
 
 _TURN_STEP = 15.0  # degrees

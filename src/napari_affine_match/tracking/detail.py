@@ -8,9 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..image import Plane, Source, blur
+from ..image import Plane, Source, blur, decisive, peak_shift, spectrum, taper
 from ..model import Array
-from .correlation import decisive, peak_shift, spectrum, taper
 from .pattern import EDGE, camera_pattern
 
 _MOST_PIXELS = 640**2  # larger frames are binned: time grows faster than precision

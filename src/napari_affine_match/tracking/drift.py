@@ -14,9 +14,8 @@ from itertools import chain
 
 import numpy as np
 
-from ..image import Plane, blur, gradient, resample, sample
+from ..image import Plane, blur, decisive, gradient, peak_shift, resample, sample, spectrum
 from ..model import Array, Geometry, Motion, Pair, Pose, rotation_matrix
-from .correlation import decisive, peak_shift, spectrum
 from .detail import Detail
 from .pattern import EDGE
 

@@ -10,9 +10,8 @@ import math
 
 import numpy as np
 
-from ..image import blur
+from ..image import blur, peak_shift, planes_of, spectrum
 from ..model import Array
-from .correlation import peak_shift, planes_of, spectrum
 
 EDGE = 4
 """Working pixels over which a frame fades out."""

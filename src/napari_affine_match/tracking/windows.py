@@ -7,9 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..image import Box, Plane, Pyramid, Source, TemplatePlanes, blur, gradient, resample, sample
+from ..image import (
+    Box,
+    Plane,
+    Pyramid,
+    Source,
+    TemplatePlanes,
+    blur,
+    decisive,
+    gradient,
+    peak_shift,
+    resample,
+    sample,
+    spectrum,
+    taper,
+)
 from ..model import Array
-from .correlation import decisive, peak_shift, spectrum, taper
 
 SIDE = 18.0
 """Grid points across an object. Fewer forgive more change, and tell fewer neighbors apart."""

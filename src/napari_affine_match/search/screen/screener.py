@@ -77,11 +77,13 @@ class Screener:
         densities = _densities(
             np.ascontiguousarray(candidates), usual.grid.probes, np.array(pyramid.box, float)
         )
+        # Those that share a grid and a level are refined together. One number for both sorts fastest.
         kinds = densities * _LEVELS + level_indices(candidates, math.prod(usual.grid.plane.step) / densities)
         order, start, jobs = kinds.argsort(kind="stable"), 0, []
         grouped = candidates.take(order)
         for kind, count in sorted(Counter(kinds.tolist()).items()):
-            view, level = self._view(stage.side * (kind // _LEVELS) ** 0.5), pyramid.level(kind % _LEVELS)
+            density, index = divmod(kind, _LEVELS)
+            view, level = self._view(stage.side * density**0.5), pyramid.level(index)
             cost, alike = view.flat.shape[1] * (stage.steps + 1), grouped[start : (start := start + count)]
             most = max(min(_LARGEST_JOB // cost, max(len(candidates) // 4, _JOB // cost)), 1)
             parts = (alike[first : first + most] for first in range(0, count, most))
