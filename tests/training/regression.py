@@ -18,11 +18,12 @@ class Choice(NamedTuple):
     right: list
 
 
-def fit_weights(choices, start, least=(), falling=()):
+def fit_weights(choices, start, least=(), falling=(), freaks=0.0):
     """Return the weights under which the right candidates, or else none, are likeliest.
 
     A scene shows one candidate under one hypothesis, in proportion to its odds, or nothing at odds of one.
     `start` names the hypotheses. `least` has lower bounds, and weights in `falling` are never positive.
+    `freaks` is the share of scenes whose outcome no feature could tell, which would flatten all the weights.
     """
     rows = [each for choice in choices for each in choice.candidates]
     scene = np.repeat(np.arange(len(choices)), [len(choice.right) for choice in choices])
@@ -41,9 +42,14 @@ def fit_weights(choices, start, least=(), falling=()):
         )
         anything = 1 + np.bincount(scene, odds.sum(0), len(choices))
         observed = empty + np.bincount(scene, odds.sum(0) * right, len(choices))
-        pulls = odds * (1 / anything[scene] - right / observed[scene])
+        likelihood = observed / anything
+        pulls = (
+            odds
+            * (1 / anything[scene] - right / observed[scene])
+            * (likelihood / (likelihood + freaks))[scene]
+        )
         slope = np.concatenate([pull @ design for pull, design in zip(pulls, designs, strict=True)]) / spread
-        return np.log(anything / observed).sum() + RIDGE * scaled @ scaled / 2, slope + RIDGE * scaled
+        return -np.log(likelihood + freaks).sum() + RIDGE * scaled @ scaled / 2, slope + RIDGE * scaled
 
     first = np.array([start[name].get(feature, 0) for name, feature in names]) * spread
     bounds = [

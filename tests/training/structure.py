@@ -31,7 +31,9 @@ def observe(scene):
 
 
 def fit(observations, start):
-    return fit_weights([seen for seen in observations if seen.right], {"structure": start["structure"]})
+    """Some poses are sure and in the right place, yet too far off to count as right."""
+    choices = [seen for seen in observations if seen.right]
+    return fit_weights(choices, {"structure": start["structure"]}, freaks=0.01)
 
 
 def answers(seen):
