@@ -25,6 +25,7 @@ _WIDE, _NEAR, _FINE = intp(4), intp(2), intp(1)
 _NEAR_FLOOR, _WHOLE_FLOOR = float32(0.05), float32(0.001)
 _ENERGY_FLOOR = float32(0.02)  # the same for the energy, before it is compressed
 _EVEN_FLOOR = float32(0.25)  # the same for a feature's contrast
+_COARSE = float32(0.85)  # the share of the local mean that is taken off before the gradient is
 _FLAT = float32(1e-10)  # squared gradients of pixels of unit range: less is rounding error
 
 
@@ -116,6 +117,22 @@ def _pool(flat: Array, width: int, out: Array) -> None:
 
 
 @kernel
+def _band_pass(fine: Array, cols: int, pooled: Array) -> None:
+    """Pool a flattened plane, then take most of its local mean off it, so that coarser content counts little."""
+    _pool(fine, 2 * cols, pooled)
+    mean, rows = _smooth(pooled, cols, _FINE), pooled.size // cols
+    line, near, far = np.empty(cols + 2, float32), float32(0.75), float32(0.25)
+    for y in range(2 * rows):
+        own, other = mean[y // 2 * cols :], mean[min(max(y // 2 - 1 + y % 2 * 2, 0), rows - 1) * cols :]
+        for x in range(cols):
+            line[x + 1] = _COARSE * (near * own[x] + far * other[x])
+        line[0], line[-1], out = line[1], line[-2], fine[2 * y * cols :]
+        for x in range(cols):
+            out[2 * x] -= near * line[x + 1] + far * line[x]
+            out[2 * x + 1] -= near * line[x + 1] + far * line[x + 2]
+
+
+@kernel
 def _stand_out(planes: Array, seen: Array, cols: int, reach: int) -> None:
     """Subtract the surroundings from the flattened planes of one feature, and even its contrast."""
     squares, is_whole = np.zeros(seen.size, float32), _mean(seen) >= 1
@@ -138,10 +155,14 @@ def _stand_out(planes: Array, seen: Array, cols: int, reach: int) -> None:
 
 @kernel
 def describe(picture: Array, seen: Array, cols: int, out: Array) -> None:
-    """Fill the (features, points) structure of a (colors, 4 points) picture, or as many planes as fit."""
+    """Fill the (features, points) structure of a (colors, 4 points) picture, or as many planes as fit.
+
+    The picture is overwritten.
+    """
     energy = np.empty(seen.size, float32)
     tensor = np.zeros((3, picture.shape[1]), float32)
     for color in range(len(picture)):
+        _band_pass(picture[color], cols, out[ENERGY + 1 + color] if len(out) > ENERGY + 1 + color else energy)
         _add_tensor(picture[color], 2 * cols, tensor)
     for part in range(3):
         _repeat_border(tensor[part], 2 * cols)
@@ -167,8 +188,6 @@ def describe(picture: Array, seen: Array, cols: int, out: Array) -> None:
         if part == ENERGY:
             for i in range(plane.size):  # the eighth root: nearly a log, and far quicker
                 plane[i] = math.sqrt(math.sqrt(math.sqrt(abs(energy[i]) / whole + _ENERGY_FLOOR)))
-        else:
-            _pool(picture[part - ENERGY - 1], 2 * cols, plane)
         _stand_out(out[part : part + 1], seen, cols, _NEAR if part == ENERGY else _FINE)
 
 
@@ -178,7 +197,7 @@ def features(picture: Array, seen: Array) -> Array:
     ``seen`` is (rows, cols): how much of each grid point is data. Features are zero where none is.
     """
     out = np.empty((DETAIL.start + len(picture), seen.size), float32)
-    describe(picture.reshape(len(picture), -1), seen.astype(float32).ravel(), seen.shape[1], out)
+    describe(picture.reshape(len(picture), -1).copy(), seen.astype(float32).ravel(), seen.shape[1], out)
     return out.reshape(-1, *seen.shape)
 
 
