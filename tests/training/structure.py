@@ -33,7 +33,7 @@ def observe(scene):
 def fit(observations, start):
     """Some poses are sure and in the right place, yet too far off to count as right."""
     choices = [seen for seen in observations if seen.right]
-    return fit_weights(choices, {"structure": start["structure"]}, freaks=0.01)
+    return fit_weights(choices, {"structure": start["structure"]}, freaks=0.003)
 
 
 def answers(seen):

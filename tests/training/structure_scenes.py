@@ -1,6 +1,6 @@
 """Scenes with known answers, from which the weights for "another modality" are fitted.
 
-The makers are like those of `intensity_scenes`. Over a third of the scenes lack the template. None is a
+The makers are like those of `intensity_scenes`. Nearly half of the scenes lack the template. None is a
 drawing among its likes, since those are of one modality, and so are judged by intensity.
 """
 
@@ -138,5 +138,5 @@ def no_room(rng, name):
     return Scene(image, template, [truth] * present, options={"model": "translation"})
 
 
-MAKERS = {other_modality: 7, other_stain: 3, absent_modality: 2, absent_field: 2, no_room: 1}
+MAKERS = {other_modality: 6, other_stain: 2, absent_modality: 2, absent_field: 4, no_room: 1}
 """Each maker, and how many of its scenes go into a round."""
