@@ -18,6 +18,11 @@ def pyramid(picture):
     return Pyramid(lambda _: Plane(np.float32(picture[None])))
 
 
+def pooled(picture):
+    _pool(picture.ravel(), picture.shape[1], out := np.empty(picture.size // 4, np.float32))
+    return out
+
+
 def whole(picture):
     return features(np.float32(picture[None]), np.ones(np.array(picture.shape) // 2))
 
@@ -33,8 +38,7 @@ def test_the_tensor_is_the_squared_scharr_gradient():
 
 def test_pooling_is_a_binomial_filter():
     expected = ndimage.correlate(PICTURE, np.outer(*[[1, 3, 3, 1]] * 2) / 64, mode="nearest")[1::2, 1::2]
-    _pool(PICTURE.ravel(), 24, pooled := np.empty(120, np.float32))
-    assert pooled == pytest.approx(expected.ravel(), abs=1e-6)
+    assert pooled(PICTURE) == pytest.approx(expected.ravel(), abs=1e-6)
 
 
 @pytest.mark.parametrize("reach", [1, 2, 4])
@@ -45,12 +49,15 @@ def test_smoothing_is_two_triangular_filters(reach):
     assert _smooth(PICTURE.ravel(), 24, reach) == pytest.approx(expected.ravel(), abs=1e-5)
 
 
-def test_patches_are_the_features_of_bilinear_samples():
+def test_patches_are_the_features_of_band_passed_bilinear_samples():
     strides, center = np.array([[1.6, 0.7], [-0.5, 1.8]]), np.array([5.5, 100.2])
     (planes,), (seen,) = patches(pyramid(GREY), as_poses(strides[None], center), (10, 12))
     points = strides / 2 @ (np.indices((20, 24)).reshape(2, -1) - [[9.5], [11.5]]) + center[:, None]
     picture = ndimage.map_coordinates(GREY, points, np.float32, order=1, mode="nearest").reshape(1, 20, 24)
-    assert planes == pytest.approx(features(picture, seen), abs=1e-2)
+    assert planes[3] == pytest.approx(features(picture, seen)[3], abs=1e-2)
+    mean = _smooth(pooled(picture[0]), 12, 1).reshape(10, 12)
+    picture -= 0.85 * ndimage.zoom(mean, 2, order=1, mode="nearest", grid_mode=True)
+    assert planes[:3] == pytest.approx(features(picture, seen)[:3], abs=1e-2)
     assert np.array_equal(seen == 1, (points[0] >= 0).reshape(10, 2, 12, 2).all((1, 3)))
 
 
@@ -71,7 +78,7 @@ def test_evidence_is_made_of_z_scores_and_climbs_to_the_truth():
     found["linear"], found["center"] = np.eye(2), rng.uniform(130, 550, (200, 2))
     found["linear"][0], found["center"][0] = [[1.03, 0.02], [-0.04, 0.99]], (51, 49.3)
     rest = Geometry((64, 64)), Options().motion, lambda: None
-    by_chance = (1 / 2 + 0.7 / 2 + 0.12 / 2 + 0.4 + 2 * 0.12) / 2  # one side has half of a squared z's mean
+    by_chance = (1 / 2 + 0.45 / 2 + 0.12 / 2 + 0.4 + 2 * 0.12) / 2  # one side has half of a squared z's mean
     assert climb(texture, band, found[1:], 0, *rest)["agreement"].mean() == pytest.approx(by_chance, rel=0.3)
     (top,) = climb(texture, band, found[:1], 8, *rest)
     assert top["center"] == pytest.approx([50, 50], abs=0.15)

@@ -117,9 +117,8 @@ def _pool(flat: Array, width: int, out: Array) -> None:
 
 
 @kernel
-def _band_pass(fine: Array, cols: int, pooled: Array) -> None:
-    """Pool a flattened plane, then take most of its local mean off it, so that coarser content counts little."""
-    _pool(fine, 2 * cols, pooled)
+def _take_off_mean(fine: Array, cols: int, pooled: Array) -> None:
+    """Take most of its local mean off a flattened plane, given that plane pooled."""
     mean, rows = _smooth(pooled, cols, _FINE), pooled.size // cols
     line, near, far = np.empty(cols + 2, float32), float32(0.75), float32(0.25)
     for y in range(2 * rows):
@@ -154,15 +153,19 @@ def _stand_out(planes: Array, seen: Array, cols: int, reach: int) -> None:
 
 
 @kernel
-def describe(picture: Array, seen: Array, cols: int, out: Array) -> None:
+def describe(picture: Array, seen: Array, cols: int, band_pass: bool, out: Array) -> None:
     """Fill the (features, points) structure of a (colors, 4 points) picture, or as many planes as fit.
 
-    The picture is overwritten.
+    With ``band_pass``, which overwrites the picture, coarser content counts little. That tells a true pose
+    from a chance one better, and places it less precisely under noise.
     """
     energy = np.empty(seen.size, float32)
     tensor = np.zeros((3, picture.shape[1]), float32)
     for color in range(len(picture)):
-        _band_pass(picture[color], cols, out[ENERGY + 1 + color] if len(out) > ENERGY + 1 + color else energy)
+        detail = out[ENERGY + 1 + color] if len(out) > ENERGY + 1 + color else energy
+        _pool(picture[color], 2 * cols, detail)
+        if band_pass:
+            _take_off_mean(picture[color], cols, detail)
         _add_tensor(picture[color], 2 * cols, tensor)
     for part in range(3):
         _repeat_border(tensor[part], 2 * cols)
@@ -197,7 +200,7 @@ def features(picture: Array, seen: Array) -> Array:
     ``seen`` is (rows, cols): how much of each grid point is data. Features are zero where none is.
     """
     out = np.empty((DETAIL.start + len(picture), seen.size), float32)
-    describe(picture.reshape(len(picture), -1).copy(), seen.astype(float32).ravel(), seen.shape[1], out)
+    describe(picture.reshape(len(picture), -1), seen.astype(float32).ravel(), seen.shape[1], False, out)
     return out.reshape(-1, *seen.shape)
 
 

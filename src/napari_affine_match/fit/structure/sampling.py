@@ -76,7 +76,7 @@ def describe_at(level: Level, pose: Array, cols: int, seen: Array, out: Array) -
     """Fill the features on a grid, given its strides and its middle in the picture as a 2 x 3 ``pose``."""
     picture = np.empty((len(level.pixels), 4 * seen.size), float32)
     _warp(level, pose, seen.size // cols, cols, picture, seen)
-    describe(picture, seen, cols, out)
+    describe(picture, seen, cols, np.bool_(True), out)
 
 
 def as_poses(strides: Array, middles: Array) -> Array:
