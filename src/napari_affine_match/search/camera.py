@@ -80,12 +80,13 @@ def _searched_again(
             return [replace(found, pose=found.pose.shifted(origin)) for found in others]
         if apart < _reach(region):
             scene_odds = max(scene_odds, other.odds_itself)
-    if scene_odds > DECISIVE and hasty:
+    explained = max(drift.before - drift.after, 0)
+    if scene_odds > DECISIVE and (hasty or explained < _ONE_OBJECT):
         return findings
     suspicion = Suspicion(
         shape == region.template.geometry.template_shape,
         drift.before,
-        max(drift.before - drift.after, 0),
+        explained,
         min(max(scene_odds, -DECISIVE), 2 * DECISIVE),
         first.likeness.whole_score,
     )
