@@ -16,8 +16,8 @@ from .structure import StructureRun
 from .tiling import lay_out
 
 _SURE = 3.0  # log odds by intensity at which structure is not tried. Higher costs time on faint objects
-_UNLIKE = 0.1  # with less of their detail the same, intensity need not look at two pictures again
-_AGREES = 0.5  # unless intensities agree this well nearby. Lower costs time on pairs of like stains
+_UNLIKE = 0.1  # with less of their detail the same, intensity need not judge what structure found
+_AGREES = 0.75  # a covered copy's intensities agree better nearby. Lower costs time on pairs of like stains
 _JUDGING_STEPS = 4  # of a fit by intensity at the pose that structure found
 _SAME_PLACE = 0.15  # of the object's size
 _MOSTLY_NOISE = 1.8  # an excess below which intensities explain all that can be explained
@@ -56,7 +56,7 @@ def by_any_appearance(
             # Structure resists a stretch, so it may be too far off to show that the detail is the same.
             if (
                 run().is_settled
-                and run().same_detail() < _UNLIKE
+                and run().same_detail() < 2 * _UNLIKE
                 and agreement_near(source, searcher, run().best, tick) < _AGREES
             ):
                 raise _AnotherModality

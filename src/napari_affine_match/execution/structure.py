@@ -16,7 +16,7 @@ from ..verdict import Finding
 from .channels import part_of
 from .tiles import Tile, each_tile, tiled
 
-_SETTLED = 6.0  # log odds that end the search. An early round understates the background
+_SETTLED = 5.0  # log odds that end the search. An early round understates the background
 
 
 class StructureRun:
