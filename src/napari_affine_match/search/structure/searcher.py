@@ -17,7 +17,8 @@ from .views import Look
 _ROUNDS = (
     (Look(16, 3.2, 30, (1, 1, 0.5), turns=0.82, finer=2),),
     (
-        Look(20, 4.5, 50, (1, 1, 0.4), turns=0.9, finer=3),
+        # Orientation alone, since one stain may be smooth just where the other is textured.
+        Look(20, 4.5, 50, (1, 1), turns=0.9, finer=3),
         # Nuclei lie within their cells, though their edges do not meet. Blobs agree only at the very pose.
         Look(15, 5.5, 40, (0, 0, 0.4, 1), turns=1.05),
         Look(13, 3, 15, (1, 1, 0.7), stretched=True),
