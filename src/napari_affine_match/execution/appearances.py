@@ -72,9 +72,8 @@ def by_any_appearance(
         return run().findings(rest)
     if plain and plain[0].drifted > 0:
         return plain
-    if (
-        plain and plain[0].camera
-    ):  # two stains of one field look the same, but what is left of a camera is weak
+    # Two stains of one field can pass for a camera's pattern. What is left of a real one is weak.
+    if plain and plain[0].camera:
         return other if _odds(other := run().findings(rest)) > 2 * _SURE else plain
     # To intensity, another stain may look like another of the template's kind.
     is_sure = _odds(plain) > _SURE and not (plain[0].look_alike and run().is_settled)

@@ -19,6 +19,7 @@ _STRIPES = 400.0  # variance of the widest stripe. Wider ones are taken to be th
 _WINDOW = 9.0  # variance of a local comparison
 _STANDS_OUT = 3.0  # times the energy of noise, or of the picture's usual detail
 _SHARED = 2.0  # z score of the correlation in some band, below which the camera has left no mark
+_WIDEST = 1024  # pixels a side, in which drift and change are measured. More takes long on large frames
 _BLOCKS = 5  # along each side, in which change is counted
 
 
@@ -46,7 +47,7 @@ class Scenes:
     Attributes
     ----------
     pair, kept
-        The image and the template as they were in their common area, at one gain, and what of it is scene.
+        The image and the template as they were, amid their common area and at one gain, and what is scene.
     negligible
         The variance of a difference that resampling alone may leave.
     """
@@ -132,7 +133,9 @@ def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | Non
     if not scene.any():
         return None
     cleaned = _masked(image, there, scene), _masked(template, here, scene)
-    return Scenes(*cleaned, np.array([gain * raw[0], raw[1]]), scene, 1e-4 * float(ours.var()))
+    middle = tuple(slice(max(size - _WIDEST, 0) // 2, (size + _WIDEST) // 2) for size in scene.shape)
+    pair = np.array([gain * raw[0][middle], raw[1][middle]])
+    return Scenes(*cleaned, pair, scene[middle], 1e-4 * float(ours.var()))
 
 
 def _z_score(pair: Array, variance: float) -> float:

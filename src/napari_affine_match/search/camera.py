@@ -113,10 +113,8 @@ def _cleaned(region: Region, best: Finding) -> _Cleaned | None:
     corner = corner if same_frame else sharpest_shift(image, template, corner - origin, reach)
     if (scenes := without_camera(image, template, corner)) is None:
         return None
-    stages, image = (
-        Stages.of(replace(region.template, plane=scenes.template), region.verdict.options),
-        scenes.image,
-    )
+    stages = Stages.of(replace(region.template, plane=scenes.template), region.verdict.options)
+    image = scenes.image
     mask = None if image.valid is None else image.valid[0] > 0
     behind = Source([image.pixels * image.unit], 0, np.eye(len(image.pixels), dtype=np.float32), mask)
     return _Cleaned(scenes, Region(behind, behind.whole, stages), origin, corner + geometry.middle)

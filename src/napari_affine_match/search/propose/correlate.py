@@ -31,27 +31,14 @@ Parts = tuple[Array, Array]
 def _two_sums(weights: Array, row: int, batches: Array, out: Array, place: int) -> None:
     """Write the sums of some batches under two rows of weights, from the batch ``place`` of ``out`` on.
 
-    On matrices this small, that is twice as fast as BLAS.
+    On matrices this small, that is twice as fast as BLAS with AVX2.
     """
     sums = out[place * _BATCH :]
     for i in range(2 * _BATCH):
         sums[i] = 0
     for k in range(0, weights.shape[1], _TERMS):
-        j, n, x = row, row + 1, batches[k * _BATCH :]
-        a0, a1, a2, a3, a4 = (
-            weights[j, k],
-            weights[j, k + 1],
-            weights[j, k + 2],
-            weights[j, k + 3],
-            weights[j, k + 4],
-        )
-        b0, b1, b2, b3, b4 = (
-            weights[n, k],
-            weights[n, k + 1],
-            weights[n, k + 2],
-            weights[n, k + 3],
-            weights[n, k + 4],
-        )
+        a, b, x = weights[row, k:], weights[row + 1, k:], batches[k * _BATCH :]
+        a0, a1, a2, a3, a4, b0, b1, b2, b3, b4 = a[0], a[1], a[2], a[3], a[4], b[0], b[1], b[2], b[3], b[4]
         for i in range(_BATCH):
             x0, x1, x2, x3, x4 = x[i], x[_BATCH + i], x[2 * _BATCH + i], x[3 * _BATCH + i], x[4 * _BATCH + i]
             sums[i] += a0 * x0 + a1 * x1 + a2 * x2 + a3 * x3 + a4 * x4
