@@ -70,11 +70,8 @@ def by_any_appearance(
         plain = by_intensity(source, searcher.calling(midway) if one_tile else searcher, first)
     except _AnotherModality:
         return run().findings(rest)
-    if plain and plain[0].drifted > 0:
+    if plain and (plain[0].camera or plain[0].drifted > 0):
         return plain
-    # Two stains of one field can pass for a camera's pattern. What is left of a real one is weak.
-    if plain and plain[0].camera:
-        return other if _odds(other := run().findings(rest)) > 2 * _SURE else plain
     # To intensity, another stain may look like another of the template's kind.
     is_sure = _odds(plain) > _SURE and not (plain[0].look_alike and run().is_settled)
     if is_sure or _odds(other := run().findings(rest)) <= min(_odds(plain), _SURE):
