@@ -25,7 +25,7 @@ MAX_LABEL_PIXELS = 2**30
 """The most pixels of labels that are drawn at once."""
 _BLOCK = 1024  # pixels a side: the objects whose centers lie in one block are measured together
 _ROWS = 256  # of one object that are drawn at a time, which bounds memory
-_STATISTICS = "intensity_mean", "intensity_total", "intensity_max"
+_STATISTICS: dict[str, Any] = {"intensity_mean": np.mean, "intensity_total": np.sum, "intensity_max": np.max}
 
 
 @lru_cache(maxsize=64)
@@ -93,10 +93,11 @@ def _draw(
         for top in range(down.start, down.stop if across.stop > across.start else 0, _ROWS):
             box = np.s_[top : min(top + _ROWS, down.stop), across]
             points = np.mgrid[box].reshape(2, -1) * step + np.array(origin, float)[:, None]
-            points = np.nan_to_num(geometry.unplace(found.pose, points), nan=np.inf)
+            points = (
+                np.nan_to_num(geometry.unplace(found.pose, points), nan=np.inf) + geometry.middle[:, None]
+            )
             depths = _depths(found.template, geometry, found.template in kinds)
-            depth = map_coordinates(depths, points + geometry.middle[:, None] + 1, order=1)
-            depth = depth.reshape(labels[box].shape)
+            depth = map_coordinates(depths, points + 1, order=1).reshape(labels[box].shape)
             mine = depth > deepest[box]
             labels[box][mine], deepest[box][mine] = number, depth[mine]
 
@@ -114,12 +115,14 @@ def measurements(
         if series is not None and not (frame is not None and frame < len(series)):
             raise ValueError(f"image holds {len(series)} images, but the matches include frame {frame}.")
         one = image if series is None or frame is None else series.image(frame)
-        one = open_image(one) if is_path(one) else stored_levels(one)[0]
-        parts += _of_one_image(matches, indices, one, channel_axis)
+        parts += _of_one_image(
+            matches, indices, open_image(one) if is_path(one) else stored_levels(one)[0], channel_axis
+        )
     if not parts:
         names = () if like is None or like.searched is None else like.searched.channel_names
-        columns = _intensity_columns(names, len(names) or 1)
-        return pd.DataFrame(columns=["area", "diameter", *columns], dtype=float)
+        return pd.DataFrame(
+            columns=["area", "diameter", *_intensity_columns(names, len(names) or 1)], dtype=float
+        )
     # An object that others hide wholly has no pixels.
     return pd.concat(parts).reindex(range(len(matches))).fillna({"area": 0.0, "diameter": 0.0})
 
@@ -128,10 +131,18 @@ def _of_one_image(
     matches: Sequence[Match], indices: list[int], image: Any, channel_axis: int | None
 ) -> list[pd.DataFrame]:
     import pandas as pd
+    from skimage.measure import regionprops_table
 
     first, kinds = matches[indices[0]], _kinds([matches[index] for index in indices])
-    spans = (bounding_box(matches[i].geometry, matches[i].pose, (0, 0), first.image_shape) for i in indices)
-    boxes = np.array([[(each.start, each.stop) for each in span] for span in spans])
+    boxes = np.array(
+        [
+            [
+                (each.start, each.stop)
+                for each in bounding_box(matches[i].geometry, matches[i].pose, (0, 0), first.image_shape)
+            ]
+            for i in indices
+        ]
+    )
     blocks = defaultdict(list)
     for at, corner in enumerate((boxes[:, :, 0] // _BLOCK).tolist()):
         blocks[tuple(corner)].append(at)
@@ -142,19 +153,36 @@ def _of_one_image(
         near = np.flatnonzero(((boxes[..., 0] < high) & (boxes[..., 1] > low)).all(1))
         labels = np.zeros(high - low, np.int32)
         _draw(labels, {at + 1: matches[indices[at]] for at in near.tolist()}, kinds, tuple(low))
-        inside = np.isin(labels, np.add(mine, 1))
+        labels[~np.isin(labels, np.add(mine, 1))] = 0
         box = np.s_[low[0] : high[0], low[1] : high[1]]
         pixels = read_planes("image", image, first.image_shape, box, channel_axis, first.channel_axis)[0]
-        values = pd.DataFrame(pixels[inside], dtype=float).replace([-np.inf, np.inf], np.nan)
-        objects = values.groupby(np.take(indices, labels[inside] - 1))
-        table = pd.concat([objects.mean(), objects.sum(min_count=1), objects.max()], axis=1)
-        table.columns = _intensity_columns(names, pixels.shape[2])
-        area = objects.size() * float(math.prod(first.geometry.image_spacing))
-        parts.append(pd.DataFrame({"area": area, "diameter": 2 * np.sqrt(area / np.pi)}).join(table))
+        table = (
+            regionprops_table(
+                labels,
+                pixels,
+                ("label", "area"),
+                extra_properties=[_statistics],
+                spacing=first.geometry.image_spacing,
+            )
+            if labels.any()
+            else {}
+        )
+        if table:
+            rows, area = np.take(indices, table.pop("label") - 1), table.pop("area")
+            columns = dict(zip(_intensity_columns(names, pixels.shape[2]), table.values(), strict=True))
+            parts.append(pd.DataFrame({"area": area, "diameter": 2 * np.sqrt(area / np.pi), **columns}, rows))
     return parts
+
+
+def _statistics(inside: Array, pixels: Array) -> Array:
+    values = pixels[inside].astype(float)
+    values = values[np.isfinite(values)]
+    return np.array([each(values) if len(values) else np.nan for each in _STATISTICS.values()])
 
 
 def _intensity_columns(names: tuple[str, ...], channels: int) -> list[str]:
     """Channels go by their names, if each has its own, and else by their indices."""
-    own = names if len(set(names)) == len(names) == channels else range(channels)
-    return [f"{name}_{each}" if channels > 1 else name for name in _STATISTICS for each in own]
+    endings = [
+        f"_{each}" for each in (names if len(set(names)) == len(names) == channels else range(channels))
+    ]
+    return [name + ending for name in _STATISTICS for ending in (endings if channels > 1 else [""])]
