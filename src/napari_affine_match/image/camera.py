@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -110,10 +110,14 @@ def without_camera(image: Plane, template: Plane, corner: Array) -> Scenes | Non
     Returns None if the two share nothing there.
     """
     there, here = _common(image, template, corner)
-    raw = image.pixels[there], template.pixels[here]
-    levels = [np.array(raw), *(blur(np.array(raw), variance, variance) for variance in _BANDS)]
-    fine, *_ = bands = [narrow - wide for narrow, wide in pairwise(levels)]
-    if all(_z_score(band, variance) <= _SHARED for band, variance in zip(bands, _BANDS, strict=True)):
+    raw = np.array([image.pixels[there], template.pixels[here]])
+    # The bands are made one at a time, since the first mostly settles it and frames may be large.
+    levels = chain([raw], (blur(raw, variance, variance) for variance in _BANDS))
+    bands = (narrow - wide for narrow, wide in pairwise(levels))
+    fine = next(bands)
+    if all(
+        _z_score(band, width) <= _SHARED for band, width in zip(chain([fine], bands), _BANDS, strict=True)
+    ):
         return None
     striped = [axis for axis in (1, 2) if _is_striped(image.pixels, axis)]
     (image, their_noise), (template, our_noise) = (

@@ -41,7 +41,7 @@ def past_the_camera(region: Region, findings: list[Finding], progress: Progress)
     if best is None or (cleaned := _cleaned(region, best)) is None:
         return findings
     drift = cleaned.scenes.drift()
-    found = _searched_again(region, cleaned, findings, drift, progress)
+    found = _searched_again(region, cleaned, findings, best, drift, progress)
     found = _with_drift(cleaned, found, select_best(verdict, found, shape)[0], drift)
     moved = _apart(region, best.pose, select_best(verdict, found, shape)[0].pose) > 2 * _SAME_ANSWER
     doubt = moved and best.odds_itself > DECISIVE and drift.before < _ONE_OBJECT
@@ -63,12 +63,18 @@ def _with_drift(cleaned: _Cleaned, findings: list[Finding], best: Finding, drift
 
 
 def _searched_again(
-    region: Region, cleaned: _Cleaned, findings: list[Finding], drift: Drift, progress: Progress
+    region: Region,
+    cleaned: _Cleaned,
+    findings: list[Finding],
+    best: Finding,
+    drift: Drift,
+    progress: Progress,
 ) -> list[Finding]:
     """Search the cleaned pictures, and weigh what they show against the findings."""
-    (_, behind, origin, _), shape = cleaned, region.source.shape
-    best, examiner = select_best(region.verdict, findings, shape)[0], behind.examiner
-    first = examiner.examine(behind.source, replace(best.pose, deformation=None).shifted(-origin), steps=0)
+    behind, origin, shape = cleaned.region, cleaned.origin, region.source.shape
+    first = behind.examiner.examine(
+        behind.source, replace(best.pose, deformation=None).shifted(-origin), steps=0
+    )
     # A sure pose that is not the camera's own has at most been pulled aside, and one round will show that.
     nearest = region.template.geometry.pose(np.eye(2), best.pose.center)
     hasty = best.odds_itself > DECISIVE and _apart(region, best.pose, nearest) > _SAME_ANSWER

@@ -18,10 +18,8 @@ _SPARED = 5  # the best proposals of a look, which go on as they are too: a poor
 _FEWEST = 5  # that go on: the best, and enough rivals to show what background reaches
 _SAME_POSE = 0.05  # of the object's size: nearer poses will converge
 _OTHER_POSE = 0.12  # and nearer ones than this would take the places of rivals in the last weighing
-_RIVALS, _ELSEWHERE = (
-    3,
-    0.4,
-)  # so many this far apart go on too, or slides along stripes would fill all places
+# So many poses, this far apart, go on too. Slides along stripes would otherwise fill all the places.
+_RIVALS, _ELSEWHERE = 3, 0.4
 _PAST_LIMIT = 0.1  # in radians or logs. A candidate further outside the ranges is dropped
 _VARIANTS = np.array([stretch_matrix(1.25, degrees) for degrees in range(0, 180, 30)])
 
@@ -70,11 +68,8 @@ class Screener:
         physical = found["linear"] / self._template.geometry.pixel_ratio
         found = best_first(found[self._motion.excess(physical).max(0) < _PAST_LIMIT])
         shape = self._template.shape
-        best, rivals = (
-            distinct(found, shape, apart)[: max(round(count), _FEWEST)],
-            distinct(found, shape, _ELSEWHERE),
-        )
-        return distinct(joined(best, rivals[:_RIVALS]), shape, apart)
+        best = distinct(found, shape, apart)[: max(round(count), _FEWEST)]
+        return distinct(joined(best, distinct(found, shape, _ELSEWHERE)[:_RIVALS]), shape, apart)
 
     def _climbed(self, image: Pyramid, found: Array, points: int, steps: int, tick: Tick) -> Array:
         template = self._template
